@@ -1,0 +1,1 @@
+"""Python environments that hold one matched set of wheels."""

@@ -1,0 +1,53 @@
+"""Failures that users are told about in words, each with its exit code."""
+
+from collections.abc import Iterable
+
+
+class WorkbenchError(Exception):
+    """The work failed. `message` names the cause and `fix` the next step."""
+
+    exit_code = 1
+
+    def __init__(self, message: str, fix: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.fix}".rstrip()
+
+
+class BadInput(WorkbenchError):
+    exit_code = 2
+
+
+class NotReady(WorkbenchError):
+    exit_code = 3
+
+
+class Cancelled(WorkbenchError):
+    exit_code = 130
+
+    def __init__(self) -> None:
+        super().__init__("Cancelled.")
+
+
+def from_os_error(error: OSError) -> WorkbenchError:
+    """A full disk or a read-only folder, in words."""
+    where = f": {error.filename}" if error.filename else ""
+    return NotReady(
+        f"{error.strerror or error}{where}",
+        "Check that the path exists, can be written and has free space. WORKBENCH_HOME moves the workbench's files.",
+    )
+
+
+def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
+    """Name the valid choice nearest to `word`, or list the choices when they are few."""
+    import difflib
+
+    known = list(choices)
+    if close := difflib.get_close_matches(word, known, n=1, cutoff=0.55):
+        return f"Did you mean {close[0]}?"
+    if 0 < len(known) <= 12:
+        return f"Choose from: {', '.join(known)}."
+    return otherwise

@@ -1,0 +1,1 @@
+"""This machine: GPUs, ROCm, tools and resources."""

@@ -1,0 +1,131 @@
+"""Finding a ROCm installation, and what is in it."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from workbench.process import output_of
+from workbench.storage import digest
+
+VERSION_HEADERS = ("include/rocm-core/rocm_version.h", "include/rocm_version.h")
+_LIBRARY_DIRS = ("lib", "lib64", "lib/x86_64-linux-gnu")
+# AMD's packages, TheRock, and the distributions each keep LLVM somewhere else.
+_LLVM_DIRS = ("llvm", "lib/llvm", "lib64/rocm/llvm", "lib/rocm/llvm")
+_BITCODE_DIRS = ("amdgcn/bitcode", "lib/llvm/amdgcn/bitcode", "lib*/amdgcn/bitcode", "lib*/*/amdgcn/bitcode",
+                 "lib*/rocm/llvm/lib/clang/*/amdgcn/bitcode", "lib*/llvm*/lib/clang/*/amdgcn/bitcode")  # fmt: skip
+
+
+class Rocm(msgspec.Struct, frozen=True):
+    path: str
+    version: str
+
+    @property
+    def major(self) -> int | None:
+        return int(self.version.split(".")[0]) if self.version else None
+
+    def has(self, *choices: str) -> bool:
+        return self.find(*choices) is not None
+
+    def find(self, *patterns: str) -> Path | None:
+        return next((path for pattern in patterns for path in sorted(Path(self.path).glob(pattern))), None)
+
+    def libraries(self, pattern: str) -> list[Path]:
+        return [path for folder in _LIBRARY_DIRS for path in sorted(Path(self.path, folder).glob(pattern))]
+
+    def linker(self) -> Path | None:
+        return self.find(*(f"{folder}/bin/ld.lld" for folder in _LLVM_DIRS), "bin/ld.lld")
+
+    def clang(self) -> Path | None:
+        return self.find(*(f"{folder}/bin/clang" for folder in _LLVM_DIRS))
+
+    def bitcode(self) -> Path | None:
+        found = self.find(*(f"{folder}/ocml.bc" for folder in _BITCODE_DIRS))
+        return found.parent if found else None
+
+    def variables(self, path: str, library_path: str = "") -> dict[str, str]:
+        """What a process needs to find this ROCm, and no other."""
+        variables = {"ROCM_PATH": self.path, "PATH": path}
+        if (linker := self.linker()) is not None:
+            variables["LLVM_PATH"] = str(linker.parent.parent)
+        if self.path != "/usr":
+            programs = dict.fromkeys([f"{self.path}/bin", *([str(linker.parent)] if linker else [])])
+            variables["PATH"] = ":".join([*programs, path])
+            variables["LD_LIBRARY_PATH"] = ":".join(filter(None, [f"{self.path}/lib", library_path]))
+        return variables
+
+    def fingerprint(self) -> str:
+        """Changes when ROCm is upgraded in place, which Bazel would not notice."""
+        root = Path(self.path)
+        parts = [*root.glob(".info/*"), *root.glob("include/roc*/**/*.h*"), *root.glob("include/hip*/**/*.h*")]
+        parts += [*root.glob("include/miopen/*.h*"), *root.glob("include/rccl/*.h*"), *root.glob("bin/hipcc*")]
+        for pattern in ("libamd*", "libhip*", "libroc*", "libhsa*", "libMIOpen*", "librccl*"):
+            parts += self.libraries(pattern)
+        parts += filter(None, [self.clang(), self.linker()])
+        parts += bitcode.glob("*.bc") if (bitcode := self.bitcode()) else []
+        return digest(self.path, self.version, sorted(map(file_stamp, parts)))
+
+
+def file_stamp(path: Path) -> tuple[str, int, int]:
+    with suppress(OSError):
+        found = path.stat()
+        return str(path), found.st_size, found.st_mtime_ns
+    return str(path), 0, 0
+
+
+def rocm_at(path: Path) -> Rocm:
+    # An unresolved link as the root has broken builds.
+    root = path.resolve()
+    return Rocm(str(root), _version(root))
+
+
+def find_rocm(variables: Mapping[str, str] = os.environ, opt: Path = Path("/opt")) -> Rocm | None:
+    for candidate in _candidates(variables, opt):
+        rocm = rocm_at(candidate)
+        if rocm.version or rocm.has("bin/rocminfo") or rocm.libraries("libamdhip64.so*"):
+            return rocm if rocm.version else Rocm(rocm.path, _sdk_version(variables))
+    return None
+
+
+def installed_rocms(opt: Path = Path("/opt")) -> list[Rocm]:
+    """The versions that stand side by side in /opt, newest first."""
+    found = {rocm_at(path) for path in opt.glob("rocm*") if path.is_dir()}
+    return sorted(found, key=lambda rocm: [int(part) for part in re.findall(r"\d+", rocm.version)], reverse=True)
+
+
+def _candidates(variables: Mapping[str, str], opt: Path) -> Iterator[Path]:
+    if named := variables.get("ROCM_PATH"):
+        yield Path(named)
+    sdk = shutil.which("rocm-sdk", path=variables.get("PATH", ""))
+    if sdk and (root := output_of([sdk, "path", "--root"])):
+        yield Path(root)
+    yield opt / "rocm"
+    yield from (Path(rocm.path) for rocm in installed_rocms(opt))
+    if program := shutil.which("rocminfo", path=variables.get("PATH", "")):
+        yield Path(program).resolve().parent.parent
+
+
+def _sdk_version(variables: Mapping[str, str]) -> str:
+    sdk = shutil.which("rocm-sdk", path=variables.get("PATH", ""))
+    return _dotted(output_of([sdk, "version"]) or "") if sdk else ""
+
+
+def _version(root: Path) -> str:
+    with suppress(OSError):
+        if version := _dotted((root / ".info/version").read_text(errors="replace")):
+            return version
+    for header in VERSION_HEADERS:
+        with suppress(OSError):
+            text = (root / header).read_text(errors="replace")
+            if parts := re.findall(r"#define\s+ROCM_VERSION_(?:MAJOR|MINOR|PATCH)\s+(\d+)", text):
+                return ".".join(parts)
+    return ""
+
+
+def _dotted(text: str) -> str:
+    found = re.match(r"\s*(\d+(?:\.\d+)+)", text)
+    return found[1] if found else ""

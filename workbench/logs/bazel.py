@@ -1,0 +1,57 @@
+"""What Bazel's output says about a build: how far it is, what it reused, and where the time went."""
+
+import re
+from collections.abc import Iterable
+
+import msgspec
+
+from workbench.text import plain
+
+_PROGRESS = re.compile(r"\[([\d,]+) / ([\d,]+)\]")
+_RUNNING = re.compile(r"(?:\[[\d, /]+\]| ) *(\S.*?); (\d+)s\b")
+_SLOWEST_KEPT = 5
+
+
+class BuildStats(msgspec.Struct):
+    actions_run: int = 0
+    cache_hits: int = 0
+    bazel_calls: int = 0
+    bazel_seconds: float = 0.0
+    critical_path_seconds: float = 0.0
+    slowest_actions: dict[str, int] = {}
+
+
+class BazelReader:
+    def __init__(self) -> None:
+        self.stats = BuildStats()
+        self.progress: tuple[int, int] | None = None
+        self.reported_wheels: set[str] = set()
+
+    def read_status(self, lines: Iterable[str]) -> None:
+        slowest = self.stats.slowest_actions
+        for line in lines:
+            if found := _PROGRESS.match(line):
+                self.progress = (int(found[1].replace(",", "")), int(found[2].replace(",", "")))
+            if (found := _RUNNING.match(line)) and int(found[2]) > slowest.get(found[1], 0):
+                slowest[found[1]] = int(found[2])
+        self.stats.slowest_actions = dict(sorted(slowest.items(), key=lambda item: -item[1])[:_SLOWEST_KEPT])
+
+    def read_log(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            if "INFO: " in line:
+                self._read_summary(plain(line))
+            elif ".whl" in line and (found := re.fullmatch(r"\s+\S*bazel-\S+/(\S+\.whl)\s*", plain(line))):
+                self.reported_wheels.add(found[1])
+
+    def _read_summary(self, line: str) -> None:
+        stats = self.stats
+        if found := re.match(r"INFO: Elapsed time: ([\d.]+)s(?:, Critical Path: ([\d.]+)s)?", line):
+            stats.bazel_calls += 1
+            stats.bazel_seconds = round(stats.bazel_seconds + float(found[1]), 3)
+            stats.critical_path_seconds = round(stats.critical_path_seconds + float(found[2] or 0), 3)
+        elif found := re.match(r"INFO: [\d,]+ process(?:es)?: (.*)", line):
+            for count, runner in re.findall(r"(\d[\d,]*) ([a-z][a-z -]*)", found[1]):
+                if "cache hit" in runner:
+                    stats.cache_hits += int(count.replace(",", ""))
+                elif runner != "internal":
+                    stats.actions_run += int(count.replace(",", ""))

@@ -1,0 +1,1 @@
+"""A small project shaped like upstream that builds in seconds."""

@@ -1,0 +1,1 @@
+"""Git repositories, their history, and our own copies of their trees."""

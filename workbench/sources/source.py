@@ -1,0 +1,20 @@
+"""A source resolved to an exact tree."""
+
+import msgspec
+
+
+class Source(msgspec.Struct, frozen=True):
+    """`tree` is None for a pin that is left for Bazel to download."""
+
+    repo: str
+    commit: str
+    tree: str | None = None
+    edited: bool = False
+    ref: str | None = None
+    pinned: bool = False
+    # The repository that we read it from, and that repository's objects.
+    path: str = ""
+    objects: str = ""
+
+    def label(self) -> str:
+        return f"{self.commit[:10]}{' + edits' if self.edited else ''}"

@@ -1,0 +1,1 @@
+"""Choosing tests, running them, and reading their results."""

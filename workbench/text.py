@@ -1,0 +1,51 @@
+"""Making outside text safe to show, and numbers easy to read."""
+
+import re
+
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1a\x1c-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_URL_LOGIN = re.compile(r"(?<=://)(?!git@)[^/\s@\"']+@")
+_URL_SECRET = re.compile(r"(?i)([?&][\w-]*(?:token|signature|sig|key|secret|credential)=)[^&\s\"'\\]+")
+
+
+def plain(text: str) -> str:
+    """`text` without anything that a terminal would act on. Newlines and tabs stay."""
+    return _CONTROL.sub("", _ESCAPE.sub("", text))
+
+
+def colours_only(text: str) -> str:
+    """Like `plain`, but colour codes stay."""
+    return _CONTROL.sub("", _ESCAPE.sub(lambda found: found[0] if _COLOUR.fullmatch(found[0]) else "", text))
+
+
+def one_line(text: str) -> str:
+    return " ".join(plain(text).split())
+
+
+def without_credentials(text: str) -> str:
+    """Hide the logins and tokens in any URLs that `text` holds."""
+    if "://" not in text:
+        return text
+    return _URL_SECRET.sub(r"\1***", _URL_LOGIN.sub("***@", text))
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+    return f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 1000:
+            return f"{count:.0f} {unit}" if unit == "B" or count >= 10 else f"{count:.1f} {unit}"
+        count /= 1000
+    return f"{count:.1f} TB"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""All that we know about upstream's repositories and hardware."""

@@ -1,0 +1,75 @@
+"""How a commit builds its wheels, found by reading its files and never guessed from its version."""
+
+import re
+
+import msgspec
+
+from workbench.upstream.pins import PLUGIN_DIR, Read
+
+ROCM_RC = "build/rocm/rocm.bazelrc"
+PLUGIN_REPO = "plugin-repo"
+# Here Bazel leaves the wheels in its own output tree, and build.py copies whatever matches a loose pattern.
+COPYING_LAYOUTS = ("rule", "rocm-rc")
+BAZEL_DIST = "bazel-bin/jaxlib/tools/dist"
+# Ignored by git, so never in a snapshot, and yet part of a build in the user's own checkout.
+IGNORED_BUILD_FILES = (".bazelrc.user", f"{PLUGIN_DIR}.bazelrc.user")
+
+
+class Layout(msgspec.Struct, frozen=True):
+    """What a commit's own files say about building it. `name` is None for a layout that we do not know."""
+
+    name: str | None
+    cwd: str
+    version: str
+    bazel_version: str
+    python_versions: list[str]
+    builds_rocm_wheels: bool
+    hermetic_clang_for_rocm: bool
+    hermetic_clang_for_cpu: bool
+    takes_git_hash: bool
+    needs_patchelf: bool
+    minimum_jaxlib: str
+
+
+def probe_layout(read: Read) -> Layout:
+    cwd = PLUGIN_DIR if read(f"{PLUGIN_DIR}build/build.py") is not None else ""
+    script = read(f"{cwd}build/build.py") or ""
+    name = PLUGIN_REPO if cwd else _layout_name(script, read)
+    version_file = read(f"{cwd}pjrt/python/version.py" if cwd else "jax/version.py") or ""
+    refuses = "This repo is not used for building" in script
+    too_old = name == "flags" and "gpu_plugin_rocm_version" not in script
+    return Layout(
+        name=name,
+        cwd=cwd.rstrip("/"),
+        version=_assigned("_version", version_file),
+        bazel_version=(read(f"{cwd}.bazelversion") or "").strip().partition("\n")[0],
+        python_versions=re.findall(r'"(3\.\d+(?:-ft)?)"\s*:\s*"//', read(f"{cwd}WORKSPACE") or ""),
+        builds_rocm_wheels=not refuses and not too_old,
+        hermetic_clang_for_rocm=name == "rocm-rc" and "rocm_clang_hermetic" in (read(ROCM_RC) or ""),
+        hermetic_clang_for_cpu="clang_local =" in script,
+        takes_git_hash='name = "jaxlib_git_hash"' in (read("jaxlib/tools/BUILD.bazel") or ""),
+        needs_patchelf=bool(cwd) or "patchelf" in (read("jaxlib/tools/build_gpu_plugin_wheel.py") or ""),
+        minimum_jaxlib=_assigned("_minimum_jaxlib_version", version_file),
+    )
+
+
+def _layout_name(script: str, read: Read) -> str | None:
+    if "add_subparsers" not in script:
+        return "flags" if "--bazel_options" in script else None
+    if '//jaxlib/tools:build_wheel"' in script:
+        return "run"
+    if re.search(r"^(build|common):rocm ", read(".bazelrc") or "", re.MULTILINE):
+        return "rule"
+    return "rocm-rc" if read(ROCM_RC) is not None else None
+
+
+def _assigned(name: str, source: str) -> str:
+    found = re.search(rf"""^{name}\s*=\s*["'](\d+(?:\.\d+)*)["']""", source, re.MULTILINE)
+    return found[1] if found else ""
+
+
+def rocm_package(layout_name: str | None, rocm_major: int) -> str:
+    """What the plugin and pjrt wheels' names start with."""
+    # Older loaders look for jax_rocm60_plugin alone, whichever ROCm it was built for.
+    is_fixed = layout_name in ("flags", "run", "rule")
+    return "jax-rocm60" if is_fixed or rocm_major == 6 else f"jax-rocm{rocm_major}"

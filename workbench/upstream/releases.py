@@ -1,0 +1,61 @@
+"""Repositories, release names, and which ROCm and Python go with which JAX."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from packaging.version import Version
+
+JAX_REPOSITORIES = ("jax-ml/jax", "ROCm/jax", "ROCm/rocm-jax")
+XLA_REPOSITORIES = ("openxla/xla", "ROCm/xla")
+PLUGIN_REPOSITORY = "ROCm/rocm-jax"
+RELEASE_TAGS = ("refs/tags/jax-v*", "refs/tags/rocm-jax-v*")
+
+
+class Release(NamedTuple):
+    """Holds from `jax` up to the next row. ROCm versions are those that upstream builds against, not limits."""
+
+    jax: str
+    pythons: tuple[str, str]
+    rocm_majors: tuple[int, ...]
+    rocm: str
+
+
+RELEASES = (
+    Release("0.4.35", ("3.10", "3.13"), (6,), "6.x"),
+    Release("0.6.0", ("3.10", "3.13"), (6, 7), "6.4.1, 7.0.0"),
+    Release("0.7.0", ("3.11", "3.14"), (7,), "7.0.2, 7.1.0"),
+    Release("0.8.0", ("3.11", "3.14"), (7,), "7.1.0, 7.2.0"),
+    Release("0.9.0", ("3.11", "3.14"), (7,), "7.1.1, 7.2.0, TheRock 7.x"),
+    Release("0.10.0", ("3.11", "3.14"), (7, 10), "TheRock 7.x, 10.x"),
+    Release("0.11.0", ("3.12", "3.14"), (7, 10), "TheRock 7.x, 10.x"),
+)
+
+
+def release_facts(jax_version: str) -> Release | None:
+    return next((row for row in reversed(RELEASES) if Version(row.jax) <= Version(jax_version)), None)
+
+
+def pythons_of(release: Release) -> list[str]:
+    first, last = (int(version.split(".")[1]) for version in release.pythons)
+    return [f"3.{minor}" for minor in range(first, last + 1)]
+
+
+def release_tag(version: str) -> str:
+    return f"jax-v{Version(version).base_version}"
+
+
+def newest_release(tags: Iterable[str]) -> str | None:
+    versions = [found[1] for tag in tags if (found := re.fullmatch(r"(?:rocm-)?jax-v(\d+(?:\.\d+)+)", tag))]
+    return max(versions, key=Version, default=None)
+
+
+def plugin_branches(jax_version: str) -> list[str]:
+    """The names that rocm-jax gives the branch for a JAX release."""
+    return [f"rocm-jaxlib-v{jax_version}", f"release-{jax_version}"]
+
+
+def compatibility_table() -> str:
+    rows = ["| From JAX | Python | Upstream builds against ROCm |", "|---|---|---|"]
+    rows += [f"| {row.jax} | {row.pythons[0]} to {row.pythons[1]} | {row.rocm} |" for row in RELEASES]
+    return "\n".join(rows)

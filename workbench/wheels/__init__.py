@@ -1,0 +1,1 @@
+"""Wheel files and the store that keeps them."""
