@@ -4,7 +4,7 @@ import os
 import shlex
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -92,3 +92,19 @@ def describe_exit(code: int) -> str:
     with suppress(ValueError):
         return f"signal {signal.Signals(-code).name}"
     return f"signal {-code}"
+
+
+class PlainConsole:
+    """For short work outside a run. What a command prints is passed on only when it fails."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say = say
+
+    def say(self, text: str) -> None:
+        self._say(text)
+
+    def run(self, step: Step, timeout: float | None = None) -> int | None:
+        done = capture(step.argv, cwd=Path(step.cwd), env=step.environment(), timeout=timeout)
+        if done.returncode:
+            self.say((done.stdout + done.stderr).decode(errors="replace").strip()[-2000:])
+        return done.returncode

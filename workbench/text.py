@@ -49,3 +49,21 @@ def size(count: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def ago(seconds: float) -> str:
+    for unit, length in (("d", 86_400), ("h", 3600), ("m", 60)):
+        if seconds >= length:
+            return f"{seconds // length:.0f}{unit} ago"
+    return "just now"
+
+
+# A status must read without colour.
+MARKS = {
+    **dict.fromkeys(("passed", "ok"), "✓"),
+    **dict.fromkeys(("failed", "error", "crashed", "timed_out", "lost"), "✗"),
+    **dict.fromkeys(("warning", "flaky", "known_failed"), "!"),
+    **dict.fromkeys(("skipped", "cancelled"), "–"),
+    **dict.fromkeys(("pending", "not_run", "queued"), "○"),
+    "running": "●",
+}

@@ -14,7 +14,7 @@ SIZE_LIMIT = 4_000_000
 VERSION = 1
 
 
-def read_typed_text(path: Path) -> str:
+def read_typed_text(path: Path, *, strict: bool = True) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(SIZE_LIMIT + 1)
@@ -27,7 +27,7 @@ def read_typed_text(path: Path) -> str:
         raise BadInput(f"{path} is larger than the limit of {SIZE_LIMIT // 10**6} MB.", "Check the path.")
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
+        text = content.decode("utf-16" if is_utf16 else "utf-8-sig", "strict" if strict else "replace")
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")

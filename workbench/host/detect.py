@@ -27,6 +27,7 @@ class Detection(msgspec.Struct):
     read_from: str
     notes: list[str] = []
     masks_conflict: bool = False
+    is_wsl: bool = False
 
     def summary(self) -> str:
         counts = Counter(gpu.target for gpu in self.gpus)
@@ -81,6 +82,7 @@ def detect_gpus(rocm: Rocm | None, variables: Mapping[str, str] = os.environ, ro
     by_rocr = {name: value for name, value in variables.items() if name == masks.ROCR}
     left_by_rocr = masks.visible_gpus(listed, by_rocr, rocr_applied=from_rocminfo)
     detection.masks_conflict = bool(listed) and masks.masks_conflict(len(left_by_rocr), variables)
+    detection.is_wsl = (root / "dev/dxg").exists()
     return detection
 
 

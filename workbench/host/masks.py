@@ -52,7 +52,8 @@ def _select(gpus: Sequence[Gpu], entries: list[str], *, repeat_ends_list: bool) 
         matches = [
             gpu
             for position, gpu in enumerate(gpus)
-            if entry == str(position) or (entry.upper().startswith("GPU-") and gpu.uuid.upper().startswith(entry.upper()))
+            if entry == str(position)
+            or (entry.upper().startswith("GPU-") and gpu.uuid.upper().startswith(entry.upper()))
         ]
         if not matches or (matches[0] in chosen and repeat_ends_list):
             break

@@ -42,7 +42,9 @@ def python_at(place: str) -> Python:
     path = os.path.join(place, "bin/python") if os.path.isdir(place) else shutil.which(place) or place
     version = output_of([path, "-I", "-S", "-c", _DESCRIBE]) or ""
     if not _VERSION.fullmatch(version):
-        raise BadInput(f"{place} is not a Python that runs.", "Give the path of one, or for --python a version like 3.12.")
+        raise BadInput(
+            f"{place} is not a Python that runs.", "Give the path of one, or for --python a version like 3.12."
+        )
     return Python(path, version)
 
 
@@ -56,10 +58,12 @@ def find_python(home: Home, wanted: str) -> Python:
     if version == own_python().version and not patch:
         return own_python()
     if (ours := download(home, "python", version)).is_here:
-        return Python(str(ours.folder / "bin/python"), version)
+        return Python(f"{ours.folder}/bin/python", version)
     request = f"{minor}{patch}{threading}"
     path = output_of([uv_program(), "python", "find", "--no-project", "--system", "--no-python-downloads", request])
     # pyenv's shims hide every version that is not the selected one.
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv", "versions")
-    installed = [entry for entry in pyenv.glob(f"{minor}{patch or '.*'}{threading}") if entry.name[-1] != "t" or threading]
+    installed = [
+        entry for entry in pyenv.glob(f"{minor}{patch or '.*'}{threading}") if entry.name[-1] != "t" or threading
+    ]
     return Python(path or (str(max(installed) / "bin/python") if installed else ""), version)

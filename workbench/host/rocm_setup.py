@@ -84,7 +84,8 @@ def sdk_steps(home: Home, recipe: Recipe, targets: list[str], folder: Path) -> l
         [str(folder / "venv/bin/rocm-sdk"), "init"],
     ]
     return [
-        Step("sources", "/", argv, uv_variables(home), other_indexes if requirement in argv else []) for argv in commands
+        Step("sources", "/", argv, uv_variables(home), other_indexes if requirement in argv else [])
+        for argv in commands
     ]
 
 
@@ -126,7 +127,9 @@ def _unpack(place: str, folder: Path, console: Console) -> None:
 
     shown = without_credentials(place)
     if not hasattr(tarfile, "data_filter"):
-        raise WorkbenchError("This Python can't unpack a tarball safely.", "Use 3.11.4 or later, or unpack it yourself.")
+        raise WorkbenchError(
+            "This Python can't unpack a tarball safely.", "Use 3.11.4 or later, or unpack it yourself."
+        )
     console.say(f"Unpacking {shown}")
     last_report = time.monotonic()
     try:

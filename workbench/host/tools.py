@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from workbench.errors import BadInput
+import msgspec
+
+from workbench.errors import BadInput, NotReady
 from workbench.host.rocm import Rocm, file_stamp
-from workbench.process import Step, output_of
+from workbench.process import Console, Step, output_of
 from workbench.settings import Home
 from workbench.storage import digest
 
@@ -19,27 +21,26 @@ UPSTREAM_CLANG = "/usr/lib/llvm-18/bin/clang"
 FETCH_SCRIPT = Path(__file__).with_name("fetch_tool.py")
 
 
-@dataclass(frozen=True)
-class Download:
+class Download(msgspec.Struct, frozen=True):
     """A program from conda-forge, in a folder of its own."""
 
-    folder: Path
+    folder: str
     specs: tuple[str, ...]
 
     @property
     def is_here(self) -> bool:
-        return (self.folder / "ready").exists()
+        return Path(self.folder, "ready").exists()
 
     def step(self, home: Home) -> Step:
         with_rattler = ["run", "--quiet", "--no-project", "--python", base_python(), "--with", "py-rattler>=0.15"]
-        argv = [uv_program(), *with_rattler, "python", "-P", str(FETCH_SCRIPT), str(self.folder), *self.specs]
+        argv = [uv_program(), *with_rattler, "python", "-P", str(FETCH_SCRIPT), self.folder, *self.specs]
         return Step("sources", "/", argv, uv_variables(home))
 
 
 def download(home: Home, name: str, version: str = "") -> Download:
     packages = {"clang": ("clang", "clangxx", "lld")}.get(name, (name,))
     specs = tuple(f"{package}={version}" if version else package for package in packages)
-    return Download(home.build / "tools" / "-".join(filter(None, [name, version])), specs)
+    return Download(str(home.build / "tools" / "-".join(filter(None, [name, version]))), specs)
 
 
 @cache
@@ -85,7 +86,7 @@ def find_bazel(home: Home, wanted: str, named: str = "") -> Bazel:
         version = _bazel_version(found, wanted)
         if bazel_fits(version, wanted):
             return Bazel(found, version)
-    return Bazel(str(ours.folder / "bazel"), minor, ours)
+    return Bazel(f"{ours.folder}/bazel", minor, ours)
 
 
 def bazel_fits(version: str, wanted: str) -> bool:
@@ -114,7 +115,7 @@ def find_clang(home: Home, named: str, rocm: Rocm | None) -> Compiler | None:
     if named and not shutil.which(named):
         raise BadInput(f"There is no compiler {named}.", "Correct the path, or leave --clang out.")
     ours = download(home, "clang", "18")
-    choices = [named] if named else [UPSTREAM_CLANG, ours.is_here and ours.folder / "bin/clang", "clang-18", "clang"]
+    choices = [named] if named else [UPSTREAM_CLANG, ours.is_here and f"{ours.folder}/bin/clang", "clang-18", "clang"]
     for choice in (*choices, rocm and rocm.clang()):
         if choice and (path := shutil.which(str(choice))):
             major = output_of([path, "-E", "-P", "-"], feed=b"__clang_major__") or ""
@@ -133,7 +134,7 @@ def find_host_compiler() -> str | None:
 
 def find_patchelf(home: Home) -> str | None:
     ours = download(home, "patchelf")
-    return shutil.which("patchelf") or (str(ours.folder / "bin/patchelf") if ours.is_here else None)
+    return shutil.which("patchelf") or (f"{ours.folder}/bin/patchelf" if ours.is_here else None)
 
 
 def compiler_fingerprint(path: str) -> str:
@@ -143,3 +144,10 @@ def compiler_fingerprint(path: str) -> str:
     parts += [Path("/usr/bin/ld"), Path("/usr/bin/as"), *Path("/usr/lib/gcc").glob("*/*/libstdc++.*")]
     parts += Path("/usr/lib/gcc").glob("*/*/cc1plus")
     return digest(output_of([path, "--version"]), sorted(map(file_stamp, parts)))
+
+
+def fetch_tools(home: Home, downloads: list[Download], console: Console) -> None:
+    for download in (download for download in downloads if not download.is_here):
+        console.say(f"Fetching {' '.join(download.specs)} from conda-forge")
+        if console.run(download.step(home)) != 0:
+            raise NotReady(f"{download.specs[0]} could not be fetched.", "Check your network, or install it yourself.")

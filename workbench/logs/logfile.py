@@ -106,7 +106,9 @@ class LogFile:
         parts = self._read(block * _BLOCK, _BLOCK).split(b"\n", skipped)
         return self.line_start(min(block * _BLOCK + sum(len(part) + 1 for part in parts[:skipped]), self.size - 1))
 
-    def chunks(self, start: int = 0, stop: int | None = None, *, backwards: bool = False) -> Iterator[tuple[int, bytes]]:
+    def chunks(
+        self, start: int = 0, stop: int | None = None, *, backwards: bool = False
+    ) -> Iterator[tuple[int, bytes]]:
         """Runs of whole lines with their offsets. Only a line longer than a run is split."""
         stop = self.size if stop is None else stop
         while start < stop:

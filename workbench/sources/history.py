@@ -60,7 +60,9 @@ def list_refs(repository: Repository) -> list[Ref]:
     """Branches and tags, newest first, then the pull requests that are here."""
     kinds = {"heads": "branch", "remotes": "branch", "tags": "tag"}
     places = [f"refs/{place}" for place in kinds]
-    listing = repository.text("for-each-ref", "--sort=-creatordate", "--format=%(refname) %(creatordate:short)", *places)
+    listing = repository.text(
+        "for-each-ref", "--sort=-creatordate", "--format=%(refname) %(creatordate:short)", *places
+    )
     refs = []
     for line in listing.splitlines():
         full_name, _, date = line.partition(" ")

@@ -36,7 +36,12 @@ def apply_patch(vault: Vault, source: Source, patch: bytes) -> Patched:
     complaints = ""
     # Upstream applies its patches with GNU patch, which takes some that git rejects. Reversed comes before fuzzy,
     # or a patch that only adds lines would add them twice.
-    for command in (["git", "apply"], ["git", "apply", "--reverse"], [*_GNU_PATCH, "--reverse", "--fuzz=0"], _GNU_PATCH):
+    for command in (
+        ["git", "apply"],
+        ["git", "apply", "--reverse"],
+        [*_GNU_PATCH, "--reverse", "--fuzz=0"],
+        _GNU_PATCH,
+    ):
         after, said = _try_in_scratch(command, patch, before)
         if after is not None and ("--reverse" in command or after == before):
             return Patched(source, "already present", [])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from workbench.errors import BadInput, NotReady, suggest
-from workbench.recipe import is_path, is_url
+from workbench.recipe import SourceSpec, is_path, is_url
 from workbench.settings import Home
 from workbench.sources.repository import PULL_REQUEST, Repository, git_environment
 from workbench.storage import digest, locked
@@ -15,6 +15,7 @@ from workbench.upstream.releases import JAX_REPOSITORIES, XLA_REPOSITORIES
 
 Progress = Callable[[str], None]
 FRESH_SECONDS = 600
+_OWNER_AND_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
 _BRANCHES_AND_TAGS = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
 # Give up on a connection that has stalled, rather than hang.
 _PATIENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}
@@ -107,7 +108,7 @@ def locate(home: Home, name: str) -> Repository:
         return _local_clone(Path(place))
     if is_url(place) and not place.startswith("-"):
         return Clone(home, place, name)
-    if re.fullmatch(r"\w[\w.-]*/[\w.-]+", place):
+    if _OWNER_AND_NAME.fullmatch(place):
         return Clone(home, f"https://github.com/{place}.git", name)
     known = (*JAX_REPOSITORIES, *XLA_REPOSITORIES)
     fix = f"{suggest(name, known)} A path starts with ., / or ~."
@@ -170,3 +171,12 @@ def _find_in_clone(clone: Clone, ref: str, progress: Progress) -> str:
     if commit := clone.find_commit(ref):
         return commit
     raise clone.unknown_ref(ref)
+
+
+def repository_and_ref(home: Home, spec: SourceSpec) -> tuple[str, str]:
+    """For browsing, where a bare owner/name is a repository, unless the default repository has such a branch."""
+    default, ref = home.settings.jax_repo, spec.ref or "HEAD"
+    if spec.repo or not _OWNER_AND_NAME.fullmatch(ref) or PULL_REQUEST.fullmatch(ref):
+        return spec.repo or default, ref
+    usual = locate(home, default)
+    return (default, ref) if usual.path.is_dir() and usual.find_commit(ref) else (ref, "HEAD")

@@ -153,7 +153,9 @@ class Vault:
             with (self.path / "shallow").open("a") as shallow:
                 shallow.write(f"{top}\n")
         if missing:
-            pack = reader.run("pack-objects", "--quiet", "--stdout", "--window=0", feed="\n".join([*missing, ""]).encode())
+            pack = reader.run(
+                "pack-objects", "--quiet", "--stdout", "--window=0", feed="\n".join([*missing, ""]).encode()
+            )
             self.git.run(*(["index-pack", "--stdin"] if len(missing) > 100 else ["unpack-objects", "-q"]), feed=pack)
 
     def edits(self, source: Source) -> bytes:

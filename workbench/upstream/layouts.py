@@ -73,3 +73,14 @@ def rocm_package(layout_name: str | None, rocm_major: int) -> str:
     # Older loaders look for jax_rocm60_plugin alone, whichever ROCm it was built for.
     is_fixed = layout_name in ("flags", "run", "rule")
     return "jax-rocm60" if is_fixed or rocm_major == 6 else f"jax-rocm{rocm_major}"
+
+
+def lock_without_wheel_cli(read: Read, layout: Layout, python_version: str) -> str | None:
+    """The lock file, if packaging imports wheel.cli and that file pins a wheel from 0.46 on, which lacks it."""
+    root = f"{layout.cwd}/" if layout.cwd else ""
+    scripts = ("build/rocm/tools/fixwheel.py", "jaxlib/tools/build_utils.py", "pjrt/tools/build_utils.py")
+    if not any("wheel.cli" in (read(root + script) or "") for script in scripts):
+        return None
+    lock = f"{root}build/requirements_lock_{re.sub(r'[.-]', '_', python_version)}.txt"
+    pinned = re.search(r"^wheel==(\d+)\.(\d+)", read(lock) or "", re.MULTILINE)
+    return lock if pinned and (int(pinned[1]), int(pinned[2])) >= (0, 46) else None

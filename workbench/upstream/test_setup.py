@@ -52,3 +52,9 @@ def requirements_of(read: Read, path: str = REQUIREMENTS_FILE) -> list[str]:
     requirements = [line for line in lines if line and not line.startswith("-")]
     has_pytest = any(re.match(r"pytest(?![\w-])", line) for line in requirements)
     return requirements if has_pytest else [*requirements, "pytest"]
+
+
+def deselected_upstream(read: Read) -> dict[str, str]:
+    """The tests that the commit's own ROCm CI leaves out. We run them, and count a failure as known."""
+    tests = re.findall(r"--deselect=(\S+)", read(_SCRIPTS[0]) or "")
+    return dict.fromkeys(tests, "left out by upstream's ROCm CI")

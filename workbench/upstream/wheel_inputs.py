@@ -3,7 +3,9 @@
 import re
 
 _PROSE = r"docs/|\.github/|images/|(?:CHANGELOG|CONTRIBUTING)\.md$"
-_JAX_EXTRAS = rf"{_PROSE}|tests/|benchmarks/|examples/|cloud_tpu_colabs/|ci/|conftest\.py$|build/test-requirements\.txt$"
+_JAX_EXTRAS = (
+    rf"{_PROSE}|tests/|benchmarks/|examples/|cloud_tpu_colabs/|ci/|conftest\.py$|build/test-requirements\.txt$"
+)
 _SAFE = {
     # jaxlib and the plugins take their version from jax/version.py.
     ("jax", "compiled"): re.compile(rf"{_JAX_EXTRAS}|jax/(?!version\.py$).*\.pyi?$"),

@@ -43,7 +43,7 @@ class Prebuilt(msgspec.Struct, frozen=True):
         argv = [sys.executable, "-P", "-m", "pip", "--python", self.python, "download", "--no-deps"]
         argv += ["--only-binary=:all:", "--disable-pip-version-check", "--no-cache-dir", f"--dest={folder}"]
         if self.file:
-            return Step("install", "/", [*argv, self.file])
+            return Step("sources", "/", [*argv, self.file])
         if self.find_links and from_links:
             argv += ["--no-index", *(f"--find-links={place}" for place in self.find_links)]
         elif self.index_url:
@@ -51,7 +51,7 @@ class Prebuilt(msgspec.Struct, frozen=True):
         wanted = [f"{self.package}=={self.version}"]
         if post_releases:
             wanted = [f"{self.package}>={self.version}.post0,<={self.version}.post9999"]
-        return Step("install", "/", argv + wanted)
+        return Step("sources", "/", argv + wanted)
 
 
 def obtain(store: Store, wanted: Prebuilt, console: Console) -> Entry:

@@ -24,6 +24,19 @@ class Entry(Stored, kw_only=True):
     made_from: dict[str, str] = {}
     run: int | None = None
 
+    @property
+    def title(self) -> str:
+        return " ".join(self.name.split("-")[:2])
+
+    @property
+    def origin(self) -> str:
+        words = [
+            value if name in ("place", "targets") or "@" in value else f"{name} {value}"
+            for name, value in self.made_from.items()
+            if value
+        ]
+        return ", ".join(words)
+
 
 class Store:
     def __init__(self, home: Home) -> None:

@@ -1,0 +1,99 @@
+"""Showing a run as it goes, and its summary once it has ended."""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TextIO
+
+from workbench.cli.output import ProgressLine, print_json, say, wants_colour
+from workbench.runs.folder import RunFolder
+from workbench.runs.record import Record
+from workbench.runs.summary import build_line, progress_line
+from workbench.settings import Home
+from workbench.studies.compare import against_last_comparable
+from workbench.testing.results import FAILURES, by_cause, read_results
+from workbench.text import counted, duration, plain
+
+_POLL_SECONDS = 0.03
+_GROUPS_SHOWN, _TESTS_SHOWN = 10, 5
+
+
+def follow_log(folder: RunFolder, stream: TextIO | None, keep_going: Callable[[], bool] = lambda: True) -> Record:
+    """Copy the log to `stream` until the run ends."""
+    with folder.log.open("rb") as log, ProgressLine() as status:
+        shown = ""
+        while True:
+            record = folder.record()
+            while stream and (lines := log.readlines(1 << 20)):
+                status.clear()
+                shown = ""
+                text = b"".join(lines).decode(errors="replace")
+                stream.write(text if wants_colour(stream) else plain(text))
+                stream.flush()
+            if not record.is_live or not keep_going():
+                return record
+            if (line := progress_line(record)) != shown:
+                status.draw(shown := line)
+            time.sleep(_POLL_SECONDS)
+
+
+def attend(home: Home, folder: RunFolder, *, as_json: bool, detach: bool) -> int:
+    """Stay with a run that this command started. Ctrl+C cancels it; a closed terminal does not."""
+    from workbench.runs.launch import cancel_run
+
+    if detach:
+        hint = f"Run {folder.id} started. Follow it with: workbench logs {folder.id} -f"
+        print_json(folder.record()) if as_json else say(hint)
+        return 0
+    say(f"Run {folder.id}. Ctrl+C cancels it. It goes on if this terminal closes.", err=True)
+    try:
+        record = follow_log(folder, sys.stderr)
+    except KeyboardInterrupt:
+        say("\nCancelling…", err=True)
+        record = cancel_run(folder)
+    print_record(home, record, as_json=as_json)
+    return record.exit_code
+
+
+def print_record(home: Home, record: Record, *, as_json: bool) -> None:
+    if as_json:
+        print_json(record)
+        return
+    say(f"Run {record.id} {record.status}: {record.outcome()} ({duration(record.elapsed())})", status=record.status)
+    if record.error:
+        say(f"  {record.error.message}" + (f"\n  {record.error.fix}" if record.error.fix and not record.tests else ""))
+    for finding in record.findings[:3]:
+        if not (record.tests and finding.id == "first-error") and not (
+            record.error and finding.cause == record.error.message
+        ):
+            say(f"  {f'log line {finding.line}: ' if finding.line else ''}{finding.cause}")
+            say(f"    {finding.fix}") if finding.fix else None
+    facts = [(name, f"{source.repo} at {source.label()}") for name, source in record.sources.items() if source]
+    facts.append(
+        ("stages", ", ".join(f"{s.name} {duration(s.elapsed())}" for s in record.stages if s.status != "pending"))
+    )
+    facts += [("bazel", build_line(record.build))] if record.build and record.build.bazel_calls else []
+    facts += [("wheel", f"{Path(wheel.file).name} ({wheel.origin})") for wheel in record.wheels]
+    facts += [("python", record.env.python)] if record.env else []
+    facts += [("backend", "cpu, so this says nothing about a GPU")] if record.recipe.backend == "cpu" else []
+    facts += [("warning", message) for message in record.warnings]
+    facts += [("now", progress_line(record))] if record.is_live else []
+    for name, value in [*facts, ("files", record.folder)]:
+        say(f"  {name:8} {value}")
+    if record.tests:
+        _print_failures(RunFolder(home, record.id))
+    if comparison := against_last_comparable(home, record):
+        say(comparison.summary())
+
+
+def _print_failures(folder: RunFolder) -> None:
+    groups = by_cause(read_results(folder.results).with_outcome(*FAILURES, "flaky"))
+    for cause, results in groups[:_GROUPS_SHOWN]:
+        say(
+            f"{counted(len(results), 'test')} {results[0].outcome.replace('_', ' ')}: {cause}",
+            status=results[0].outcome,
+        )
+        say("\n".join(f"    {result.id}" for result in results[:_TESTS_SHOWN]))
+    if groups:
+        say(f"All of them, with their output and the commands that repeat them: workbench results {folder.id} --failed")

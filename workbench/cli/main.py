@@ -1,0 +1,73 @@
+"""The entry point, and the one place where a failure becomes words and an exit code.
+
+Commands import what they need as they run, so that `--help` and `runs` stay quick.
+"""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from workbench.cli import app_commands, machine_commands, result_commands, run_commands, store_commands
+from workbench.cli.output import print_failure
+from workbench.errors import BadInput, Cancelled, WorkbenchError, from_os_error
+
+_SECTIONS = {
+    "Start here": app_commands.COMMANDS,
+    "Build and test": run_commands.COMMANDS,
+    "Results": result_commands.COMMANDS,
+    "This machine": machine_commands.COMMANDS,
+    "Wheels and environments": store_commands.COMMANDS,
+}
+
+
+class Workbench(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{command.name:9}", command.get_short_help_str(66)) for command in commands])
+
+
+@click.group(
+    cls=Workbench,
+    commands=[command for commands in _SECTIONS.values() for command in commands],
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="jax-rocm-workbench")
+@click.pass_context
+def workbench(context: click.Context) -> None:
+    """Pick JAX and XLA commits, build the wheels, and test them on your AMD GPU.
+
+    With no command, it opens the app.
+    """
+    if context.invoked_subcommand is None:
+        app_commands.open_app()
+
+
+def _dispatch() -> Any:
+    try:
+        return workbench.main(prog_name="workbench", standalone_mode=False)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "workbench"
+        raise BadInput(error.format_message(), f"See: {command} --help") from None
+    except (click.Abort, KeyboardInterrupt):
+        raise Cancelled from None
+    except OSError as error:
+        raise from_os_error(error) from None
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        code = _dispatch()
+    except WorkbenchError as error:
+        print_failure(error, as_json="--json" in sys.argv)
+        code = error.exit_code
+    try:
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code or 0)

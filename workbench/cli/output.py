@@ -1,0 +1,94 @@
+"""Printing: JSON for programs, and plain or coloured text for people."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, TextIO
+
+import click
+
+from workbench.errors import WorkbenchError
+from workbench.text import MARKS, one_line, plain, without_credentials
+
+if TYPE_CHECKING:
+    from workbench.runs.checks.check import Check
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+_COLOURS = {"✓": "green", "✗": "red", "!": "yellow", "●": "cyan"}
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR")
+
+
+def say(text: str = "", *, err: bool = False, status: str = "") -> None:
+    """`text` may be anyone's, so it is never taken for terminal control. `status` puts its mark in front."""
+    line = without_credentials(plain(text))
+    if status:
+        mark = MARKS.get(status, "·")
+        line = f"{click.style(mark, fg=_COLOURS.get(mark))} {line}"
+    click.echo(line, err=err, color=wants_colour(sys.stderr if err else sys.stdout))
+
+
+def print_json(value: object) -> None:
+    import msgspec
+
+    click.echo(without_credentials(msgspec.json.format(msgspec.json.encode(value)).decode()))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [list(header), *([one_line(str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    say(
+        "\n".join(
+            "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells
+        )
+    )
+
+
+def print_checks(checks: Iterable["Check"], *, err: bool = False) -> None:
+    for check in checks:
+        say(f"{check.id}: {check.message}", status=check.level, err=err)
+        if check.fix:
+            say(f"    fix: {check.fix}", err=err)
+
+
+def print_failure(error: WorkbenchError, *, as_json: bool) -> None:
+    say(str(error) if error.exit_code == 130 else f"error: {error}", err=True)
+    if as_json:
+        checks = {"checks": error.checks} if hasattr(error, "checks") else {}
+        print_json({"error": {"message": error.message, "fix": error.fix, "exit_code": error.exit_code}, **checks})
+
+
+class ProgressLine:
+    """Progress on standard error: redrawn in place on a terminal, and one line per phase elsewhere."""
+
+    def __init__(self) -> None:
+        self._phase = ""
+        self._is_drawn = False
+
+    def __call__(self, message: str) -> None:
+        phase = message.partition("%")[0].rstrip("0123456789 ")
+        if "%" in message and sys.stderr.isatty():
+            self.draw(message)
+        elif phase != self._phase:
+            self.clear()
+            say(phase if "%" in message else message, err=True)
+        self._phase = phase
+
+    def draw(self, message: str) -> None:
+        if sys.stderr.isatty():
+            width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+            click.echo(f"\r\x1b[K{one_line(message)[: width - 1]}", err=True, nl=False)
+            self._is_drawn = True
+
+    def clear(self) -> None:
+        if self._is_drawn:
+            click.echo("\r\x1b[K", err=True, nl=False)
+            self._is_drawn = False
+
+    def __enter__(self) -> "ProgressLine":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()

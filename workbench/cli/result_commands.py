@@ -1,0 +1,184 @@
+"""Commands that read runs."""
+
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from workbench.cli.app_commands import need_terminal
+from workbench.cli.output import json_option, print_json, print_table, say
+from workbench.cli.run_commands import run_argument
+from workbench.errors import BadInput
+from workbench.settings import Home
+from workbench.text import MARKS, ago, duration
+
+
+@click.command()
+@click.option(
+    "-n", "limit", type=click.IntRange(0), metavar="N", help="How many; 0 for all. Default 30, or all as JSON."
+)
+@json_option
+def runs(limit: int | None, as_json: bool) -> None:
+    """List the runs, newest first."""
+    from itertools import islice
+
+    from workbench.runs.folder import list_runs
+
+    records = list(islice(list_runs(Home()), (30 if limit is None and not as_json else limit) or None))
+    if as_json:
+        print_json(records)
+    elif not records:
+        say("There are no runs yet. Try: workbench practice practice && workbench run practice")
+    else:
+        rows = [
+            (
+                r.id,
+                f"{MARKS[r.status]} {r.status}",
+                ago(time.time() - r.created),
+                duration(r.elapsed()),
+                r.sources_label(),
+                r.outcome(),
+            )
+            for r in records
+        ]
+        print_table(("RUN", "STATUS", "STARTED", "TOOK", "SOURCES", "RESULT"), rows)
+
+
+@click.command()
+@run_argument
+@json_option
+def show(name: str, as_json: bool) -> None:
+    """Show a run: a number, or 'last'."""
+    from workbench.cli.follow import print_record
+    from workbench.runs.folder import find_run
+
+    home = Home()
+    print_record(home, find_run(home, name).record(), as_json=as_json)
+
+
+@click.command()
+@run_argument
+@click.option("-f", "--follow", is_flag=True, help="Go on printing until the run ends.")
+@json_option
+def logs(name: str, follow: bool, as_json: bool) -> None:
+    """Print a run's log."""
+    from workbench.cli.follow import follow_log
+    from workbench.runs.folder import find_run
+    from workbench.text import plain
+
+    folder = find_run(Home(), name)
+    follow_log(folder, None if as_json else sys.stdout, lambda: follow)
+    if as_json:
+        print_json({"file": str(folder.log), "lines": plain(folder.log.read_text(errors="replace")).splitlines()})
+
+
+def _log_named(name: str) -> Path | None:
+    """The file that `name` means, or None when it means a run."""
+    if name.isdecimal() or name == "last":
+        return None
+    if not Path(name).is_file():
+        raise BadInput(f"There is no log file {name}.", "Give a file's path, a run's number, or 'last'.")
+    return Path(name)
+
+
+@click.command()
+@click.argument("name", metavar="FILE_OR_RUN")
+def view(name: str) -> None:
+    """Open a log of any size in the viewer."""
+    home, path = Home(), _log_named(name)
+    if path is None:
+        from workbench.runs.folder import find_run
+
+        path = find_run(home, name).log
+    path.open("rb").close()
+    need_terminal("workbench logs RUN")
+    from workbench.tui.viewer import ViewerApp
+
+    ViewerApp(home, path).run()
+
+
+@click.command()
+@click.argument("name", metavar="FILE_OR_RUN")
+@json_option
+def explain(name: str, as_json: bool) -> None:
+    """Find the first real error in a log, its likely cause and a fix."""
+    from workbench.logs.diagnosis import diagnose
+    from workbench.runs.folder import find_run
+
+    if path := _log_named(name):
+        findings = diagnose(path)
+    else:
+        folder = find_run(Home(), name)
+        record = folder.record()
+        findings = record.findings if record.status in ("passed", "failed") else diagnose(folder.log)
+    if as_json:
+        print_json({"findings": findings})
+        return
+    for finding in findings:
+        say(f"{f'line {finding.line}: ' if finding.line else ''}{finding.cause} [{finding.id}]", status="error")
+        for detail in (finding.text, finding.fix):
+            say(f"    {detail}") if detail and detail not in finding.cause else None
+    if not findings:
+        say("No failure was found.")
+
+
+@click.command()
+@run_argument
+@click.option("--failed", is_flag=True, help="Only failures, with their output and the commands that repeat them.")
+@click.option("--junit", is_flag=True, help="Print JUnit XML.")
+@json_option
+def results(name: str, failed: bool, junit: bool, as_json: bool) -> None:
+    """List a run's tests with their outcomes."""
+    from workbench.runs.folder import find_run
+    from workbench.testing.results import FAILURES, by_cause, headline, read_results
+
+    found = read_results(find_run(Home(), name).results)
+    tests = found.with_outcome(*FAILURES, "flaky") if failed else list(found.tests.values())
+    if junit:
+        from workbench.testing.junit import junit_xml
+
+        click.echo(junit_xml(found))
+    elif as_json:
+        print_json({"tests": tests, "evidence": found.evidence})
+    elif failed:
+        for cause, group in by_cause(tests):
+            say(cause, status=group[0].outcome)
+            for result in group:
+                say(f"\n── {result.outcome}: {result.id}\n{result.output}\n\nRepeat it with:\n  {result.command}\n")
+    else:
+        print_table(
+            ("OUTCOME", "TIME", "TEST", ""), [(r.outcome, duration(r.seconds), r.id, headline(r)) for r in tests]
+        )
+
+
+@click.command()
+@click.argument("names", nargs=2, metavar="RUN RUN")
+@json_option
+def compare(names: tuple[str, str], as_json: bool) -> None:
+    """Show which tests changed from one run to another, and what else did."""
+    from workbench.runs.folder import find_run
+    from workbench.studies.compare import compare_runs
+
+    home = Home()
+    comparison = compare_runs(home, *(find_run(home, name).record() for name in names))
+    if as_json:
+        print_json(comparison)
+        return
+    say("\n".join(text for _, text in comparison.lines()))
+
+
+@click.command()
+@run_argument
+@json_option
+def report(name: str, as_json: bool) -> None:
+    """Print a Markdown bug report for a run, without secrets."""
+    from workbench.runs.folder import find_run
+    from workbench.runs.report import bug_report
+
+    folder = find_run(Home(), name)
+    text = bug_report(folder.record(), folder)
+    print_json({"markdown": text}) if as_json else say(text)
+
+
+COMMANDS = [runs, show, logs, view, explain, results, compare, report]

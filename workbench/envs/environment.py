@@ -1,0 +1,126 @@
+"""An environment of ours, or the user's own, and what is installed in it."""
+
+import json
+import os
+import re
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from packaging.utils import canonicalize_name
+
+from workbench.errors import BadInput, suggest
+from workbench.host.pythons import Python, find_python, python_at
+from workbench.process import output_of
+from workbench.recipe import Recipe
+from workbench.settings import Home
+from workbench.storage import Stored, digest, load, save
+from workbench.wheels.metadata import Wheel
+
+INSIDE = Path(__file__).with_name("inside")
+
+
+class EnvSpec(msgspec.Struct, frozen=True):
+    """`python` is the environment's own interpreter, and `base` the one it is made from."""
+
+    name: str
+    python: str
+    base: Python
+    is_ours: bool
+
+
+class EnvState(Stored, kw_only=True):
+    spec: EnvSpec
+    wheels: list[Wheel] = []
+    previous: list[Wheel] = []
+    # By wheel hash, how its installed files looked just after the install.
+    stamps: dict[str, str] = {}
+    # What the last few smoke tests that passed depended on.
+    smoke_passed: list[str] = []
+    run: int | None = None
+
+
+class Installed(NamedTuple):
+    version: str
+    info: Path
+
+
+def choose_environment(home: Home, recipe: Recipe) -> EnvSpec:
+    if recipe.into:
+        if recipe.env:
+            raise BadInput("--env and --into name two environments.", "Give one of them.")
+        python = python_at(recipe.into)
+        if recipe.python and find_python(home, recipe.python).version != python.version:
+            raise BadInput(f"{recipe.into} is Python {python.version}, not {recipe.python}.", "Leave --python out.")
+        return EnvSpec(f"into-{digest(python.path)[:8]}", python.path, python, is_ours=False)
+    existing = load(home.envs / recipe.env / "env.json", EnvState) if recipe.env else None
+    if existing and not recipe.python:
+        return existing.spec
+    base = find_python(home, recipe.python)
+    if existing and existing.spec.base.version != base.version:
+        fix = "Give another --env name, or leave --python out."
+        raise BadInput(f"The environment '{recipe.env}' has Python {existing.spec.base.version}.", fix)
+    name = recipe.env or f"{recipe.plugin_package or recipe.backend}-py{base.version}"
+    return EnvSpec(name, str(home.envs / name / "venv/bin/python"), base, is_ours=True)
+
+
+def list_environments(home: Home) -> list[EnvState]:
+    """Most recently changed first."""
+    files = sorted(home.envs.glob("*/env.json"), key=os.path.getmtime, reverse=True)
+    return [state for file in files if (state := load(file, EnvState))]
+
+
+def named_environment(home: Home, name: str) -> "Environment":
+    specs = {state.spec.name: state.spec for state in list_environments(home)}
+    if name not in specs:
+        raise BadInput(f"There is no environment '{name}'.", suggest(name, specs, "'workbench envs' lists them."))
+    return Environment(home, specs[name])
+
+
+class Environment:
+    def __init__(self, home: Home, spec: EnvSpec) -> None:
+        self.home = home
+        self.spec = spec
+        self.folder = home.envs / spec.name
+        self.lock = self.folder / "lease"
+        # Tests get a checkout apart from the build's, so that the next build need not wait for them.
+        self.checkout = self.folder / "checkout"
+
+    @property
+    def state(self) -> EnvState:
+        return load(self.folder / "env.json", EnvState) or EnvState(spec=self.spec)
+
+    def update(self, **changes: object) -> None:
+        save(self.folder / "env.json", msgspec.structs.replace(self.state, spec=self.spec, **changes))
+
+    @cached_property
+    def _import_path(self) -> list[Path]:
+        if self.spec.is_ours:
+            return list(self.folder.glob("venv/lib/python*/site-packages"))
+        said = output_of([self.spec.python, "-E", "-c", "import json, sys; print(json.dumps(sys.path[1:]))"])
+        return [Path(entry) for entry in json.loads((said or "[]").rpartition("\n")[2])]
+
+    def packages(self) -> dict[str, Installed]:
+        found: dict[str, Installed] = {}
+        for folder in self._import_path:
+            with suppress(OSError):
+                for name in os.listdir(folder):
+                    if parts := re.fullmatch(r"([^-]+)-([^-]+)(-py.*)?\.(dist|egg)-info", name):
+                        found.setdefault(canonicalize_name(parts[1]), Installed(parts[2], folder / name))
+        return found
+
+    def stamp(self, installed: Installed) -> str:
+        """Changes when any of a package's files is replaced, edited or removed."""
+        files: list[object] = []
+        site = str(installed.info.parent)
+        try:
+            for line in (installed.info / "RECORD").read_text().splitlines():
+                path, checksum, _ = line.rsplit(",", 2)
+                if checksum:
+                    found = os.stat(os.path.join(site, path.strip('"')))
+                    files.append((line, found.st_size, found.st_mtime_ns))
+        except (OSError, ValueError):
+            return "damaged"
+        return digest(files)

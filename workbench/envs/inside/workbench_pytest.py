@@ -1,0 +1,133 @@
+"""pytest, with proof of the backend: workbench_pytest.py BACKEND [PYTEST ARGUMENTS]
+
+Started as a script, so the checkout is not on the import path. When WORKBENCH_CHANNEL names a socket, the runner at
+its other end chooses each test and hears of each result, one JSON line at a time.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import faulthandler
+import gc
+import json
+import os
+import signal
+import socket
+import sys
+from typing import Any
+
+import pytest
+import workbench_evidence
+
+PR_SET_PDEATHSIG = 1
+
+
+class Proof:
+    def __init__(self, backend: str) -> None:
+        self.backend = backend
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        # Any earlier, and a file could no longer ask for several CPU devices.
+        evidence = workbench_evidence.gather(self.backend)
+        # What was imported so far lives to the end, so the collector need not walk it again and again.
+        gc.freeze()
+        gc.enable()
+        self.report_collection(session, evidence)
+
+    def report_collection(self, session: pytest.Session, evidence: dict[str, Any]) -> None:
+        if evidence["problem"]:
+            pytest.exit(evidence["problem"], returncode=1)
+
+
+class Driven(Proof):
+    def __init__(self, backend: str, descriptor: int) -> None:
+        super().__init__(backend)
+        os.set_inheritable(descriptor, False)
+        self.channel = socket.socket(fileno=descriptor).makefile("rw", encoding="utf-8", errors="replace")
+        self.items: dict[str, pytest.Item] = {}
+        self.collection_problems: list[dict[str, Any]] = []
+        self.reports: list[pytest.TestReport] = []
+
+    def send(self, event: str, **fields: Any) -> None:
+        sys.stdout.flush()
+        self.channel.write(json.dumps({"event": event, **fields}, ensure_ascii=False) + "\n")
+        self.channel.flush()
+
+    def next_item(self) -> pytest.Item | None:
+        self.send("next")
+        return self.items.get(json.loads(self.channel.readline() or "null"))
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            self.collection_problems.append({"id": report.nodeid, **summarise([report])})
+
+    def report_collection(self, session: pytest.Session, evidence: dict[str, Any]) -> None:
+        for item in session.items:
+            name = item.nodeid
+            while name in self.items:
+                name += "'"
+            self.items[name] = item
+        marked = [name for name, item in self.items.items() if item.get_closest_marker("multiaccelerator")]
+        self.send(
+            "collected", tests=list(self.items), multi_gpu=marked, problems=self.collection_problems, evidence=evidence
+        )
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        item = None if session.config.option.collectonly else self.next_item()
+        while item is not None:
+            # pytest must know the following test to know which fixtures to keep.
+            following = self.next_item()
+            self.reports = []
+            self.send("start", written=os.lseek(1, 0, os.SEEK_CUR))
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            self.send("result", written=os.lseek(1, 0, os.SEEK_CUR), **summarise(self.reports))
+            if session.shouldstop or session.shouldfail:
+                break
+            item = following
+        self.send("finished", stop=bool(session.shouldstop or session.shouldfail or session.config.option.collectonly))
+        return True
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.reports.append(report)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str]:
+        """Keeps pytest's dots out of each test's output."""
+        return report.outcome if report.when == "call" or not report.passed else "", "", ""
+
+
+def summarise(reports: list[Any]) -> dict[str, Any]:
+    """One outcome for a test's setup, call, subtests and teardown."""
+    seconds = sum(getattr(report, "duration", 0.0) for report in reports)
+    if failed := [report for report in reports if report.failed]:
+        crash = getattr(failed[0].longrepr, "reprcrash", None)
+        text = "\n".join(report.longreprtext for report in failed)
+        sections = "".join(f"\n--- {title} ---\n{content}" for title, content in failed[-1].sections)
+        message = crash.message if crash else text.strip().rpartition("\n")[2].removeprefix("E").strip()
+        outcome = "failed" if failed[0].when == "call" else "error"
+        return {"outcome": outcome, "seconds": seconds, "message": message, "details": text + sections}
+    if skipped := [report for report in reports if report.skipped and not hasattr(report, "context")]:
+        reason = skipped[0].longrepr[2] if isinstance(skipped[0].longrepr, tuple) else "expected to fail"
+        return {"outcome": "skipped", "seconds": seconds, "message": reason.removeprefix("Skipped: ")}
+    if any(report.when == "call" for report in reports):
+        return {"outcome": "passed", "seconds": seconds}
+    return {"outcome": "not_run", "seconds": seconds, "message": "pytest did not call it"}
+
+
+def main() -> int:
+    backend = sys.argv.pop(1)
+    gc.disable()
+    workbench_evidence.listen()
+    plugin = Proof(backend)
+    if descriptor := os.environ.pop("WORKBENCH_CHANNEL", None):
+        # A test that hangs must not outlive its runner and keep the GPU.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
+        faulthandler.enable()
+        faulthandler.register(signal.SIGUSR1, file=os.dup(2), all_threads=True)
+        plugin = Driven(backend, int(descriptor))
+    return int(pytest.main(sys.argv[1:], plugins=[plugin]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,159 @@
+"""Freeing space: the least recently used things go first, and never what an environment or a live run needs."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from workbench.envs.environment import list_environments
+from workbench.runs.folder import RunFolder, list_runs
+from workbench.runs.plan import Plan
+from workbench.runs.slot import Slot, stop_server
+from workbench.settings import Home
+from workbench.storage import disk_usage, is_locked, load, locked, remove_tree, try_lock
+from workbench.text import size
+from workbench.wheels.store import Store
+
+_DAY = 86_400
+
+
+class Item(msgspec.Struct):
+    what: str
+    paths: list[str]
+    size: int
+    last_used: float
+    # Why it must stay, if it must.
+    needed_by: str = ""
+    slot: str = ""
+
+    def label(self) -> str:
+        return f"{self.what} ({size(self.size)})"
+
+
+class Cleanup(msgspec.Struct):
+    limit: int
+    size: int
+    remove: list[Item]
+    kept_in_use: int
+
+    @property
+    def freed(self) -> int:
+        return sum(item.size for item in self.remove)
+
+    def summary(self) -> str:
+        held = f"Wheels and caches take {size(self.size)}, and the limit is {size(self.limit)}."
+        in_use = f" {size(self.kept_in_use)} is in use and stays." if self.size - self.freed > self.limit else ""
+        return f"{held} {f'{size(self.freed)} goes.' if self.remove else 'Nothing goes.'}{in_use}"
+
+
+def wheel_users(home: Home, *, with_previous: bool = False) -> dict[str, list[str]]:
+    """By store key, the environments that hold the wheel."""
+    users: dict[str, list[str]] = {}
+    for state in list_environments(home):
+        for key in dict.fromkeys(wheel.key for wheel in (*state.wheels, *(state.previous if with_previous else ()))):
+            users.setdefault(key, []).append(state.spec.name)
+    return users
+
+
+def plan_cleanup(home: Home, limit: int) -> Cleanup:
+    items = sorted(_items(home), key=lambda item: item.last_used)
+    cleanup = Cleanup(limit, sum(item.size for item in items), [], sum(item.size for item in items if item.needed_by))
+    left = cleanup.size
+    for item in items:
+        if left > limit and not item.needed_by:
+            cleanup.remove.append(item)
+            left -= item.size
+    return cleanup
+
+
+def clean_up(home: Home, limit: int, announce: Callable[[Item], None] = lambda _item: None) -> Cleanup:
+    """No run can start meanwhile, so what is found unused stays unused."""
+    with locked(home.locks / "gc"):
+        cleanup = plan_cleanup(home, limit)
+        for item in list(cleanup.remove):
+            # Another home may share the build folder.
+            lease = try_lock(Slot(item.slot).lock) if item.slot else None
+            if item.slot and lease is None:
+                cleanup.remove.remove(item)
+                continue
+            announce(item)
+            for path in map(Path, item.paths):
+                if item.slot:
+                    stop_server(path)
+                remove_tree(path)
+            if lease is not None:
+                os.close(lease)
+    return cleanup
+
+
+def _items(home: Home) -> Iterator[Item]:
+    needed = {key: f"the environment '{names[0]}'" for key, names in wheel_users(home, with_previous=True).items()}
+    live = [record for record in list_runs(home) if record.is_live]
+    busy = f"run {live[0].id}" if live else ""
+    slots_in_use = {}
+    for record in live:
+        plan = load(RunFolder(home, record.id).plan_file, Plan)
+        needed |= {wheel.key: f"run {record.id}" for wheel in (*record.wheels, *(plan.wheels if plan else ()))}
+        if plan and plan.builds:
+            slots_in_use[plan.slot] = f"run {record.id}"
+
+    store = Store(home)
+    entries = store.entries()
+    for entry in entries:
+        # A live run may be about to use a wheel that it has only just downloaded.
+        is_fresh = any(entry.prebuilt and store.last_used(entry) >= record.created for record in live)
+        user = needed.get(entry.key) or (busy if is_fresh else "")
+        yield Item(entry.name, [str(store.path / entry.key)], entry.size, store.last_used(entry), user)
+    whole = {entry.key for entry in entries}
+    for path in store.path.glob("*"):
+        if path.name not in whole:
+            yield Item("an unfinished wheel", [str(path)], disk_usage(path), 0, busy)
+
+    for slot in map(Slot, (home.build / "slots").glob("*")):
+        user = slots_in_use.get(str(slot.path)) or ("another run" if is_locked(slot.lock) else "")
+        slots_in_use |= {str(slot.path): user} if user else {}
+        for base in slot.path.glob("bazel-*"):
+            used = max(map(_changed, (base, base / "command.log")))
+            yield Item(
+                f"Bazel's outputs for {slot.path.name}", [str(base)], disk_usage(base), used, user, str(slot.path)
+            )
+    building = next(iter(slots_in_use.values()), "")
+    yield from _cache_by_day(home.build / "disk-cache", building)
+    if (downloads := home.build / "bazel/cache").is_dir():
+        # Bazel needs these again for every cold build, so they count as used when any build last ran.
+        used = max(map(_changed, (downloads, *(home.build / "slots").glob("*/last-*.json"))))
+        yield Item("Bazel's downloads", [str(downloads)], disk_usage(downloads), used, building)
+    if (unpacked := home.data / "uv-cache").is_dir():
+        used = max(map(_changed, (unpacked, *home.envs.glob("*/env.json"))))
+        yield Item("unpacked wheels in uv's cache", [str(unpacked)], _unshared_size(unpacked), used, busy)
+
+
+def _cache_by_day(cache: Path, needed_by: str) -> Iterator[Item]:
+    """Bazel touches an entry whenever it uses it, and runs the action again when one is gone."""
+    days: dict[int, Item] = {}
+    for parent, _, names in os.walk(cache):
+        for path in (os.path.join(parent, name) for name in names):
+            with suppress(OSError):
+                found = os.lstat(path)
+                day = int(found.st_mtime // _DAY)
+                label = f"Bazel's disk cache, last used {time.strftime('%Y-%m-%d', time.gmtime(day * _DAY))}"
+                item = days.setdefault(day, Item(label, [], 0, 0, needed_by))
+                item.paths.append(path)
+                item.size += found.st_size
+                item.last_used = max(item.last_used, found.st_mtime)
+    return iter(days.values())
+
+
+def _unshared_size(folder: Path) -> int:
+    """A file that an environment links to takes no space of its own."""
+    files = (os.lstat(os.path.join(parent, name)) for parent, _, names in os.walk(folder) for name in names)
+    return sum(found.st_size for found in files if found.st_nlink == 1)
+
+
+def _changed(path: Path) -> float:
+    with suppress(OSError):
+        return path.stat().st_mtime
+    return 0.0

@@ -1,0 +1,117 @@
+"""Running a run's commands on a terminal of their own, and writing its log."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable
+from typing import IO
+
+import pexpect
+
+from workbench.errors import Cancelled, WorkbenchError
+from workbench.logs.bazel import BazelReader
+from workbench.logs.fold import Folder
+from workbench.process import Step, signal_group
+from workbench.text import colours_only, without_credentials
+
+_TERMINAL_SIZE = (50, 240)
+_POLL_SECONDS = 0.1
+_PATIENCE_SECONDS = 10
+
+
+class LogConsole:
+    """`tick` is called a few times a second while a command runs."""
+
+    def __init__(
+        self, log: IO[bytes], is_cancelled: Callable[[], bool], tick: Callable[[], None] = lambda: None
+    ) -> None:
+        self.is_cancelled = is_cancelled
+        self.bazel = BazelReader()
+        self.status: list[str] = []
+        # A second way to stop the running command, for when a signal to its group was not enough.
+        self.escalate: Callable[[], None] = lambda: None
+        self._log = log
+        self._tick = tick
+        self._writing = threading.Lock()
+
+    @property
+    def written(self) -> int:
+        return self._log.tell()
+
+    def say(self, text: str) -> None:
+        self._write([colours_only(text)])
+
+    def check_cancelled(self) -> None:
+        if self.is_cancelled():
+            raise Cancelled
+
+    def run(self, step: Step, timeout: float | None = None) -> int | None:
+        self.check_cancelled()
+        self.say(f"\x1b[2m$ {step.shell_line()}\x1b[0m")
+        variables = step.environment() | {"TERM": "xterm-256color", "UV_NO_PROGRESS": "1", "PIP_NO_INPUT": "1"}
+        try:
+            child = pexpect.spawn(step.argv[0], step.argv[1:], cwd=step.cwd, env=variables, dimensions=_TERMINAL_SIZE)  # type: ignore[arg-type]
+        except (pexpect.ExceptionPexpect, OSError) as error:
+            raise WorkbenchError(f"Can't start {step.argv[0]}: {error}", "Check that it is installed.") from None
+        child.ptyproc.delayafterclose = 0
+        folder = Folder()
+        deadline = time.monotonic() + (timeout or float("inf"))
+        try:
+            in_time = self._relay(child, folder, lambda: self.is_cancelled() or time.monotonic() > deadline)
+            if not in_time:
+                self._stop(child, folder)
+        except BaseException:
+            signal_group(child.pid, signal.SIGINT)
+            self.escalate()
+            raise
+        finally:
+            self.status = []
+        child.wait()
+        child.close()
+        self._write(folder.finish())
+        self.check_cancelled()
+        if not in_time:
+            return None
+        return -child.signalstatus if child.signalstatus else child.exitstatus
+
+    def _relay(self, child: "pexpect.spawn[bytes]", folder: Folder, should_stop: Callable[[], bool]) -> bool:
+        """Copy output to the log until the command ends (True) or `should_stop` (False)."""
+        next_look = 0.0
+        while True:
+            try:
+                lines = folder.feed(child.read_nonblocking(1 << 16, _POLL_SECONDS))
+            except pexpect.TIMEOUT:
+                lines = folder.idle()
+            except pexpect.EOF:
+                if not child.isalive():
+                    return True
+                # It has closed its terminal, and has yet to exit.
+                lines = []
+                time.sleep(0.002)
+            self.status = folder.status
+            self.bazel.read_status(self.status)
+            self._write(lines)
+            if time.monotonic() >= next_look:
+                next_look = time.monotonic() + _POLL_SECONDS
+                self._tick()
+                if should_stop():
+                    return False
+
+    def _stop(self, child: "pexpect.spawn[bytes]", folder: Folder) -> None:
+        """One interrupt to the whole group stops Bazel and leaves its server warm. Three would kill the server."""
+        for attempt in (lambda: signal_group(child.pid, signal.SIGINT), self.escalate):
+            attempt()
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+            if self._relay(child, folder, lambda deadline=deadline: time.monotonic() > deadline):  # type: ignore[misc]
+                break
+        else:
+            signal_group(child.pid, signal.SIGKILL)
+        # build.py may have gone before the Bazel that it started.
+        self.escalate()
+
+    def _write(self, lines: list[str]) -> None:
+        if lines:
+            with self._writing:
+                self.bazel.read_log(lines)
+                self._log.write(without_credentials("\n".join(lines) + "\n").encode(errors="replace"))
+                self._log.flush()

@@ -1,0 +1,1 @@
+"""Resolving a recipe against the repositories and this machine."""

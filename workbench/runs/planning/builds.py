@@ -1,0 +1,313 @@
+"""The commands that build wheels, and the keys under which their wheels are stored."""
+
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from workbench.errors import BadInput
+from workbench.host import resources, tools
+from workbench.process import Step
+from workbench.runs.checks.check import Check, error, warning
+from workbench.runs.machine import Machine, Needs
+from workbench.runs.plan import Build, PlannedWheel, Resolved
+from workbench.runs.planning.derived_sources import applied, with_pin_patches, with_workarounds
+from workbench.runs.planning.outside_inputs import OutsideInputs
+from workbench.runs.planning.wheel_choice import PLUGIN_KINDS, built_kinds
+from workbench.settings import SHELL_SAFE
+from workbench.sources.source import Source
+from workbench.sources.vault import Vault
+from workbench.storage import digest
+from workbench.upstream import gfx
+from workbench.upstream.build_command import BuildRequest, build_arguments, release_variables, symbol_options
+from workbench.upstream.layouts import (
+    BAZEL_DIST,
+    COPYING_LAYOUTS,
+    Layout,
+    lock_without_wheel_cli,
+    probe_layout,
+    rocm_package,
+)
+from workbench.upstream.wheel_inputs import safe_paths
+from workbench.upstream.workarounds import Situation, Workaround, workarounds_for
+from workbench.wheels.store import Store
+
+# Raise this when the workbench changes what it builds from the same inputs.
+_KEY_VERSION = 1
+_USUAL_ROCM = ("/opt/rocm", 7)
+
+
+class BuildPlanner:
+    """Fills `wheels`, `builds`, `needs` and `checks` for the wheels that come from source."""
+
+    def __init__(self, machine: Machine, vault: Vault, resolved: Resolved, needs: Needs, *, reuse: bool) -> None:
+        self.machine = machine
+        self.recipe = machine.recipe
+        self.vault = vault
+        self.resolved = resolved
+        self.needs = needs
+        self.kinds = built_kinds(self.recipe)
+        self.wheels: list[PlannedWheel] = []
+        self.builds: list[Build] = []
+        self.checks: list[Check] = []
+        self._store = Store(machine.home)
+        self._reuse = reuse
+        self._plugin_kinds = [kind for kind in self.kinds if kind in PLUGIN_KINDS]
+        # Builds whose flags differ get folders of their own, so that they do not cool each other's Bazel.
+        usual = "cpu" if not self._plugin_kinds else "rocm-jax" if resolved.plugin_repo else "rocm"
+        self.slot = machine.home.build / "slots" / (self.recipe.plugin_package or usual)
+
+    def plan(self) -> None:
+        resolved = self.resolved
+        for option in (*self.recipe.bazel_option, *self.recipe.bazel_startup_option, *self.recipe.symbols):
+            if not SHELL_SAFE.fullmatch(option):
+                fix = "Write it as --flag=value without spaces or shell characters, or put it in ~/.bazelrc."
+                raise BadInput(f"build.py hands options to a shell unquoted, which would break '{option}'.", fix)
+        in_jax = [kind for kind in self.kinds if kind != "jax" and not (resolved.plugin_repo and kind in PLUGIN_KINDS)]
+        if resolved.jax and resolved.jax.tree:
+            if "jax" in self.kinds:
+                self._plan_jax_wheel(resolved.jax)
+            if not self._layout(resolved.jax).builds_rocm_wheels and not self.recipe.build_command:
+                in_jax = [kind for kind in in_jax if kind == "jaxlib"]
+            if in_jax:
+                self._plan_compiled("jax", in_jax, resolved.jax, resolved.xla)
+        if resolved.plugin_repo and self._plugin_kinds:
+            self._plan_compiled("plugin_repo", self._plugin_kinds, resolved.plugin_repo, resolved.plugin_xla)
+
+    def links(self) -> dict[str, str]:
+        """Programs that the build needs and that are not on its fixed PATH."""
+        found = {
+            "git": shutil.which("git"),
+            "python3": tools.base_python(),
+            "patchelf": tools.find_patchelf(self.machine.home),
+        }
+        return {name: path for name, path in found.items() if path and not shutil.which(name, path=tools.SYSTEM_PATH)}
+
+    def _layout(self, source: Source) -> Layout:
+        return probe_layout(self.vault.tree(source).read)
+
+    def _path(self) -> dict[str, str]:
+        return {"PATH": f"{self.slot}/bin:{tools.SYSTEM_PATH}", "LANG": "C.UTF-8"}
+
+    def _add_wheel(self, kind: str, package: str, layout: Layout, sources: dict[str, Source], key: str) -> bool:
+        """True when it has to be built."""
+        entry = self._store.find(key) if self._reuse else None
+        origin = "stored" if entry and self._store.is_whole(entry) else "built"
+        name = layout.name or "custom"
+        self.wheels.append(PlannedWheel(kind, origin, name, sources, package, layout.version, key))
+        return origin == "built"
+
+    def _plan_jax_wheel(self, jax: Source) -> None:
+        tree = self.vault.tree(jax)
+        if "setup.py" not in tree.entries and "[project]" not in (tree.read("pyproject.toml") or ""):
+            raise BadInput(f"{jax.repo} has no jax package to build.", "Leave jax out of --build.")
+        key = digest(_KEY_VERSION, "jax", tree.digest_without(safe_paths("jax", "jax")))
+        if self._add_wheel("jax", "jax", self._layout(jax), {"jax": jax}, key):
+            folder, output = str(self.slot / "jax-wheel"), str(self.slot / "out-jax-wheel")
+            argv = [tools.uv_program(), "build", "--wheel", "--no-build-logs", "--python", tools.base_python()]
+            variables = {"JAX_RELEASE": "1", **self._path(), **tools.uv_variables(self.machine.home)}
+            step = Step("build", folder, [*argv, f"--out-dir={output}"], variables, isolated=True)
+            self.builds.append(
+                Build("jax-wheel", ["jax"], {folder: jax}, step, [output], made_from={"jax": _origin(jax)})
+            )
+
+    def _plan_compiled(self, name: str, kinds: list[str], builder: Source, xla: Source | None) -> None:
+        recipe, machine = self.recipe, self.machine
+        layout = self._layout(builder)
+        if layout.name is None and not recipe.build_command:
+            message = f"{builder.repo} at {builder.commit[:10]} has no build layout that the workbench knows."
+            raise BadInput(message, "Check that it is JAX. If so, give --build-command and --wheel-dir.")
+        for_rocm = kinds != ["jaxlib"] and not recipe.plugin_package
+        package = recipe.plugin_package or rocm_package(layout.name, machine.rocm_major or _USUAL_ROCM[1])
+        bazel = tools.find_bazel(machine.home, layout.bazel_version, recipe.bazel)
+        request = BuildRequest(
+            layout, kinds, machine.environment.base.version, bazel.path, str(self.slot / f"out-{name}")
+        )
+        request.cpu_features = recipe.cpu_features
+        if for_rocm:
+            request.rocm_path = machine.rocm.path if machine.rocm else _USUAL_ROCM[0]
+            request.rocm_number = package.removeprefix("jax-rocm")
+        if kinds != ["jaxlib"] and (for_rocm or recipe.gfx):
+            request.targets = machine.targets
+        compiler = self._choose_compiler(request, for_rocm)
+        workarounds = self._workarounds(request, builder, package, for_rocm)
+        request.options += [*symbol_options(recipe.symbols), *recipe.bazel_option]
+        request.startup_options = list(recipe.bazel_startup_option)
+
+        sources = {name: builder} | ({"xla": xla} if xla else {})
+        if name == "plugin_repo" and self.resolved.jax:
+            sources["jax"] = self.resolved.jax
+        copies = self._own_copies(name, sources, workarounds)
+        folders = {part: str(self.slot / (part if name == "jax" else f"plugin-{part}")) for part in copies}
+        request.xla_path = folders.get("xla", "")
+        request.jax_path = folders.get("jax", "") if name == "plugin_repo" else ""
+
+        toolchain = digest(
+            compiler and tools.compiler_fingerprint(compiler), machine.rocm_fingerprint if for_rocm else ""
+        )
+        keys, settings = self._keys(request, copies, f"{toolchain} {resources.platform_identity()}", bazel.version)
+        missing = [
+            kind for kind in kinds if self._add_wheel(kind, _package(kind, package), layout, sources, keys[kind])
+        ]
+        if for_rocm and "xla" in copies:
+            headers = (self.vault.tree(copies["xla"]).read(path) or "" for path in gfx.XLA_SUPPORT_FILES)
+            self.needs.xla_targets = next(filter(None, map(gfx.supported_in_source, headers)), [])
+        if not missing:
+            return
+        self._note_needs(request, builder, bazel, for_rocm)
+        # Asked for jaxlib alone, build.py would drop the ROCm flags and Bazel would start over.
+        request.kinds = [*missing, "pjrt"] if missing == ["jaxlib"] and request.has_plugin else missing
+        request.commit = builder.commit
+        output_base = self._tune_bazel(request, name, digest(toolchain, settings["platform"])[:10])
+        cwd = os.path.normpath(os.path.join(folders[name], layout.cwd))
+        made_from = {part: _origin(source) for part, source in sources.items()}
+        made_from |= {"targets": ",".join(request.targets), "python": request.python_version}
+        build = Build(
+            name, missing, {folders[part]: source for part, source in copies.items()}, self._step(request, cwd),
+            [request.output], output_base=output_base, settings=settings, made_from=made_from,
+        )  # fmt: skip
+        if recipe.build_command:
+            build.outputs += [os.path.join(cwd, recipe.wheel_dir)] if recipe.wheel_dir else []
+            build.may_hold_stale_wheels = bool(recipe.wheel_dir)
+        elif layout.name in COPYING_LAYOUTS:
+            build.outputs.append(os.path.join(cwd, BAZEL_DIST))
+            build.may_hold_stale_wheels = True
+        self.builds.append(build)
+
+    def _choose_compiler(self, request: BuildRequest, for_rocm: bool) -> str:
+        """The compiler on this machine that the build will use, or none where Bazel fetches its own."""
+        recipe, layout = self.recipe, request.layout
+        if (recipe.plugin_package or recipe.build_command) and not recipe.clang:
+            compiler = tools.find_host_compiler() or ""
+            request.options += [f"--repo_env=CC={compiler}"] if compiler else []
+            return compiler
+        if for_rocm and layout.hermetic_clang_for_rocm:
+            if recipe.clang:
+                self.checks.append(warning("compiler", "This commit fetches its own clang, so --clang is not used."))
+            return ""
+        if not for_rocm and layout.hermetic_clang_for_cpu and not recipe.clang:
+            return ""
+        request.clang = self.machine.clang.path if self.machine.clang else tools.UPSTREAM_CLANG
+        return request.clang
+
+    def _workarounds(self, request: BuildRequest, builder: Source, package: str, for_rocm: bool) -> list[Workaround]:
+        machine, layout = self.machine, request.layout
+        situation = Situation(layout.version, package if self._plugin_kinds else "")
+        if request.clang and machine.clang and not self.recipe.plugin_package:
+            situation.clang_major = machine.clang.clang_major
+            situation.bazelrc = self.vault.tree(builder).read(os.path.join(layout.cwd, ".bazelrc")) or ""
+        if not self._plugin_kinds and self.recipe.backend == "rocm" and machine.rocm_major:
+            situation.package = rocm_package(None, machine.rocm_major)
+        if for_rocm and machine.rocm and not machine.rocm_choice.is_pending:
+            situation.rocm_has = machine.rocm.has
+        workarounds = workarounds_for(situation)
+        for workaround in workarounds:
+            if workaround.bazel_option:
+                request.options.append(workaround.bazel_option)
+                self.checks.append(applied(workaround, workaround.bazel_option))
+            elif workaround.guidance:
+                self.checks.append(
+                    warning("workarounds", f"The build may fail: {workaround.why}.", workaround.guidance)
+                )
+        return workarounds
+
+    def _own_copies(self, name: str, sources: dict[str, Source], workarounds: list[Workaround]) -> dict[str, Source]:
+        """What to check out. A pin that is not among them is left to Bazel."""
+        copies = {}
+        for part, source in sources.items():
+            if part != name and source.tree:
+                source = with_pin_patches(self.vault, source, sources[name], part, self.checks)
+            source = with_workarounds(self.vault, source, part, workarounds, self.checks)
+            if source.tree:
+                copies[part] = source
+        return copies
+
+    def _keys(
+        self, request: BuildRequest, copies: dict[str, Source], toolchain: str, bazel_version: str
+    ) -> tuple[dict[str, str], dict[str, str]]:
+        """Each wheel's key, and the settings that all of them share."""
+        outside = OutsideInputs()
+        outside.add_rc_files()
+        outside.add_options([*self.recipe.bazel_option, *self.recipe.bazel_startup_option])
+        trees = {part: self.vault.tree(source) for part, source in copies.items()}
+        for tree in trees.values():
+            outside.add_tree(tree)
+        outside.add_options(self.recipe.build_command[1:])
+        # The same command for every wheel of the call, less whatever only says where things are.
+        kinds = ["pjrt"] if request.has_plugin else ["jaxlib"]
+        placeless = replace(
+            request, kinds=kinds, python_version="", bazel="", output="", xla_path="", jax_path="", targets=[]
+        )
+        is_native = "native" in f"{request.cpu_features} {request.options}"
+        settings = {
+            "options": " ".join([*build_arguments(placeless), *self.recipe.build_command, self.recipe.wheel_dir]),
+            "targets": ",".join(request.targets),
+            "compiler or ROCm": toolchain,
+            "Bazel": bazel_version,
+            "rc files": digest(outside.files),
+            "platform": digest(resources.platform_identity(), resources.cpu_features() if is_native else None),
+        }
+        contents: list[object] = [tree.digest_without(safe_paths(part, "compiled")) for part, tree in trees.items()]
+        if outside.unknowable:
+            message = (
+                f"The build reads {outside.unknowable[0]}, which can change unseen, so its wheels are never reused."
+            )
+            self.checks.append(warning("store", message))
+            contents.append(os.urandom(16).hex())
+        shared = (_KEY_VERSION, self.recipe.plugin_package, settings, list(trees), contents)
+        keys = {kind: digest(kind, shared, "" if kind == "pjrt" else request.python_version) for kind in request.kinds}
+        return keys, settings | {"Python": request.python_version}
+
+    def _note_needs(self, request: BuildRequest, builder: Source, bazel: tools.Bazel, for_rocm: bool) -> None:
+        needs, layout = self.needs, request.layout
+        needs.bazels[layout.bazel_version] = bazel
+        needs.builds_for_rocm |= for_rocm
+        needs.large_build |= not self.recipe.plugin_package
+        needs.clang |= bool(request.clang) and not self.recipe.plugin_package
+        needs.host_compiler |= bool(self.recipe.plugin_package)
+        needs.patchelf |= for_rocm and layout.needs_patchelf
+        needs.python_versions = layout.python_versions or needs.python_versions
+        if lock := lock_without_wheel_cli(self.vault.tree(builder).read, layout, request.python_version):
+            message = f"Packaging imports wheel.cli, and {lock} pins a release of wheel that no longer has it."
+            self.checks.append(error("wheel-tool", message, "Pin wheel below 0.46 there, or use a newer rocm-jax"))
+
+    def _tune_bazel(self, request: BuildRequest, name: str, toolchain: str) -> str:
+        """Options that make the build quick and can't change its result. Returns the output base."""
+        root = self.machine.home.build
+        # Bazel misses an upgrade in place. A new output base sets its repositories up afresh, and the variable
+        # keeps the old results out of every cache.
+        output_base = str(self.slot / f"bazel-{name}-{toolchain}")
+        jobs = self.recipe.jobs or resources.build_jobs(resources.cores(), resources.memory())
+        request.startup_options[:0] = [f"--output_user_root={root / 'bazel'}", f"--output_base={output_base}"]
+        request.options[:0] = [
+            f"--disk_cache={root / 'disk-cache'}",
+            f"--jobs={jobs}",
+            "--show_result=1",
+            *(f"--{scope}_env=WORKBENCH_TOOLCHAIN={toolchain}" for scope in ("action", "host_action")),
+        ]
+        return output_base
+
+    def _step(self, request: BuildRequest, cwd: str) -> Step:
+        variables = self._path() | release_variables(request.layout)
+        if request.rocm_path and self.machine.rocm:
+            variables |= self.machine.rocm.variables(variables["PATH"])
+        if not self.recipe.build_command:
+            return Step("build", cwd, [tools.base_python(), *build_arguments(request)], variables, isolated=True)
+        values = {
+            "python": tools.base_python(), "python_version": request.python_version, "bazel": request.bazel,
+            "output": request.output, "xla": request.xla_path, "gfx": ",".join(request.targets), "rocm": request.rocm_path,
+        }  # fmt: skip
+        argv = list(self.recipe.build_command)
+        if request.xla_path and not any("{xla}" in word for word in argv):
+            raise BadInput("The build command would not use the chosen XLA.", "Put {xla} where its path belongs.")
+        for placeholder, value in values.items():
+            argv = [word.replace(f"{{{placeholder}}}", value) for word in argv]
+        return Step("build", cwd, argv, variables, isolated=True)
+
+
+def _package(kind: str, plugin_package: str) -> str:
+    return f"{plugin_package}-{kind}" if kind in PLUGIN_KINDS else kind
+
+
+def _origin(source: Source) -> str:
+    return f"{Path(source.repo).name if source.repo.startswith('/') else source.repo}@{source.label()}"

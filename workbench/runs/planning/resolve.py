@@ -1,0 +1,207 @@
+"""From the names in a recipe to exact trees."""
+
+from pathlib import Path
+
+import msgspec
+
+from workbench.errors import BadInput
+from workbench.recipe import PINNED, Recipe, SourceSpec, is_path, parse_source
+from workbench.runs.checks.check import Check, error, ok, warning
+from workbench.runs.plan import Resolved
+from workbench.runs.planning.wheel_choice import PLUGIN_KINDS, built_kinds, loaded_kinds
+from workbench.settings import Home
+from workbench.sources.history import anchored, distance_from_pin
+from workbench.sources.patches import Patched, apply_patch, cherry_pick
+from workbench.sources.remotes import Progress, Unreachable, find_revision
+from workbench.sources.repository import Repository
+from workbench.sources.source import Source
+from workbench.sources.vault import Vault
+from workbench.typed_files import SIZE_LIMIT
+from workbench.upstream.layouts import IGNORED_BUILD_FILES, PLUGIN_REPO, probe_layout
+from workbench.upstream.pins import Pin, read_pin
+from workbench.upstream.releases import PLUGIN_REPOSITORY, XLA_REPOSITORIES, plugin_branches, release_tag
+
+
+def pin_of(vault: Vault, source: Source, name: str) -> Pin | None:
+    return anchored(read_pin(vault.tree(source).read, name), source.repo) if source.tree else None
+
+
+class Resolver:
+    def __init__(self, home: Home, vault: Vault, recipe: Recipe, progress: Progress) -> None:
+        self.home = home
+        self.vault = vault
+        self.recipe = recipe
+        self.progress = progress
+        self.notes: list[Check] = []
+        self.built = built_kinds(recipe)
+
+    def resolve(self, *, with_tests: bool) -> Resolved:
+        recipe = self.recipe
+        self._refuse_untested_xla()
+        plugin = self._source(recipe.plugin_repo, PLUGIN_REPOSITORY) if recipe.plugin_repo else None
+        jax = self._chosen_jax(has_plugin_repo=plugin is not None, with_tests=with_tests)
+        if jax and self._is_plugin_repo(jax):
+            if plugin:
+                raise BadInput("Both --jax and --plugin-repo name rocm-jax.", "Give --jax a JAX repository.")
+            plugin, jax = jax, None
+        if plugin and not self._is_plugin_repo(plugin):
+            raise BadInput(
+                f"{plugin.repo} is not rocm-jax: it has no jax_rocm_plugin/build/build.py.", "Check --plugin-repo."
+            )
+        if plugin and jax is None:
+            jax = self._jax_pinned_by(plugin, with_tests=with_tests)
+        jax = jax and self._patched(jax, "jax")
+        builds_plugin = bool(set(self.built) & set(PLUGIN_KINDS))
+        if jax and plugin is None and builds_plugin and not recipe.build_command:
+            plugin = self._plugin_repo_for(jax)
+        in_jax = "jaxlib" in self.built or (builds_plugin and plugin is None)
+        xla = self._xla_for(jax, is_built=in_jax) if jax and jax.tree else None
+        plugin_xla = self._xla_for(plugin, is_built=builds_plugin) if plugin else None
+        return Resolved(jax, xla, plugin, plugin_xla, self.notes)
+
+    def _refuse_untested_xla(self) -> None:
+        is_chosen = parse_source(self.recipe.xla).ref != PINNED or any(self._changes("xla"))
+        with_xla = [kind for kind in loaded_kinds(self.recipe) if kind != "jax"]
+        if is_chosen and not set(self.built) & set(with_xla):
+            raise BadInput(
+                f"The chosen XLA would not be tested: it goes into no built wheel that {self.recipe.backend} loads.",
+                f"Add {with_xla[-1]} to --build, or leave XLA pinned.",
+            )
+        if is_chosen and "pjrt" in with_xla and "pjrt" not in self.built:
+            message = "XLA's GPU compiler and runtime are in pjrt, which is prebuilt and so not the chosen XLA."
+            self.notes.append(warning("prebuilt", message, "Add pjrt to --build"))
+        if any(self._changes("jax")) and not self.built:
+            self.notes.append(warning("prebuilt", "Nothing is built, so the patches to JAX reach only its tests."))
+
+    def _changes(self, side: str) -> tuple[list[str], list[str]]:
+        """The cherry-picks and the patches for one side."""
+        picks, patches = (
+            [entry.partition(":")[2] for entry in entries if entry.startswith(f"{side}:")]
+            for entries in (self.recipe.cherry_pick, self.recipe.patch)
+        )
+        return picks, patches
+
+    def _is_plugin_repo(self, source: Source) -> bool:
+        return probe_layout(self.vault.tree(source).read).name == PLUGIN_REPO
+
+    def _chosen_jax(self, *, has_plugin_repo: bool, with_tests: bool) -> Source | None:
+        named = self.recipe.jax
+        if has_plugin_repo and (not named or parse_source(named).ref == PINNED):
+            return None
+        if not named and self.recipe.prebuilt_version and not self.built:
+            if not with_tests:
+                return None
+            named = release_tag(self.recipe.prebuilt_version)
+        return self._source(named or "HEAD", self.home.settings.jax_repo)
+
+    def _jax_pinned_by(self, plugin: Source, *, with_tests: bool) -> Source:
+        if (pin := pin_of(self.vault, plugin, "jax")) is None:
+            raise BadInput(f"{plugin.repo} pins no JAX commit.", "Name one with --jax.")
+        spec = parse_source(self.recipe.jax)
+        repo = spec.repo if spec.ref == PINNED and spec.repo else pin.repo
+        if with_tests or {"jax", "jaxlib"} & set(self.built) or any(self._changes("jax")):
+            try:
+                return self._pinned(repo, pin)
+            except Unreachable as failure:
+                self.notes.append(error("jax-source", failure.message, "--jax PATH@pinned, with a local clone"))
+        return Source(pin.repo, pin.commit, pinned=True)
+
+    def _plugin_repo_for(self, jax: Source) -> Source | None:
+        layout = probe_layout(self.vault.tree(jax).read)
+        if layout.builds_rocm_wheels:
+            return None
+        if layout.name == "flags":
+            raise BadInput(f"JAX {layout.version} is older than the ROCm plugin wheels.", "Choose 0.4.31 or later.")
+        for branch in plugin_branches(layout.version):
+            try:
+                plugin = self._source(f"{PLUGIN_REPOSITORY}@{branch}", "")
+            except BadInput:
+                continue
+            except Unreachable as failure:
+                message = f"This JAX commit leaves the ROCm wheels to rocm-jax. {failure.message}"
+                self.notes.append(error("plugin-source", message, f"--plugin-repo PATH@{branch}, with a local clone"))
+                return None
+            self.notes.append(ok("plugin-repo", f"This JAX leaves the ROCm wheels to {PLUGIN_REPOSITORY}@{branch}."))
+            return plugin
+        message = f"This JAX leaves the ROCm wheels to rocm-jax, which has no branch for {layout.version}."
+        raise BadInput(message, "Choose one with --plugin-repo.")
+
+    def _xla_for(self, builder: Source, *, is_built: bool) -> Source | None:
+        spec, pin = parse_source(self.recipe.xla), pin_of(self.vault, builder, "xla")
+        repo = spec.repo or self.home.settings.xla_repo
+        if spec.ref != PINNED:
+            xla = self._source(self.recipe.xla, repo or (pin.repo if pin else XLA_REPOSITORIES[0]))
+            if pin and is_built:
+                distance = distance_from_pin(Repository(Path(xla.path)), xla.commit, pin.commit)
+                self.notes.append(ok("xla-pin", f"XLA {xla.label()} is {distance}."))
+            return self._patched(xla, "xla")
+        if pin is None:
+            if any(self._changes("xla")):
+                raise BadInput(f"{builder.repo} pins no XLA to patch.", "Name one with --xla.")
+            return None
+        # Bazel downloads a pin by itself, unless it is to be patched or to come from a clone.
+        if not is_built or not (repo or is_path(pin.repo) or any(self._changes("xla"))):
+            return Source(pin.repo, pin.commit, pinned=True)
+        xla = self._pinned(repo or pin.repo, pin)
+        clone = Repository(Path(xla.path))
+        if clone.work_tree and clone.ask("status", "--porcelain", "--untracked-files=no"):
+            message = f"{xla.repo} has uncommitted edits. They are not built, because XLA is pinned."
+            self.notes.append(warning("xla-pin", message, f"--xla {xla.repo}"))
+        return self._patched(xla, "xla")
+
+    def _pinned(self, repo: str, pin: Pin) -> Source:
+        try:
+            source = self._source(str(SourceSpec(repo, pin.commit)), "")
+        except BadInput as failure:
+            raise BadInput(
+                failure.message, f"That commit is pinned, and comes from {pin.repo}. Fetch it first."
+            ) from None
+        return msgspec.structs.replace(source, pinned=True, ref=PINNED)
+
+    def _source(self, text: str, default_repo: str) -> Source:
+        spec = parse_source(text)
+        name = spec.repo or default_repo
+        repository, commit = find_revision(self.home, name, spec.ref or "HEAD", self.progress)
+        committed = tree = repository.text("rev-parse", f"{commit}^{{tree}}")
+        if spec.ref is None and repository.work_tree:
+            tree = self.vault.snapshot(repository)
+            for path in IGNORED_BUILD_FILES:
+                if (repository.path / path).exists() and repository.ask("check-ignore", path):
+                    message = f"{repository.path / path} is ignored by git, so the build does not see it."
+                    self.notes.append(warning("ignored-files", message, "Give its options with --bazel-option"))
+        shown = name if is_path(name) else repository.name
+        return Source(shown, commit, tree, tree != committed, spec.ref, False, str(repository.path), repository.objects)
+
+    def _patched(self, source: Source, side: str) -> Source:
+        if source.tree is None:
+            return source
+        picks, patches = self._changes(side)
+        for pick in picks:
+            spec = parse_source(pick)
+            holder, commit = find_revision(self.home, spec.repo or source.repo, spec.ref or "HEAD", self.progress)
+            source = self._accepted(cherry_pick(self.vault, source, holder, commit), f"The commit {pick}", side)
+        for file in patches:
+            source = self._accepted(apply_patch(self.vault, source, _read_patch(Path(file))), f"The patch {file}", side)
+        return source
+
+    def _accepted(self, patched: Patched, what: str, side: str) -> Source:
+        if patched.state == "in conflict" and not patched.conflicts:
+            raise BadInput(f"{what} changes no file.", "Make it with git diff or git format-patch.")
+        if patched.state == "in conflict":
+            message = f"{what} conflicts with {side} {patched.source.commit[:10]} in {', '.join(patched.conflicts)}."
+            raise BadInput(message, "Nothing was applied. Resolve it in a checkout, and give that checkout's path.")
+        self.notes.append(ok("patches", f"{what}: {patched.state}."))
+        return patched.source
+
+
+def _read_patch(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > 50 * SIZE_LIMIT:
+            raise BadInput(f"{path} is larger than {50 * SIZE_LIMIT // 10**6} MB.", "Check the path.")
+        content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    except OSError as failure:
+        raise BadInput(f"Can't read the patch {path}: {failure.strerror}.", "Check the path.") from None
+    # A header never ends in CRLF unless an editor converted the whole file.
+    was_converted = any(line.startswith(b"+++ ") and line.endswith(b"\r") for line in content.split(b"\n"))
+    content = content.replace(b"\r\n", b"\n") if was_converted else content
+    return content if content.endswith(b"\n") else content + b"\n"

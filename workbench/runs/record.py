@@ -1,0 +1,124 @@
+"""The record of a run: what `show --json` prints, and what the screens draw."""
+
+import time
+
+import msgspec
+
+from workbench.logs.bazel import BuildStats
+from workbench.logs.diagnosis import Finding
+from workbench.recipe import Recipe
+from workbench.sources.source import Source
+from workbench.storage import Stored
+from workbench.testing.results import Counts
+from workbench.wheels.metadata import Wheel
+
+LIVE = ("queued", "running")
+
+
+class Stage(msgspec.Struct):
+    name: str
+    status: str = "pending"
+    seconds: float = 0.0
+    started: float | None = None
+    # From earlier runs of the same `kind`.
+    expected_seconds: float | None = None
+    kind: str = ""
+    log_offset: int = 0
+
+    def elapsed(self) -> float:
+        return time.time() - self.started if self.status == "running" and self.started else self.seconds
+
+
+class EnvName(msgspec.Struct):
+    name: str
+    python: str
+
+
+class Progress(msgspec.Struct):
+    """What is going on right now. `done` of `total` counts Bazel's actions, or tests."""
+
+    done: int = 0
+    total: int = 0
+    lines: list[str] = []
+
+
+class Failure(msgspec.Struct):
+    message: str
+    fix: str
+    exit_code: int = 1
+
+
+class Record(Stored, kw_only=True):
+    id: int
+    status: str
+    recipe: Recipe
+    until: str
+    sources: dict[str, Source | None]
+    stages: list[Stage]
+    wheels: list[Wheel] = []
+    env: EnvName | None = None
+    tests: Counts | None = None
+    findings: list[Finding] = []
+    error: Failure | None = None
+    warnings: list[str] = []
+    targets: list[str] = []
+    rocm: str = ""
+    build: BuildStats | None = None
+    progress: Progress | None = None
+    waiting_for: str = ""
+    # Runs with the same value chose the same tests on the same backend, and can be compared.
+    selection: str = ""
+    created: float = 0.0
+    finished: float | None = None
+    host: str = ""
+    pid: int | None = None
+    folder: str = ""
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in LIVE
+
+    @property
+    def exit_code(self) -> int:
+        if self.status == "failed" and self.error:
+            return self.error.exit_code
+        return {"failed": 1, "lost": 1, "cancelled": 130}.get(self.status, 0)
+
+    @property
+    def current_stage(self) -> Stage | None:
+        return next((stage for stage in reversed(self.stages) if stage.status != "pending"), None)
+
+    def elapsed(self) -> float:
+        if self.is_live:
+            return time.time() - self.created
+        return self.finished - self.created if self.finished else sum(stage.seconds for stage in self.stages)
+
+    def time_left(self) -> float | None:
+        """From earlier runs, or failing that from the pace so far. None when neither says anything."""
+        ahead = [stage for stage in self.stages if stage.status in ("pending", "running")]
+        if not self.is_live or not ahead:
+            return None
+        current, progress = ahead[0], self.progress
+        left = (current.expected_seconds or 0) - current.elapsed()
+        if left <= 0 and progress and progress.total and progress.done * 20 > progress.total:
+            left = current.elapsed() * (progress.total - progress.done) / progress.done
+        elif current.expected_seconds is None:
+            return None
+        return max(left, 0) + sum(stage.expected_seconds or 0 for stage in ahead[1:])
+
+    def sources_label(self) -> str:
+        return (
+            "  ".join(f"{name} {source.label()}" for name, source in self.sources.items() if source)
+            or "prebuilt wheels"
+        )
+
+    def outcome(self) -> str:
+        """The result in a few words."""
+        stage = self.current_stage
+        if self.status == "queued":
+            return f"waiting for {self.waiting_for}" if self.waiting_for else "starting"
+        if self.tests:
+            return f"{self.tests.summary()} on {self.tests.backend}"
+        if self.status == "passed":
+            return f"until {self.until}"
+        return f"{'in' if self.is_live else 'at'} {stage.name}" if stage else ""

@@ -1,0 +1,92 @@
+"""Leading from a failed run to its cause: the user's own file, and a report to send."""
+
+import os
+import platform
+import re
+import shlex
+from importlib import metadata
+from pathlib import Path
+
+from workbench.logs.diagnosis import Location, location_in
+from workbench.logs.logfile import LogFile
+from workbench.recipe import as_toml
+from workbench.runs.folder import RunFolder
+from workbench.runs.record import Record
+from workbench.text import duration, plain, without_credentials
+
+_SECRET_NAME = r"\w*(?:TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|API_?KEY|ACCESS_?KEY|_KEY\b|AUTHORIZATION)\w*"
+_ASSIGNED_SECRET = re.compile(rf"""(?i)({_SECRET_NAME}["']?\s*[=:]\s*["']?(?:Bearer[ :%20]*|Basic )?)[^\s"']+""")
+_TOKEN = re.compile(r"\b(?:gh[pousr]_|github_pat_|hf_|glpat-|xox[abp]-|AKIA)[\w-]{12,}")
+
+
+def first_error_in_source(record: Record) -> Location | None:
+    """Where the first compile error is in the user's own checkout."""
+    for finding in record.findings:
+        if finding.id == "compile-error" and (found := location_in(finding.text)):
+            path = re.sub(r"^(.*/execroot/[^/]+/|/proc/self/cwd/|\./)", "", found.path)
+            outside = re.match(r"(?:.*/)?external/(xla|jax)[~+]?/(.*)", path)
+            names = [outside[1]] if outside else ["jax", "plugin_repo"]
+            inner = outside[2] if outside else path
+            roots = [Path(source.path) for name in names if (source := record.sources.get(name)) and source.path]
+            for root in roots:
+                for candidate in (root / inner, root / "jax_rocm_plugin" / inner):
+                    if candidate.is_file():
+                        return found._replace(path=str(candidate))
+    return None
+
+
+def editor_command(location: Location) -> list[str]:
+    editor = shlex.split(os.environ.get("EDITOR") or os.environ.get("VISUAL") or "vi") or ["vi"]
+    place = f"{location.path}:{location.line}:{location.column}"
+    name = Path(editor[0]).name
+    if name in ("code", "code-insiders", "codium", "cursor"):
+        return [*editor, "--goto", place]
+    return [*editor, place] if name in ("hx", "subl", "zed") else [*editor, f"+{location.line}", location.path]
+
+
+def without_secrets(text: str, record: Record) -> str:
+    """Hides what looks like a secret, and the values of variables that are named like one, wherever they appear."""
+    variables = os.environ | record.recipe.variables()
+    values = [value for name, value in variables.items() if re.fullmatch(_SECRET_NAME, name, re.IGNORECASE)]
+    for value in sorted((value for value in values if len(value) >= 6), key=len, reverse=True):
+        text = text.replace(value, "***")
+    text = _TOKEN.sub("***", _ASSIGNED_SECRET.sub(r"\1***", without_credentials(text)))
+    return text.replace(f"{Path.home()}/", "~/")
+
+
+def bug_report(record: Record, folder: RunFolder) -> str:
+    facts = {
+        "Result": f"{record.status}, {record.outcome()}",
+        **{name: f"{source.repo} at {source.commit}" + (" with edits" if source.edited else "")
+           for name, source in record.sources.items() if source},
+        "Backend": record.recipe.backend,
+        "Targets": ", ".join(record.targets) or "none",
+        "ROCm": record.rocm or "none",
+        "System": platform.platform(),
+        "Workbench": metadata.version("jax-rocm-workbench"),
+        "Stages": ", ".join(f"{stage.name} {stage.status} ({duration(stage.seconds)})" for stage in record.stages),
+        **{f"{wheel.kind} wheel": f"{Path(wheel.file).name} ({wheel.origin}, sha256 {wheel.sha256[:12]})" for wheel in record.wheels},
+    }  # fmt: skip
+    parts = [f"# Run {record.id} {record.status}", record.error.message if record.error else ""]
+    parts += [f"- **{finding.id}**: {finding.cause} {finding.fix}".rstrip() for finding in record.findings[:5]]
+    parts += ["## Versions", "| | |\n|---|---|\n" + "\n".join(f"| {name} | {value} |" for name, value in facts.items())]
+    parts += ["## Recipe", _fenced(as_toml(record.recipe), "toml"), "## Log excerpt", _fenced(_excerpt(record, folder))]
+    if folder.packages.exists():
+        parts += ["## Packages", _fenced(folder.packages.read_text())]
+    return without_secrets("\n\n".join(filter(None, parts)) + "\n", record)
+
+
+def _excerpt(record: Record, folder: RunFolder) -> str:
+    log = LogFile(folder.log)
+    try:
+        log.count_lines()
+        line = next((finding.line for finding in record.findings if finding.line), None)
+        start = log.move(log.offset_of(line), -10) if line else log.move(log.size, -40)
+        return "\n".join(plain(line.text)[:600] for line in log.lines_from(start, 40))
+    finally:
+        log.close()
+
+
+def _fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

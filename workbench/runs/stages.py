@@ -1,0 +1,234 @@
+"""The five stages of a run. A stage that returns has passed."""
+
+import socket
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import islice
+from pathlib import Path
+
+from workbench.envs.environment import Environment
+from workbench.envs.install import Installer
+from workbench.envs.smoke import TIME_LIMIT, smoke_failure, smoke_identity
+from workbench.errors import WorkbenchError
+from workbench.host.rocm_setup import set_up_rocm
+from workbench.host.tools import fetch_tools
+from workbench.logs.diagnosis import Finding
+from workbench.process import describe_exit
+from workbench.recipe import WHEEL_KINDS
+from workbench.runs import wheel_checks
+from workbench.runs.built_wheels import find_built, wheels_in
+from workbench.runs.folder import RunFolder, list_runs, public_json
+from workbench.runs.launch import RECENT_RUNS, ChecksFailed
+from workbench.runs.plan import Build
+from workbench.runs.planning.planner import make_plan
+from workbench.runs.record import EnvName, Progress
+from workbench.runs.session import Session
+from workbench.runs.slot import Slot, interrupt_server
+from workbench.storage import digest, remove_tree, write_atomically
+from workbench.testing.junit import junit_xml
+from workbench.testing.results import FAILURES, Results, read_results
+from workbench.testing.runner import Runner
+from workbench.text import counted
+from workbench.wheels.metadata import Wheel, applicable
+from workbench.wheels.prebuilt import obtain
+from workbench.wheels.store import Store
+
+
+def sources(session: Session) -> None:
+    """Get all that the run needs from elsewhere, so that nothing is found missing after the build."""
+    home, console = session.home, session.console
+    for name, source in session.plan.resolved.fetched().items():
+        console.say(f"{name}: {source.repo} at {source.label()}")
+        session.vault.keep(source, f"refs/runs/{session.record.id}/{name}")
+    if session.plan.rocm_to_set_up:
+        _set_up_rocm(session)
+    plan = session.plan
+    for check in plan.checks:
+        if check.level != "ok" or check.id in ("build-changes", "patches", "workarounds", "prebuilt"):
+            console.say(f"{'note' if check.level == 'ok' else check.level}: {check.message}")
+    fetch_tools(home, plan.downloads, console)
+    store = Store(home)
+    for planned in plan.wheels:
+        if planned.prebuilt and plan.until not in ("sources", "build"):
+            entry = wheel_checks.with_workarounds(store, obtain(store, planned.prebuilt, console), planned)
+            _add_wheel(session, store.use(entry, "prebuilt"))
+    wheel_checks.check_set(plan, list(session.wheels.values()))
+    if plan.builds:
+        _prepare_slot(session)
+
+
+def _set_up_rocm(session: Session) -> None:
+    plan = session.plan
+    set_up_rocm(session.home, plan.recipe, plan.targets, Path(plan.rocm_to_set_up), session.console)
+    # Only now can its version be read and its parts be checked.
+    session.plan = plan = make_plan(session.home, plan.recipe, plan.until, resolved=plan.resolved)
+    write_atomically(session.folder.plan_file, public_json(plan))
+    session.record.rocm = plan.rocm.version if plan.rocm else ""
+    if plan.errors:
+        raise ChecksFailed(plan.checks)
+
+
+def _prepare_slot(session: Session) -> None:
+    plan, slot = session.plan, Slot(session.plan.slot)
+    session.lease(slot.lock, "the build folder")
+    if slot.stop_abandoned_build():
+        session.console.say("Stopped what a lost run had left building.")
+    remove_tree(slot.path / "bin")
+    (slot.path / "bin").mkdir()
+    for name, target in plan.links.items():
+        (slot.path / "bin" / name).symlink_to(target)
+    for build in plan.builds:
+        for folder, source in build.checkouts.items():
+            session.console.check_cancelled()
+            session.vault.keep(source, f"refs/runs/{session.record.id}/built-{Path(folder).name}")
+            session.vault.check_out(source, Path(folder))
+
+
+def _add_wheel(session: Session, wheel: Wheel) -> None:
+    session.wheels[wheel.kind] = wheel
+    session.record.wheels = [session.wheels[kind] for kind in WHEEL_KINDS if kind in session.wheels]
+    session.console.say(f"{wheel.kind}: {Path(wheel.file).name} ({wheel.origin})")
+    wheel_checks.check_targets(session.plan, wheel, session.console)
+
+
+def build(session: Session) -> None:
+    plan, store = session.plan, Store(session.home)
+    keys = {planned.kind: planned.key for planned in plan.wheels if not planned.prebuilt}
+    built: list[str] = []
+    for one in plan.builds:
+        # The run that we queued behind may have built just this.
+        if not all((entry := store.find(keys[kind])) and store.is_whole(entry) for kind in one.kinds):
+            _run_build(session, one, store)
+            built += one.kinds
+    session.release(Slot(plan.slot).lock)
+    for kind, key in keys.items():
+        if (entry := store.find(key)) is None:
+            raise WorkbenchError(f"The stored {kind} wheel was removed as this run started.", "Run it again.")
+        _add_wheel(session, store.use(entry, "built" if kind in built else "stored"))
+
+
+def _run_build(session: Session, one: Build, store: Store) -> None:
+    console, slot = session.console, Slot(session.plan.slot)
+    remove_tree(Path(one.outputs[0]))
+    Path(one.outputs[0]).mkdir()
+    before = wheels_in(one)
+    console.bazel.reported_wheels.clear()
+    if one.output_base:
+        slot.remember(one)
+        slot.building.write_text(one.output_base)
+        console.escalate = lambda: interrupt_server(Path(one.output_base))
+        session.record.build = console.bazel.stats
+    try:
+        code = console.run(one.step)
+    finally:
+        console.escalate = lambda: None
+        console.bazel.progress = None
+        slot.building.unlink(missing_ok=True)
+    if code != 0:
+        raise WorkbenchError(f"The build of {', '.join(one.kinds)} ended with {describe_exit(code or 0)}.")
+    wanted = [planned for planned in session.plan.wheels if planned.kind in one.kinds]
+    files = [
+        find_built(one, planned, session.plan.env.base.abi, before, console.bazel.reported_wheels) for planned in wanted
+    ]
+    for planned, file in zip(wanted, files, strict=True):
+        store.add(planned.key, planned.kind, file, one.made_from, run=session.record.id)
+
+
+def _installer(session: Session) -> Installer:
+    return Installer(Environment(session.home, session.plan.env), session.console, session.plan.recipe.find_links)
+
+
+def install(session: Session) -> None:
+    plan, installer = session.plan, _installer(session)
+    wheel_checks.check_set(plan, session.record.wheels)
+    session.lease(installer.environment.lock, f"the environment '{plan.env.name}'")
+    installer.install(session.record.wheels, session.record.id)
+    session.record.env = EnvName(plan.env.name, plan.env.python)
+    _note_packages(session, installer.environment)
+
+
+def _note_packages(session: Session, environment: Environment) -> None:
+    lines = [f"{name}=={found.version}\n" for name, found in sorted(environment.packages().items())]
+    write_atomically(session.folder.packages, "".join(lines).encode())
+
+
+def smoke(session: Session) -> None:
+    plan, console = session.plan, session.console
+    assert plan.smoke is not None
+    # A GPU's index depends on the masks in effect. The name that selects it does not, unless a scheduler renumbers.
+    names = {digest(socket.gethostname(), gpu.uuid.removesuffix("GPU-XX"), gpu.device): gpu for gpu in plan.gpus}
+    for name, gpu in sorted(names.items()):
+        session.lease(session.home.locks / f"gpu-{name}", f"GPU {gpu.index}")
+    environment = Environment(session.home, plan.env)
+    identity = smoke_identity(environment, plan.smoke, plan.rocm_fingerprint, plan.gpus)
+    if identity in environment.state.smoke_passed:
+        console.say("The smoke test passed before, and nothing that it depends on has changed.")
+        return
+    start = console.written
+    code = console.run(plan.smoke, TIME_LIMIT)
+    with session.folder.log.open("rb") as log:
+        log.seek(start)
+        if failure := smoke_failure(log.read().decode(errors="replace"), code):
+            raise failure
+    environment.update(smoke_passed=[identity, *environment.state.smoke_passed[:19]])
+
+
+def test(session: Session) -> None:
+    plan, record, installer = session.plan, session.record, _installer(session)
+    job, jax = plan.tests, plan.resolved.jax
+    assert job is not None and jax is not None
+    session.vault.check_out(jax, installer.environment.checkout)
+    installer.satisfy(applicable(job.requirements, plan.env.base.version), essential=False, stage="test")
+    _note_packages(session, installer.environment)
+    results = Results(session.folder.results)
+    runner = Runner(job, results, session.console.say, session.is_cancelled, *_earlier_results(session))
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(runner.run)
+            while not wait([running], 0.1).done:
+                record.tests = counts = runner.counts()
+                lines = [f"{lane}: {doing}" for lane, doing in sorted(dict(runner.activity).items())]
+                total = sum(counts.by_outcome().values())
+                session.show(Progress(total - counts.not_run, total, lines))
+            running.result()
+    finally:
+        record.tests = counts = runner.counts()
+        write_atomically(session.folder.junit, junit_xml(results))
+    session.console.check_cancelled()
+    for message in results.mostly_skipped():
+        session.console.say(f"warning: {message}")
+        record.findings.append(Finding("mostly-skipped", None, message, "Check that these skips are what you expect."))
+    session.console.say(f"Tests on {counts.backend}: {counts.summary()}")
+    if runner.problem:
+        raise WorkbenchError(f"The tests were stopped: {runner.problem}")
+    if failures := len(results.with_outcome(*FAILURES, "not_run")):
+        raise WorkbenchError(f"{counted(failures, 'test')} did not pass.", f"See them with: workbench show {record.id}")
+    if not runner.tests_collected:
+        raise WorkbenchError("No test was selected.", "Check -k and the names of the tests.")
+
+
+def _earlier_results(session: Session) -> tuple[dict[str, float], list[str]]:
+    """How long each test took, and which ones failed last time."""
+    plan = session.plan
+    assert plan.tests is not None
+    seconds: dict[str, float] = {}
+    failed: list[str] = []
+    alike = (
+        record
+        for record in islice(list_runs(session.home), RECENT_RUNS)
+        if record.tests and not record.is_live and record.tests.backend == plan.recipe.backend
+        and record.recipe.plugin_package == plan.recipe.plugin_package
+    )  # fmt: skip
+    for record in islice(alike, 5):
+        results = read_results(RunFolder(session.home, record.id).results).tests.values()
+        new = [result for result in results if result.attempts and result.id not in seconds]
+        seconds |= {result.id: result.seconds for result in new if result.file in plan.tests.selection.files}
+        failed += [result.id for result in new if result.outcome in FAILURES]
+        if record.status != "cancelled" and record.selection == session.record.selection:
+            break
+    return seconds, failed
+
+
+STAGE_WORK: dict[str, Callable[[Session], None]] = {
+    "sources": sources, "build": build, "install": install, "smoke": smoke, "test": test,
+}  # fmt: skip

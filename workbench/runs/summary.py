@@ -1,0 +1,53 @@
+"""Plans and runs in words, the same for the app and the commands."""
+
+from typing import TYPE_CHECKING
+
+from workbench.logs.bazel import BuildStats
+from workbench.runs.record import Record
+from workbench.text import counted, duration
+
+if TYPE_CHECKING:
+    from workbench.runs.plan import Plan
+
+
+def progress_line(record: Record) -> str:
+    stage, progress = record.current_stage, record.progress
+    if record.status == "queued" or stage is None:
+        return record.outcome()
+    parts = [f"{stage.name} {duration(stage.elapsed())}"]
+    if progress and progress.total:
+        parts.append(f"{progress.done:,} of {progress.total:,} {'tests' if stage.name == 'test' else 'actions'}")
+    if (left := record.time_left()) is not None and left >= 1:
+        parts.append(f"about {duration(left)} left")
+    return ", ".join(parts)
+
+
+def build_line(stats: BuildStats) -> str:
+    line = f"{counted(stats.actions_run, 'action')} run, {counted(stats.cache_hits, 'cache hit')}"
+    line += f"; {duration(stats.bazel_seconds)} in Bazel, critical path {duration(stats.critical_path_seconds)}"
+    slowest = [f"{action} ({duration(seconds)})" for action, seconds in stats.slowest_actions.items()]
+    return f"{line}; slowest: {', '.join(slowest[:3])}" if slowest else line
+
+
+def plan_facts(plan: "Plan") -> list[tuple[str, str]]:
+    facts = [
+        (name, f"{source.repo} at {source.label()}{' (pinned)' if source.pinned else ''}")
+        for name, source in plan.sources.items()
+        if source
+    ]
+    facts.append(("layout", plan.layout or "none"))
+    on_gpus = f" on GPU {', '.join(str(gpu.index) for gpu in plan.gpus)}" if plan.gpus else ""
+    facts.append(
+        ("backend", plan.recipe.backend + on_gpus + (f", for {', '.join(plan.targets)}" if plan.targets else ""))
+    )
+    origins = {"built": "to be built", "stored": "stored, so not built again"}
+    for wheel in plan.wheels:
+        origin = f"prebuilt, from {wheel.prebuilt.place}" if wheel.prebuilt else origins[wheel.origin]
+        facts.append(("wheel", f"{wheel.package} {wheel.version}: {origin}"))
+    facts.append(
+        ("environment", f"{plan.env.name if plan.env.is_ours else plan.env.python} (Python {plan.env.base.version})")
+    )
+    if plan.tests:
+        names = plan.tests.selection.arguments()
+        facts.append(("tests", ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")))
+    return facts

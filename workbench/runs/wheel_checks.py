@@ -1,0 +1,63 @@
+"""Checks on the wheels themselves, once they are at hand and before they are installed."""
+
+import tempfile
+from pathlib import Path
+
+from workbench.errors import WorkbenchError
+from workbench.process import Console
+from workbench.runs.plan import Plan, PlannedWheel
+from workbench.runs.planning.wheel_choice import PLUGIN_KINDS
+from workbench.storage import Stored, digest, load, save
+from workbench.upstream.gfx import covers
+from workbench.upstream.workarounds import workaround_named
+from workbench.wheels.inspection import inspect_wheel
+from workbench.wheels.metadata import Wheel, mismatches, open_wheel
+from workbench.wheels.repack import repack
+from workbench.wheels.store import Entry, Store
+
+
+class CompiledTargets(Stored, kw_only=True):
+    targets: list[str]
+
+
+def check_set(plan: Plan, wheels: list[Wheel]) -> None:
+    problems = mismatches([wheel.file for wheel in wheels], plan.env.base.version)
+    if problems and "wheel-set" not in plan.recipe.skip_check:
+        fix = "Build them from one commit with --build all, or overrule this with --skip-check wheel-set."
+        raise WorkbenchError(f"The wheels do not go together: {problems[0]}.", fix)
+
+
+def check_targets(plan: Plan, wheel: Wheel, console: Console) -> None:
+    wanted = sorted({gpu.target for gpu in plan.gpus}) or plan.targets
+    if wheel.kind not in PLUGIN_KINDS or plan.recipe.plugin_package or not wanted:
+        return
+    # Unpacking half a gigabyte takes seconds, so the answer is kept beside the wheel.
+    answer = Path(wheel.file).with_name("targets.json")
+    if (compiled := load(answer, CompiledTargets)) is None:
+        save(answer, compiled := CompiledTargets(targets=inspect_wheel(Path(wheel.file)).targets))
+    missing = [target for target in wanted if not covers(compiled.targets, target)]
+    if not compiled.targets:
+        console.say(f"warning: no GPU code was found in {Path(wheel.file).name}, so its targets were not checked.")
+    elif missing and "wheel-targets" not in plan.recipe.skip_check:
+        raise WorkbenchError(
+            f"{Path(wheel.file).name} has no code for {', '.join(missing)}. It has {', '.join(compiled.targets)}.",
+            f"Build it with --gfx {missing[0]}, or overrule this with --skip-check wheel-targets.",
+        )
+
+
+def with_workarounds(store: Store, entry: Entry, planned: PlannedWheel) -> Entry:
+    """A copy of a prebuilt wheel with the plan's workarounds in it."""
+    for workaround in map(workaround_named, planned.workarounds):
+        key = digest(entry.sha256, workaround)
+        if patched := store.find(key):
+            entry = patched
+            continue
+        with open_wheel(store.file(entry)) as wheel:
+            present = set(wheel.namelist()) & set(workaround.wheel_files)
+            edits = {name: content for name in present if (content := workaround.edited(wheel.read(name)))}
+        if edits:
+            with tempfile.TemporaryDirectory() as scratch:
+                copy = repack(store.file(entry), Path(scratch), edits)
+                made_from = entry.made_from | {"workaround": workaround.id}
+                entry = store.add(key, entry.kind, copy, made_from, run=None, prebuilt=True)
+    return entry

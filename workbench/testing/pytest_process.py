@@ -1,0 +1,111 @@
+"""One pytest process, and the conversation with it. Its other end is workbench_pytest.py."""
+
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import psutil
+
+from workbench.process import Step, signal_group
+
+_OUTPUT_LIMIT = 200_000
+_POLL_SECONDS = 0.1
+
+
+class Ended(Exception):
+    """The process is gone. `code` is None when we ended it for taking too long."""
+
+    def __init__(self, code: int | None) -> None:
+        self.code = code
+
+
+class Stopped(Exception):
+    """The run was cancelled, or can't go on."""
+
+
+class PytestProcess:
+    def __init__(self, step: Step, should_stop: Callable[[], bool], memory_alarm: int) -> None:
+        self._should_stop = should_stop
+        self._memory_alarm = memory_alarm
+        self._received = b""
+        # Native code writes here directly, so what it says just before a crash is kept.
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                step.argv,
+                cwd=step.cwd,
+                env=step.environment() | {"WORKBENCH_CHANNEL": str(theirs.fileno()), "PYTHONUNBUFFERED": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=subprocess.STDOUT,
+                pass_fds=[theirs.fileno()],
+                process_group=0,
+            )
+
+    def close(self) -> None:
+        signal_group(self._process.pid, signal.SIGKILL)
+        # A process that is stuck inside the GPU driver can't be killed, and must not hold up the rest.
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(10)
+        self._channel.close()
+        self._output.close()
+
+    def send(self, test: str | None) -> None:
+        with suppress(OSError):
+            self._channel.sendall(json.dumps(test).encode() + b"\n")
+
+    def receive(self, timeout: float) -> dict[str, Any]:
+        deadline = time.monotonic() + timeout
+        alarm_is_armed = True
+        is_open = True
+        while b"\n" not in self._received:
+            if self._should_stop():
+                raise Stopped
+            if is_open and select.select([self._channel], [], [], _POLL_SECONDS)[0]:
+                chunk = b""
+                with suppress(ConnectionError):
+                    chunk = self._channel.recv(1 << 20)
+                self._received += chunk
+                is_open = bool(chunk)
+            elif (code := self._process.poll()) is not None:
+                # Its last words may have come between the two checks.
+                if not is_open or not select.select([self._channel], [], [], 0)[0]:
+                    raise Ended(code)
+            elif time.monotonic() > deadline:
+                self._process.send_signal(signal.SIGUSR1)
+                time.sleep(0.3)
+                raise Ended(None)
+            elif not is_open:
+                time.sleep(0.005)
+            elif alarm_is_armed and self._memory() > self._memory_alarm:
+                # The out-of-memory killer leaves no stack, so one is taken while there is still time.
+                alarm_is_armed = False
+                self._process.send_signal(signal.SIGUSR1)
+        line, _, self._received = self._received.partition(b"\n")
+        event: dict[str, Any] = json.loads(line)
+        return event
+
+    def _memory(self) -> int:
+        with suppress(psutil.Error):
+            return psutil.Process(self._process.pid).memory_info().rss
+        return 0
+
+    def output(self, start: int = 0, end: int | None = None) -> str:
+        descriptor = self._output.fileno()
+        end = os.fstat(descriptor).st_size if end is None else end
+        half = _OUTPUT_LIMIT // 2
+        if end - start <= _OUTPUT_LIMIT:
+            data = os.pread(descriptor, max(0, end - start), start)
+        else:
+            cut = f"\n… {end - start - _OUTPUT_LIMIT:,} bytes left out …\n".encode()
+            data = os.pread(descriptor, half, start) + cut + os.pread(descriptor, half, end - half)
+        return data.decode(errors="replace")

@@ -1,0 +1,274 @@
+"""Running tests so that nothing is lost: every collected test ends with exactly one outcome."""
+
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import Any
+
+import msgspec
+
+from workbench.host import resources
+from workbench.process import Step, describe_exit
+from workbench.testing.known_failures import known_reason
+from workbench.testing.lanes import Lane
+from workbench.testing.pytest_process import Ended, PytestProcess, Stopped
+from workbench.testing.results import FAILURES, Collected, Counts, Evidence, Result, Results, headline
+from workbench.testing.schedule import Batch, Schedule, longest_first
+from workbench.testing.selection import Selection, pick
+from workbench.text import colours_only, without_credentials
+
+_SHORTEST_STARTUP_LIMIT = 600
+_EXIT_LIMIT = 120
+
+
+class Job(msgspec.Struct, frozen=True):
+    """All that the test stage needs. `step` is the pytest command, still without its files."""
+
+    selection: Selection
+    step: Step
+    backend: str
+    lanes: list[Lane]
+    timeout: int
+    retries: int
+    requirements: list[str] = []
+    known_failures: dict[str, str] = {}
+    # Set when there are several GPUs: these files, and marked tests, run last in this lane.
+    multi_gpu_lane: Lane | None = None
+    multi_gpu_files: list[str] = []
+    # Plain pytest, for the command that repeats a test.
+    plain_pytest: list[str] = []
+
+
+class Runner:
+    def __init__(
+        self,
+        job: Job,
+        results: Results,
+        say: Callable[[str], None],
+        is_cancelled: Callable[[], bool] = lambda: False,
+        earlier_seconds: Mapping[str, float] | None = None,
+        urgent: Collection[str] = (),
+    ) -> None:
+        self.job = job
+        self.results = results
+        # What each lane is running, and why the run can't pass whatever the counts say.
+        self.activity: dict[str, str] = {}
+        self.problem: str | None = None
+        self.tests_collected = 0
+        self.memory_alarm = resources.memory() // (2 * len(job.lanes))
+        self._say = say
+        self._is_cancelled = is_cancelled
+        self._earlier = earlier_seconds or {}
+        self._urgent = set(urgent)
+        self._changed = threading.Condition()
+        self._first_failures: dict[str, Result] = {}
+        self._deferred: list[Batch] = []
+        self._schedule = Schedule([], {})
+
+    def run(self) -> None:
+        job = self.job
+        sizes = {file: os.path.getsize(os.path.join(job.step.cwd, file)) for file in job.selection.files}
+        files = longest_first(sizes, self._earlier, self._urgent)
+        self._deferred = [Batch(file) for file in files if file in job.multi_gpu_files]
+        try:
+            self._run_phase([Batch(file) for file in files if file not in job.multi_gpu_files], job.lanes)
+            if job.multi_gpu_lane:
+                self._run_phase(self._deferred, [job.multi_gpu_lane])
+        finally:
+            # A failure that was waiting for its retry stays a failure.
+            for result in list(self._first_failures.values()):
+                self._record(result)
+
+    def counts(self) -> Counts:
+        with self._changed:
+            return self.results.counts(self.job.backend)
+
+    def _should_stop(self) -> bool:
+        return self.problem is not None or self._is_cancelled()
+
+    def _run_phase(self, batches: list[Batch], lanes: list[Lane]) -> None:
+        self._schedule = Schedule(batches, self._earlier)
+        with ThreadPoolExecutor(len(lanes)) as pool:
+            for finished in [pool.submit(self._serve, lane) for lane in lanes]:
+                finished.result()
+
+    def _serve(self, lane: Lane) -> None:
+        try:
+            while batch := self._take_batch():
+                self.activity[lane.name] = f"collecting {batch.file}"
+                step = self._step(lane, [*self.job.step.argv, batch.file])
+                with closing(PytestProcess(step, self._should_stop, self.memory_alarm)) as process:
+                    if self._collect(process, batch, lane):
+                        self._run_tests(process, batch, lane)
+                with self._changed:
+                    del self.activity[lane.name]
+                    self._schedule.finish(batch)
+                    self._changed.notify_all()
+        except Stopped:
+            pass
+        except BaseException as error:
+            self.problem = f"The test runner failed: {error}"
+            raise
+
+    def _step(self, lane: Lane, argv: list[str]) -> Step:
+        return msgspec.structs.replace(self.job.step, argv=argv, env=self.job.step.env | lane.variables)
+
+    def _take_batch(self) -> Batch | None:
+        with self._changed:
+            while not self._schedule.is_done and not self._should_stop():
+                if batch := self._schedule.take():
+                    return batch
+                self._changed.wait(0.2)
+        return None
+
+    def _collect(self, process: PytestProcess, batch: Batch, lane: Lane) -> bool:
+        began = time.monotonic()
+        try:
+            event = process.receive(max(self.job.timeout, _SHORTEST_STARTUP_LIMIT))
+        except Ended as ended:
+            output = process.output()
+            last_words = output.strip().rpartition("\n")[2] if (ended.code or 0) > 0 else ""
+            self._fail_batch(batch, lane, f"pytest {_ending(ended)} before it ran a test. {last_words}", output)
+            return False
+        evidence = msgspec.convert(event["evidence"] | {"file": batch.file, "type": "evidence"}, Evidence)
+        with self._changed:
+            self.results.append(evidence)
+            if batch.tests is None:
+                self._admit(batch, lane, event)
+            if evidence.problem:
+                self._say(f"{process.output()}\nERROR: {evidence.problem}")
+                self.problem = evidence.problem
+                raise Stopped
+            self._schedule.share(batch)
+            batch.startup_seconds = time.monotonic() - began
+            assert batch.tests is not None
+            known = set(event["tests"])
+            for test in [test for test in batch.tests if test not in known]:
+                batch.tests.remove(test)
+                self._give_up_on(test, lane, "A fresh process did not collect this test again", process.output())
+        return True
+
+    def _admit(self, batch: Batch, lane: Lane, event: dict[str, Any]) -> None:
+        """Take in the tests of a file that was collected for the first time."""
+        chosen, unmatched = pick(event["tests"], self.job.selection.files[batch.file])
+        self.results.append(Collected(chosen))
+        self.tests_collected += len(chosen)
+        for problem in event["problems"]:
+            self._record(self._result(problem["id"] or batch.file, lane, problem, ""))
+        if not event["problems"] and "-k" not in self.job.step.argv:
+            for name in unmatched:
+                self._give_up_on(name, lane, "No such test was collected", "")
+        last = set(event["multi_gpu"]) if self.job.multi_gpu_lane not in (None, lane) else set()
+        if deferred := [test for test in chosen if test in last]:
+            self._deferred.append(Batch(batch.file, deque(deferred)))
+        batch.tests = deque(
+            sorted((test for test in chosen if test not in last), key=lambda test: test not in self._urgent)
+        )
+
+    def _fail_batch(self, batch: Batch, lane: Lane, message: str, output: str) -> None:
+        with self._changed:
+            if batch.helps:
+                # Its owner still has the tests, and needs no more helpers like this one.
+                batch.helps.startup_seconds = 0.0
+            for test in [batch.file] if batch.tests is None else batch.tests:
+                self._give_up_on(test, lane, message.strip(), output)
+            batch.tests = deque()
+
+    def _give_up_on(self, test: str, lane: Lane, message: str, output: str) -> None:
+        failure = self._first_failures.get(test)
+        self._record(failure or self._result(test, lane, {"outcome": "error", "message": message}, output))
+
+    def _run_tests(self, process: PytestProcess, batch: Batch, lane: Lane) -> None:
+        assert batch.tests is not None
+        given: deque[str] = deque()
+        is_running = has_finished = any_failed = False
+        began, written = time.monotonic(), 0
+        try:
+            while True:
+                event = process.receive(_EXIT_LIMIT if has_finished else self.job.timeout)
+                with self._changed:
+                    if event["event"] == "next":
+                        test = batch.tests.popleft() if batch.tests else None
+                        given += filter(None, [test])
+                        process.send(test)
+                    elif event["event"] == "start":
+                        is_running, began, written = True, time.monotonic(), event["written"]
+                        self.activity[lane.name] = given[0]
+                    elif event["event"] == "result":
+                        failed = event["outcome"] in FAILURES
+                        output = process.output(written, event["written"]) if failed else ""
+                        is_running, any_failed, written = False, any_failed or failed, event["written"]
+                        batch.seconds.append(event["seconds"])
+                        self._settle(batch, self._result(given.popleft(), lane, event, output))
+                        if failed and batch.is_retry:
+                            # It may have poisoned this process, and the next retry is owed a fresh one.
+                            return
+                    elif event["stop"]:
+                        self.problem = "pytest was told to stop early"
+                    else:
+                        has_finished = True
+        except Ended as ended:
+            output = process.output(written)
+            with self._changed:
+                if is_running or (given and not batch.seconds):
+                    outcome = "timed_out" if ended.code is None else "crashed"
+                    fields = {"outcome": outcome, "message": f"The process {_ending(ended)}"}
+                    fields_and_time = fields | {"seconds": time.monotonic() - began}
+                    self._settle(batch, self._result(given.popleft(), lane, fields_and_time, output))
+                elif not has_finished and not batch.seconds:
+                    self._fail_batch(batch, lane, f"pytest {_ending(ended)} before it ran a test", output)
+                elif batch.seconds and ended.code != int(any_failed):
+                    message = f"After its tests, the process {_ending(ended)}"
+                    self._give_up_on(f"{batch.file}::(exit)", lane, message, output)
+        finally:
+            with self._changed:
+                batch.tests.extendleft(reversed(given))
+
+    def _result(self, test: str, lane: Lane, fields: Mapping[str, Any], output: str) -> Result:
+        result = Result(test, fields["outcome"], round(fields.get("seconds", 0.0), 4), fields.get("message", "")[:2000])
+        if result.outcome in FAILURES:
+            printed = f"--- output ---\n{output}" if output.strip() else ""
+            result.output = colours_only(f"{fields.get('details', '')[-200_000:]}\n{printed}".strip())
+            step = self._step(lane, [*self.job.plain_pytest, test.removesuffix("::(exit)")])
+            result.command = without_credentials(step.shell_line())
+        return result
+
+    def _settle(self, batch: Batch, result: Result) -> None:
+        """Decide whether this attempt is the test's last."""
+        first = self._first_failures.get(result.id)
+        if first is not None:
+            first.attempts += 1
+            if result.outcome == "passed":
+                first.outcome, first.seconds = "flaky", result.seconds
+            result = first
+        elif result.outcome in FAILURES:
+            if reason := known_reason(result.id, self.job.known_failures):
+                result.outcome, result.message = "known_failed", f"{reason}: {result.message}"
+            else:
+                self._first_failures[result.id] = result
+        if result.outcome in FAILURES and result.attempts <= self.job.retries:
+            self._say(f"RETRY {result.id} in a fresh process, after: {headline(result)}")
+            self._schedule.retry(batch.file, result.id)
+            self._changed.notify_all()
+        else:
+            self._record(result)
+
+    def _record(self, result: Result) -> None:
+        self._first_failures.pop(result.id, None)
+        self.results.append(result)
+        colour = 31 if result.outcome in FAILURES else 32 if result.outcome == "passed" else 33
+        line = f"\x1b[{colour}m{result.outcome.upper()}\x1b[0m {result.id} ({result.seconds:.2f}s) {headline(result)}"
+        self._say(f"{line}\n{result.output}\n" if result.outcome in FAILURES else line.rstrip())
+
+
+def _ending(ended: Ended) -> str:
+    if ended.code is None:
+        return "gave no answer within its time limit"
+    if ended.code == -signal.SIGKILL:
+        return "was killed by SIGKILL, most likely for lack of memory"
+    return f"ended with {describe_exit(ended.code)}"
