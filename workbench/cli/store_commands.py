@@ -103,10 +103,7 @@ def inspect(wheel: Path, as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    say(f"{found.name} {found.version}")
-    say(f"  targets     {', '.join(found.targets) or 'none: it holds no GPU code'}")
-    say(f"  needs       {', '.join(found.needs) or 'no libraries'}")
-    say(f"  debug info  {'yes' if found.debug_info else 'no'}")
+    say("\n  ".join([f"{found.name} {found.version}", *found.lines()]))
 
 
 @click.command()

@@ -24,6 +24,7 @@ class Watch:
         self.recipe = recipe
         self.until = until
         self.run: RunFolder | None = None
+        self.first_run: RunFolder | None = None
         specs = [parse_source(getattr(recipe, key)) for key in SOURCE_KEYS]
         self.checkouts = [locate(home, spec.repo) for spec in specs if spec.ref is None]
         if not self.checkouts:
@@ -49,4 +50,5 @@ class Watch:
         if self.run and self.run.record().is_live:
             request_cancel(self.run)
         self.run = start_run(self.home, make_plan(self.home, self.recipe, self.until))
+        self.first_run = self.first_run or self.run
         return self.run

@@ -95,3 +95,8 @@ def distance_from_pin(repository: Repository, commit: str, pin: str) -> str:
     ahead, behind = map(int, counts.split())
     parts = [f"{count:,} {side}" for count, side in ((ahead, "ahead of"), (behind, "behind")) if count]
     return f"{' and '.join(parts)} the pin"
+
+
+def uncommitted_diff(repository: Repository) -> str:
+    # Unlike `git diff`, this never refreshes the user's index.
+    return repository.run("diff-index", "--patch", "HEAD", "--")[:DIFF_LIMIT].decode(errors="replace")

@@ -30,6 +30,13 @@ class Inspection(msgspec.Struct, frozen=True):
     needs: list[str]
     debug_info: bool
 
+    def lines(self) -> list[str]:
+        return [
+            f"Targets: {', '.join(self.targets) or 'none, since it holds no GPU code'}",
+            f"Needs: {', '.join(self.needs) or 'no libraries'}",
+            f"Debug info: {'yes' if self.debug_info else 'no'}",
+        ]
+
 
 def inspect_wheel(path: Path) -> Inspection:
     from elftools.common.exceptions import ELFError

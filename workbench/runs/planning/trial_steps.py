@@ -35,8 +35,10 @@ def _variables(machine: Machine, tree: Tree | None) -> tuple[dict[str, str], lis
     if named := [name for name in recipe.variables() if name in (masks.ROCR, masks.HIP, masks.CUDA)]:
         raise BadInput(f"{named[0]} can't be set for the tests, since each process gets its own.", "Use --gpus.")
     path = f"{os.path.dirname(machine.environment.python)}:{os.environ.get('PATH', '')}"
+    # Without cached bytecode every process would compile jax afresh. In our own environment, that is ours to decide.
+    unset = [*_UNSET, *["PYTHONDONTWRITEBYTECODE"] * machine.environment.is_ours]
     if recipe.backend == "cpu":
-        return {"JAX_PLATFORMS": "cpu", "PATH": path} | recipe.variables(), _UNSET
+        return {"JAX_PLATFORMS": "cpu", "PATH": path} | recipe.variables(), unset
     # Callbacks need the CPU too.
     variables = {"JAX_PLATFORMS": "rocm,cpu", "PATH": path}
     variables |= test_setup.rocm_test_variables(tree.read if tree else lambda _path: None)
@@ -46,7 +48,7 @@ def _variables(machine: Machine, tree: Tree | None) -> tuple[dict[str, str], lis
         variables |= machine.rocm.variables(path, os.environ.get("LD_LIBRARY_PATH", ""))
     if machine.gpus:
         variables |= lane_for_all(machine.gpus).variables
-    return variables | recipe.variables(), [*_UNSET, *test_setup.ROCM_UNSET]
+    return variables | recipe.variables(), [*unset, *test_setup.ROCM_UNSET]
 
 
 def smoke_step(machine: Machine, tree: Tree | None) -> Step:

@@ -1,0 +1,140 @@
+"""What the workbench and the log viewer share: themes, help, copying, and work that must not block the screen."""
+
+import threading
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, TypeVar
+
+from rich.style import Style
+from rich.text import Text
+from textual.app import App, SystemCommand
+from textual.binding import Binding
+from textual.message_pump import MessagePump
+from textual.screen import Screen
+
+from workbench.errors import WorkbenchError, from_os_error
+from workbench.settings import Home
+from workbench.text import MARKS, plain, without_credentials
+from workbench.tui.state import load_state, save_state
+from workbench.tui.themes import DEFAULT_THEME, load_themes
+
+T = TypeVar("T")
+_ROLE_OF_MARK = {"✓": "success", "✗": "error", "!": "warning", "●": "primary"}
+
+
+class BaseApp(App[None]):
+    CSS_PATH = "workbench.tcss"
+    BINDINGS = [
+        Binding("question_mark", "help", "Help", key_display="?", tooltip="List the keys that work here"),
+        Binding("q", "quit", "Quit", tooltip="Quit. Runs go on without the app"),
+    ]
+
+    def __init__(self, home: Home) -> None:
+        super().__init__()
+        self.home = home
+        self.state = load_state(home)
+        self.animation_level = "none"
+        self._latest: dict[object, object] = {}
+        themes, self._theme_problems = load_themes(home)
+        built_in = set(self.available_themes)
+        for theme in themes:
+            self.register_theme(theme)
+        names = {theme.name for theme in themes}
+        self.theme = self.state.theme if self.state.theme in names else DEFAULT_THEME
+        for name in built_in - names:
+            self.unregister_theme(name)
+
+    def get_theme_variable_defaults(self) -> dict[str, str]:
+        return {"muted": "#808a96"}
+
+    def on_mount(self) -> None:
+        for problem in self._theme_problems:
+            self.report(problem)
+        self.theme_changed_signal.subscribe(self, lambda theme: self.remember(theme=theme.name))
+
+    def remember(self, **changes: Any) -> None:
+        if any(getattr(self.state, name) != value for name, value in changes.items()):
+            for name, value in changes.items():
+                setattr(self.state, name, value)
+            save_state(self.home, self.state)
+
+    def colour(self, role: str) -> Style:
+        """The style of a theme colour, of a status, or of a `heading`."""
+        if role == "heading":
+            return self.colour("primary") + Style(bold=True)
+        if role in MARKS:
+            role = _ROLE_OF_MARK.get(MARKS[role], "muted")
+        return Style(color=self.theme_variables[role][:7]) if role else Style()
+
+    def paint(self, *parts: str | tuple[str, str]) -> Text:
+        """Text from parts that may each have a role. Whoever wrote them, they stay text."""
+        text = Text()
+        for part in parts:
+            words, role = (part, "") if isinstance(part, str) else part
+            text.append(without_credentials(plain(words)), self.colour(role))
+        return text
+
+    def tell(self, message: str) -> None:
+        self.notify(plain(message), markup=False, timeout=4)
+
+    def report(self, error: WorkbenchError) -> None:
+        self.notify(without_credentials(plain(str(error))), severity="error", markup=False, timeout=10)
+
+    def copy(self, text: str, what: str) -> None:
+        self.copy_to_clipboard(text)
+        self.tell(f"Copied {what}.")
+
+    def in_background(
+        self,
+        owner: MessagePump,
+        work: Callable[[], T],
+        then: Callable[[T], object],
+        *,
+        only_latest: str = "",
+        failed: Callable[[WorkbenchError], object] | None = None,
+    ) -> None:
+        """Do `work` on a thread. Of calls with the same `only_latest`, only the newest is heard from.
+
+        Textual's own thread workers are waited for at exit, so a slow fetch would keep the app from quitting.
+        """
+        key, ticket = (id(owner), only_latest), object()
+        self._latest[key] = ticket
+
+        def deliver(callback: Callable[[Any], object], value: object) -> None:
+            if not only_latest or self._latest.get(key) is ticket:
+                callback(value)
+
+        def run() -> None:
+            try:
+                owner.call_later(deliver, then, work())
+            except Exception as error:
+                if isinstance(error, OSError):
+                    error = from_os_error(error)
+                elif not isinstance(error, WorkbenchError):
+                    error = WorkbenchError(f"The workbench itself failed: {error!r}", "Please report this.")
+                owner.call_later(deliver, failed or self.report, error)
+
+        threading.Thread(target=run, daemon=True).start()
+
+    def action_help(self) -> None:
+        from workbench.tui.dialogs import TextDialog
+
+        keys: dict[str, list[str]] = {}
+        for active in self.screen.active_bindings.values():
+            binding = active.binding
+            if (what := binding.tooltip or binding.description) and not binding.system and active.node is not None:
+                keys.setdefault(what, []).append(self.get_key_display(binding))
+        lines = [self.paint((f"{' '.join(names):>12}  ", "primary"), what) for what, names in keys.items()]
+        self.push_screen(TextDialog("Keys", Text("\n").join(lines)))
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        yield SystemCommand("Theme", "Change the colours", self.action_change_theme)
+        offered = set()
+        for node, binding, *_ in screen.active_bindings.values():
+            if binding.tooltip and binding.action not in offered and binding.action != "command_palette":
+                offered.add(binding.action)
+                yield SystemCommand(
+                    binding.tooltip,
+                    f"Key: {self.get_key_display(binding)}",
+                    partial(self.run_action, binding.action, node),
+                )

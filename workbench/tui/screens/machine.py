@@ -1,0 +1,93 @@
+"""The Machine screen: GPUs, ROCm, tools, and what to fix for the current recipe."""
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from workbench.errors import WorkbenchError
+from workbench.host.rocm import installed_rocms
+from workbench.host.tools import Download, fetch_tools
+from workbench.process import PlainConsole
+from workbench.runs.checks.check import Check
+from workbench.runs.doctor import examine
+from workbench.runs.machine import Machine
+from workbench.text import size
+from workbench.tui.dialogs import Choice, Pane, Picker
+from workbench.tui.screens.page import Page
+from workbench.tui.screens.recipe import painted_checks
+
+
+class MachineScreen(Page):
+    BINDINGS = [
+        Binding("f", "fix", "Fix", tooltip="Fetch the missing tools that need no root"),
+        Binding("y", "copy_fix", "Copy a fix", tooltip="Copy one of the fixes"),
+        Binding("a", "again", "Check again", tooltip="Look at the machine again"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._hardware = Pane(id="hardware")
+        self._report = Pane(id="checks")
+        self._checks: list[Check] = []
+        self._downloads: list[Download] = []
+
+    def body(self) -> ComposeResult:
+        self._hardware.border_title, self._report.border_title = "GPUs and ROCm", "Checks for the current recipe"
+        yield self._hardware
+        yield self._report
+
+    def reload(self) -> None:
+        app = self.app
+
+        def check() -> tuple[list[Check], list[Download]]:
+            try:
+                return examine(app.home, app.recipe, app.state.until, app.show_progress)
+            finally:
+                app.show_progress("")
+
+        def show(found: tuple[list[Check], list[Download]]) -> None:
+            self._checks, self._downloads = found
+            self._report.update(painted_checks(app, self._checks))
+
+        def failed(error: WorkbenchError) -> None:
+            self._report.update(app.paint((f"✗ {error.message}\n", "error"), error.fix))
+
+        app.in_background(self, self._describe, self._hardware.update, only_latest="hardware")
+        app.in_background(self, check, show, only_latest="checks", failed=failed)
+
+    def _describe(self) -> Text:
+        paint, machine = self.app.paint, Machine(self.app.home, self.app.recipe)
+        detection, rocm = machine.detection, machine.rocm
+        lines = [
+            paint((f"GPU {gpu.index}  ", "muted"), (f"{gpu.target:8} ", "primary"), gpu.name or "unnamed",
+                  (f"  {gpu.compute_units} CUs, {size(gpu.memory)}{', integrated' * gpu.integrated}", "muted"))
+            for gpu in detection.gpus
+        ]  # fmt: skip
+        lines += [paint(("Targets  ", "muted"), ", ".join(detection.targets))] if detection.targets else []
+        if problem := detection.problem:
+            lines += [paint((f"✗ {problem.message}", "error")), paint(("  fix: ", "muted"), (problem.fix, "accent"))]
+        lines += [paint((f"! {note}", "warning")) for note in detection.notes]
+        lines.append(paint(("ROCm  ", "muted"), f"{rocm.version} at {rocm.path}" if rocm else "none found"))
+        lines += [
+            paint((f"also  {other.version} at {other.path}", "muted")) for other in installed_rocms() if other != rocm
+        ]
+        return Text("\n").join(lines)
+
+    def action_again(self) -> None:
+        self.app.look_at_machine()
+        self.reload()
+
+    def action_fix(self) -> None:
+        app, downloads = self.app, self._downloads
+        if downloads:
+            app.in_background(
+                self, lambda: fetch_tools(app.home, downloads, PlainConsole(app.say_later)), lambda _: self.reload()
+            )
+        else:
+            app.tell("Nothing that can be fetched is missing. Any other fix is yours to run: y copies one.")
+
+    def action_copy_fix(self) -> None:
+        if fixes := [Choice(check.fix, check.id, check.fix) for check in self._checks if check.fix]:
+            self.app.push_screen(Picker("Copy a fix", fixes), lambda fix: fix and self.app.copy(fix, "the fix"))
+        else:
+            self.app.tell("There is nothing to fix.")

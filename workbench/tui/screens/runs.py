@@ -1,0 +1,111 @@
+"""The Runs screen: every run, newest first."""
+
+import time
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from workbench.runs.folder import RunFolder, run_numbers
+from workbench.runs.record import Record
+from workbench.runs.summary import progress_line
+from workbench.studies.compare import Comparison, compare_runs
+from workbench.text import MARKS, ago, duration
+from workbench.tui.base import BaseApp
+from workbench.tui.dialogs import TextDialog
+from workbench.tui.screens.page import Page
+from workbench.tui.widgets.rows import Rows
+
+
+def show_comparison(app: BaseApp, comparison: Comparison) -> None:
+    text = Text("\n").join(app.paint((line, status)) for status, line in comparison.lines())
+    app.push_screen(TextDialog(f"Run {comparison.before} → run {comparison.after}", text))
+
+
+class RunsScreen(Page):
+    BINDINGS = [
+        Binding("space", "open", "Open", key_display="⏎", tooltip="Open this run"),
+        Binding("m", "mark", "Mark", tooltip="Mark this run, to compare others with it"),
+        Binding("equals_sign", "compare", "Compare", key_display="=", tooltip="Compare this run with the marked one"),
+        Binding("u", "use_recipe", "Use recipe", tooltip="Make this run's recipe the current one"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._rows = Rows(self._draw, id="runs", empty="There are no runs yet. Press r to start the current recipe.")
+        self._records: dict[int, Record | None] = {}
+        self._marked: int | None = None
+
+    def body(self) -> ComposeResult:
+        self._rows.border_title = "Runs"
+        yield self._rows
+
+    def on_mount(self) -> None:
+        self.set_interval(1, self._refresh_live)
+
+    def reload(self) -> None:
+        if self.is_active:
+            self.app.remember(open_run=None)
+        self.runs_changed()
+
+    def runs_changed(self) -> None:
+        def show(numbers: list[int]) -> None:
+            current = self._rows.current
+            self._refresh_live()
+            self._rows.show(numbers, numbers.index(current) if self._rows.cursor and current in numbers else 0)
+
+        self.app.in_background(self, lambda: run_numbers(self.app.home), show, only_latest="runs")
+
+    def _refresh_live(self) -> None:
+        self._records = {number: record for number, record in self._records.items() if record and not record.is_live}
+        self._rows.refresh()
+
+    def _record(self, number: int | None) -> Record | None:
+        """Records are read as their rows come into view."""
+        if number is not None and number not in self._records:
+            self._records[number] = RunFolder(self.app.home, number).read()
+        return self._records.get(number or 0)
+
+    def _draw(self, number: int, width: int) -> Text:
+        mark = ("▶" if number == self._marked else " ", "accent")
+        if (record := self._record(number)) is None:
+            return self.app.paint(mark, f"{number:>4} ", ("its record can't be read", "muted"))
+        sources = "+".join(f"{s.commit[:7]}{'*' * s.edited}" for s in list(record.sources.values())[:2] if s)
+        times = f"{ago(time.time() - record.created):>9} {duration(record.elapsed()):>6}  "
+        status = (f"{MARKS[record.status]} {record.status:9}", record.status)
+        named = (f"{record.sources_label():48}" if width > 130 else f"{sources:18}", "primary")
+        return self.app.paint(
+            mark,
+            f"{number:>4} ",
+            status,
+            (times, "muted"),
+            named,
+            progress_line(record) if record.is_live else record.outcome(),
+        )
+
+    def on_rows_selected(self) -> None:
+        self.action_open()
+
+    def action_open(self) -> None:
+        if record := self._record(self._rows.current):
+            self.app.open_run(record.id)
+
+    def action_mark(self) -> None:
+        self._marked = None if self._marked == self._rows.current else self._rows.current
+        self._rows.refresh()
+
+    def action_compare(self) -> None:
+        records = [self._record(number) for number in sorted({self._marked or 0, self._rows.current or 0})]
+        if len(records) < 2 or records[0] is None or records[1] is None:
+            self.app.tell("Mark one run with m, move to another, then press =.")
+            return
+        before, after, app = records[0], records[1], self.app
+        app.in_background(
+            self, lambda: compare_runs(app.home, before, after), lambda found: show_comparison(app, found)
+        )
+
+    def action_use_recipe(self) -> None:
+        if record := self._record(self._rows.current):
+            self.app.remember(until=record.until)
+            self.app.use_recipe(record.recipe)
+            self.app.action_go("recipe")

@@ -1,0 +1,29 @@
+"""What the app remembers between starts."""
+
+from contextlib import suppress
+
+from workbench.recipe import Recipe
+from workbench.settings import Home
+from workbench.storage import Stored, load, save
+from workbench.tui.themes import DEFAULT_THEME
+
+
+class AppState(Stored, kw_only=True):
+    # None until the user has chosen what to work on.
+    recipe: Recipe | None = None
+    until: str = "test"
+    screen: str = "commits"
+    open_run: int | None = None
+    theme: str = DEFAULT_THEME
+    # By repository, the branch or tag whose history is shown.
+    browsing: dict[str, str] = {}
+
+
+def load_state(home: Home) -> AppState:
+    return load(home.data / "app.json", AppState) or AppState()
+
+
+def save_state(home: Home, state: AppState) -> None:
+    # A home that can't be written is reported where it matters, when a run starts.
+    with suppress(OSError):
+        save(home.data / "app.json", state)

@@ -1,0 +1,46 @@
+"""Themes: the ones that ship with the workbench, and the user's own."""
+
+from pathlib import Path
+
+from textual.color import Color, ColorParseError
+from textual.theme import Theme
+
+from workbench.errors import BadInput, suggest
+from workbench.settings import Home
+from workbench.typed_files import TypedToml
+
+DEFAULT_THEME = "dark"
+_COLOURS = ("primary", "accent", "foreground", "background", "surface", "panel", "success", "warning", "error", "muted")
+
+
+def load_themes(home: Home) -> tuple[list[Theme], list[BadInput]]:
+    """A bad file is reported, and the others still load."""
+    package = Path(__file__).parent.parent
+    # In a wheel the folder is inside the package, and in a checkout beside it.
+    shipped = next(folder for folder in (package / "themes", package.parent / "themes") if folder.is_dir())
+    themes, problems = [], []
+    for path in (*sorted(shipped.glob("*.toml")), *sorted((home.config / "themes").glob("*.toml"))):
+        try:
+            themes.append(_read_theme(path))
+        except BadInput as problem:
+            problems.append(problem)
+    return themes, problems
+
+
+def _read_theme(path: Path) -> Theme:
+    file = TypedToml(path, ("dark", "colours"))
+    table, is_dark = file.values.get("colours"), file.values.get("dark", True)
+    if not isinstance(table, dict) or "primary" not in table:
+        raise file.error("colours", "a theme needs a primary colour", 'Write [colours], then primary = "#6cb6ff".')
+    if not isinstance(is_dark, bool):
+        raise file.error("dark", "dark must be true or false", "Write it without quotes.")
+    colours = {}
+    for name, value in table.items():
+        if name not in _COLOURS:
+            raise file.error(name, f"unknown colour '{name}'", suggest(name, _COLOURS))
+        try:
+            colours[name] = Color.parse(str(value).strip().lower()).hex
+        except ColorParseError:
+            raise file.error(name, f"'{value}' is no colour", 'Write it like "#6cb6ff".') from None
+    variables = {"muted": colours.pop("muted", "#808a96"), "footer-key-foreground": colours["primary"]}
+    return Theme(path.stem, dark=is_dark, variables=variables, **colours)  # type: ignore[arg-type]

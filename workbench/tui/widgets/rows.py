@@ -1,0 +1,107 @@
+"""A list that draws only the rows on screen, so that its length does not matter."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+from textual.widget import Widget
+
+T = TypeVar("T")
+MOVES = [
+    Binding("down,j", "move(1)", "Down", show=False),
+    Binding("up,k", "move(-1)", "Up", show=False),
+    Binding("pagedown,ctrl+d", "page(1)", "A page down", show=False),
+    Binding("pageup,ctrl+u", "page(-1)", "A page up", show=False),
+    Binding("home,g", "edge(False)", "To the start", show=False),
+    Binding("end,G", "edge(True)", "To the end", show=False),
+]
+
+
+def as_strip(widget: Widget, text: Text, component: str = "") -> Strip:
+    """One line, on the widget's background or on that of one of its component classes."""
+    base = widget.rich_style + (widget.get_component_rich_style(component) if component else None)
+    text.expand_tabs(4)
+    return Strip(text.render(widget.app.console)).apply_style(base).extend_cell_length(widget.size.width, base)
+
+
+class Rows(ScrollView, Generic[T], can_focus=True):
+    BINDINGS = [*MOVES, Binding("enter", "select", show=False)]
+    COMPONENT_CLASSES = {"rows--cursor"}
+
+    class Highlighted(Message):
+        def __init__(self, rows: "Rows[Any]") -> None:
+            super().__init__()
+            self.rows = rows
+
+    class Selected(Message):
+        def __init__(self, rows: "Rows[Any]") -> None:
+            super().__init__()
+            self.rows = rows
+
+    def __init__(self, draw: Callable[[T, int], Text], *, id: str | None = None, empty: str = "") -> None:
+        """`draw` gets an item and the width that it may fill."""
+        super().__init__(id=id)
+        self.items: Sequence[T] = ()
+        self.cursor = 0
+        self.empty = empty
+        self._draw = draw
+
+    @property
+    def current(self) -> T | None:
+        return self.items[self.cursor] if self.items else None
+
+    def show(self, items: Sequence[T], cursor: int | None = None, *, empty: str | None = None) -> None:
+        self.items = items
+        self.empty = self.empty if empty is None else empty
+        self.virtual_size = Size(0, len(items))
+        self.go_to(self.cursor if cursor is None else cursor, reveal=cursor is not None)
+        self.call_after_refresh(self._reveal) if cursor else None
+
+    def go_to(self, index: int, *, reveal: bool = True) -> None:
+        self.cursor = max(0, min(index, len(self.items) - 1))
+        if reveal:
+            self._reveal()
+        self.refresh()
+        self.post_message(self.Highlighted(self))
+
+    def _reveal(self) -> None:
+        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True)
+
+    def render_line(self, y: int) -> Strip:
+        width, index = self.scrollable_content_region.width, y + self.scroll_offset.y
+        if not self.items:
+            lines = Text(self.empty, style="italic").wrap(self.app.console, max(width - 2, 1))
+            return as_strip(self, Text(" ") + lines[y] if y < len(lines) else Text())
+        text = self._draw(self.items[index], width) if index < len(self.items) else Text()
+        text.truncate(width, overflow="ellipsis")
+        return as_strip(self, text, "rows--cursor" if index == self.cursor else "").crop(0, width)
+
+    def action_move(self, count: int) -> None:
+        self.go_to(self.cursor + count)
+
+    def action_page(self, direction: int) -> None:
+        self.action_move(direction * max(self.size.height - 1, 1))
+
+    def action_edge(self, is_end: bool) -> None:
+        self.go_to(len(self.items) if is_end else 0)
+
+    def action_select(self) -> None:
+        if self.items:
+            self.post_message(self.Selected(self))
+
+    def on_focus(self) -> None:
+        self.post_message(self.Highlighted(self))
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) is not None:
+            index = offset.y + self.scroll_offset.y
+            if index < len(self.items):
+                self.go_to(index)
+                if event.chain > 1:
+                    self.action_select()

@@ -1,0 +1,45 @@
+"""A one-line search field that shows only while it is in use."""
+
+from typing import Any
+
+from textual.binding import Binding
+from textual.widget import Widget
+from textual.widgets import Input
+
+from workbench.tui.widgets.rows import Rows
+
+
+class SearchBox(Input):
+    BINDINGS = [
+        Binding("escape", "dismiss", "Clear"),
+        Binding("down", "move(1)", show=False),
+        Binding("up", "move(-1)", show=False),
+    ]
+
+    def __init__(self, target: Widget, placeholder: str) -> None:
+        super().__init__(placeholder=placeholder, compact=True, select_on_focus=True)
+        self.target = target
+        self.cursor_blink = False
+        self.display = False
+
+    @property
+    def words(self) -> list[str]:
+        return self.value.lower().split()
+
+    def open(self) -> None:
+        self.display = True
+        self.focus()
+
+    def action_dismiss(self) -> None:
+        self.value = ""
+        self.target.focus()
+        self.display = False
+
+    def action_move(self, count: int) -> None:
+        rows: Any = self.target
+        if isinstance(rows, Rows):
+            rows.action_move(count)
+
+    def on_input_submitted(self) -> None:
+        self.target.focus()
+        self.display = bool(self.value)
