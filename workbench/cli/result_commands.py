@@ -156,7 +156,7 @@ def results(name: str, failed: bool, junit: bool, as_json: bool) -> None:
 @click.argument("names", nargs=2, metavar="RUN RUN")
 @json_option
 def compare(names: tuple[str, str], as_json: bool) -> None:
-    """Show which tests changed from one run to another, and what else did."""
+    """Show which tests changed between two runs, and what else did."""
     from workbench.runs.folder import find_run
     from workbench.studies.compare import compare_runs
 

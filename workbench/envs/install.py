@@ -26,12 +26,12 @@ def create_step(home: Home, spec: EnvSpec) -> Step:
     return Step("install", "/", argv, uv_variables(home))
 
 
-def pip_step(home: Home, spec: EnvSpec, verb: str, arguments: Sequence[str], stage: str = "install") -> Step:
+def pip_step(home: Home, spec: EnvSpec, verb: str, arguments: Sequence[str]) -> Step:
     argv = [uv_program(), "pip", verb, "--python", spec.python]
     if not spec.is_ours:
         # The user named this Python. Its files are copies, so that editing one can't change our cache.
         argv += ["--break-system-packages", *(["--link-mode=copy"] if verb == "install" else [])]
-    return Step(stage, "/", [*argv, *arguments], uv_variables(home))
+    return Step("install", "/", [*argv, *arguments], uv_variables(home))
 
 
 class Installer:
@@ -84,7 +84,7 @@ class Installer:
         installed = present.get(wheel.name.package)
         return self.environment.stamp(installed) if installed else "absent"
 
-    def satisfy(self, needs: list[Requirement], *, essential: bool, stage: str = "install") -> None:
+    def satisfy(self, needs: list[Requirement], *, essential: bool) -> None:
         """Add what is missing. In the user's own environment, no package that is there changes."""
         present = self.environment.packages()
         unmet = list({str(need): need for need in needs if not _is_met(need, present)}.values())
@@ -104,10 +104,10 @@ class Installer:
         constraints = f"--constraints={(self.environment.folder / 'constraints.txt').as_uri()}"
         for need in unmet:
             need.marker = None
-        self._pip("install", [constraints, *self._places, *map(str, unmet)], "the requirements", stage)
+        self._pip("install", [constraints, *self._places, *map(str, unmet)], "the requirements")
 
-    def _pip(self, verb: str, arguments: list[str], what: str, stage: str = "install") -> None:
-        self._run(pip_step(self.environment.home, self.spec, verb, arguments, stage), what)
+    def _pip(self, verb: str, arguments: list[str], what: str) -> None:
+        self._run(pip_step(self.environment.home, self.spec, verb, arguments), what)
 
     def _run(self, step: Step, what: str) -> None:
         if self.console.run(step) != 0:

@@ -36,7 +36,7 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cause: str
     fix: str
     confirmed: bool = False
-    # 1: a root cause. 2: a plain error. 3: what other failures lead to. 4: may be harmless. 5: an error of no known kind.
+    # 1: a root cause. 2: a plain error. 3: what other failures lead to. 4: may be harmless. 5: of no known kind.
     rank: int = 1
 
 

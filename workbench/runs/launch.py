@@ -68,7 +68,7 @@ def _new_folder(home: Home) -> RunFolder:
 
 def _spawn_worker(home: Home, folder: RunFolder, plan: Plan, lock: int) -> None:
     variables = os.environ | ({"WORKBENCH_HOME": str(home.root)} if home.root else {})
-    # The stored plan has its credentials hidden, so the worker gets the whole one in a file without a name.
+    # The stored plan hides credentials, so the worker gets the whole one in a file without a name.
     with tempfile.TemporaryFile() as whole_plan, (folder.path / "worker.log").open("ab") as output:
         whole_plan.write(msgspec.json.encode(plan))
         whole_plan.seek(0)

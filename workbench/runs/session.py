@@ -11,6 +11,7 @@ from workbench.runs.record import Progress
 from workbench.settings import Home
 from workbench.sources.vault import Vault
 from workbench.storage import try_lock
+from workbench.testing.runner import Runner
 from workbench.wheels.metadata import Wheel
 
 _SAVE_SECONDS = 0.25
@@ -24,6 +25,7 @@ class Session:
         self.record = folder.record()
         self.vault = Vault(home)
         self.wheels: dict[str, Wheel] = {}
+        self.runner: Runner | None = None
         self.was_signalled = False
         self.console = LogConsole(folder.log.open("ab"), self.is_cancelled, self._show_console)
         self._leases: dict[Path, int] = {}

@@ -2,8 +2,6 @@
 
 import socket
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from itertools import islice
 from pathlib import Path
 
 from workbench.envs.environment import Environment
@@ -12,23 +10,19 @@ from workbench.envs.smoke import TIME_LIMIT, smoke_failure, smoke_identity
 from workbench.errors import WorkbenchError
 from workbench.host.rocm_setup import set_up_rocm
 from workbench.host.tools import fetch_tools
-from workbench.logs.diagnosis import Finding
 from workbench.process import describe_exit
 from workbench.recipe import WHEEL_KINDS
 from workbench.runs import wheel_checks
 from workbench.runs.built_wheels import find_built, wheels_in
-from workbench.runs.folder import RunFolder, list_runs, public_json
-from workbench.runs.launch import RECENT_RUNS, ChecksFailed
+from workbench.runs.folder import public_json
+from workbench.runs.launch import ChecksFailed
 from workbench.runs.plan import Build
 from workbench.runs.planning.planner import make_plan
-from workbench.runs.record import EnvName, Progress
+from workbench.runs.record import EnvName
 from workbench.runs.session import Session
 from workbench.runs.slot import Slot, interrupt_server
+from workbench.runs.test_stage import run_tests, runner_of
 from workbench.storage import digest, remove_tree, write_atomically
-from workbench.testing.junit import junit_xml
-from workbench.testing.results import FAILURES, Results, read_results
-from workbench.testing.runner import Runner
-from workbench.text import counted
 from workbench.wheels.metadata import Wheel, applicable
 from workbench.wheels.prebuilt import obtain
 from workbench.wheels.store import Store
@@ -134,20 +128,16 @@ def _run_build(session: Session, one: Build, store: Store) -> None:
         store.add(planned.key, planned.kind, file, one.made_from, run=session.record.id)
 
 
-def _installer(session: Session) -> Installer:
-    return Installer(Environment(session.home, session.plan.env), session.console, session.plan.recipe.find_links)
-
-
 def install(session: Session) -> None:
-    plan, installer = session.plan, _installer(session)
+    plan, environment = session.plan, Environment(session.home, session.plan.env)
+    installer = Installer(environment, session.console, plan.recipe.find_links)
     wheel_checks.check_set(plan, session.record.wheels)
-    session.lease(installer.environment.lock, f"the environment '{plan.env.name}'")
+    session.lease(environment.lock, f"the environment '{plan.env.name}'")
     installer.install(session.record.wheels, session.record.id)
     session.record.env = EnvName(plan.env.name, plan.env.python)
-    _note_packages(session, installer.environment)
-
-
-def _note_packages(session: Session, environment: Environment) -> None:
+    if plan.tests and plan.resolved.jax:
+        installer.satisfy(applicable(plan.tests.requirements, plan.env.base.version), essential=False)
+        session.vault.check_out(plan.resolved.jax, environment.checkout)
     lines = [f"{name}=={found.version}\n" for name, found in sorted(environment.packages().items())]
     write_atomically(session.folder.packages, "".join(lines).encode())
 
@@ -164,6 +154,8 @@ def smoke(session: Session) -> None:
     if identity in environment.state.smoke_passed:
         console.say("The smoke test passed before, and nothing that it depends on has changed.")
         return
+    if plan.tests:
+        runner_of(session).warm_up()
     start = console.written
     code = console.run(plan.smoke, TIME_LIMIT)
     with session.folder.log.open("rb") as log:
@@ -173,62 +165,6 @@ def smoke(session: Session) -> None:
     environment.update(smoke_passed=[identity, *environment.state.smoke_passed[:19]])
 
 
-def test(session: Session) -> None:
-    plan, record, installer = session.plan, session.record, _installer(session)
-    job, jax = plan.tests, plan.resolved.jax
-    assert job is not None and jax is not None
-    session.vault.check_out(jax, installer.environment.checkout)
-    installer.satisfy(applicable(job.requirements, plan.env.base.version), essential=False, stage="test")
-    _note_packages(session, installer.environment)
-    results = Results(session.folder.results)
-    runner = Runner(job, results, session.console.say, session.is_cancelled, *_earlier_results(session))
-    try:
-        with ThreadPoolExecutor(1) as pool:
-            running = pool.submit(runner.run)
-            while not wait([running], 0.1).done:
-                record.tests = counts = runner.counts()
-                lines = [f"{lane}: {doing}" for lane, doing in sorted(dict(runner.activity).items())]
-                total = sum(counts.by_outcome().values())
-                session.show(Progress(total - counts.not_run, total, lines))
-            running.result()
-    finally:
-        record.tests = counts = runner.counts()
-        write_atomically(session.folder.junit, junit_xml(results))
-    session.console.check_cancelled()
-    for message in results.mostly_skipped():
-        session.console.say(f"warning: {message}")
-        record.findings.append(Finding("mostly-skipped", None, message, "Check that these skips are what you expect."))
-    session.console.say(f"Tests on {counts.backend}: {counts.summary()}")
-    if runner.problem:
-        raise WorkbenchError(f"The tests were stopped: {runner.problem}")
-    if failures := len(results.with_outcome(*FAILURES, "not_run")):
-        raise WorkbenchError(f"{counted(failures, 'test')} did not pass.", f"See them with: workbench show {record.id}")
-    if not runner.tests_collected:
-        raise WorkbenchError("No test was selected.", "Check -k and the names of the tests.")
-
-
-def _earlier_results(session: Session) -> tuple[dict[str, float], list[str]]:
-    """How long each test took, and which ones failed last time."""
-    plan = session.plan
-    assert plan.tests is not None
-    seconds: dict[str, float] = {}
-    failed: list[str] = []
-    alike = (
-        record
-        for record in islice(list_runs(session.home), RECENT_RUNS)
-        if record.tests and not record.is_live and record.tests.backend == plan.recipe.backend
-        and record.recipe.plugin_package == plan.recipe.plugin_package
-    )  # fmt: skip
-    for record in islice(alike, 5):
-        results = read_results(RunFolder(session.home, record.id).results).tests.values()
-        new = [result for result in results if result.attempts and result.id not in seconds]
-        seconds |= {result.id: result.seconds for result in new if result.file in plan.tests.selection.files}
-        failed += [result.id for result in new if result.outcome in FAILURES]
-        if record.status != "cancelled" and record.selection == session.record.selection:
-            break
-    return seconds, failed
-
-
 STAGE_WORK: dict[str, Callable[[Session], None]] = {
-    "sources": sources, "build": build, "install": install, "smoke": smoke, "test": test,
+    "sources": sources, "build": build, "install": install, "smoke": smoke, "test": run_tests,
 }  # fmt: skip

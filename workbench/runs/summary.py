@@ -31,7 +31,10 @@ def build_line(stats: BuildStats) -> str:
 
 def plan_facts(plan: "Plan") -> list[tuple[str, str]]:
     facts = [
-        (name, f"{source.repo} at {source.label()}{' (pinned)' if source.pinned else ''}")
+        (
+            name.replace("plugin_repo", "rocm-jax"),
+            f"{source.repo} at {source.label()}{' (pinned)' if source.pinned else ''}",
+        )
         for name, source in plan.sources.items()
         if source
     ]
@@ -40,13 +43,12 @@ def plan_facts(plan: "Plan") -> list[tuple[str, str]]:
     facts.append(
         ("backend", plan.recipe.backend + on_gpus + (f", for {', '.join(plan.targets)}" if plan.targets else ""))
     )
-    origins = {"built": "to be built", "stored": "stored, so not built again"}
+    origins = {"built": "to build", "stored": "stored"}
     for wheel in plan.wheels:
-        origin = f"prebuilt, from {wheel.prebuilt.place}" if wheel.prebuilt else origins[wheel.origin]
-        facts.append(("wheel", f"{wheel.package} {wheel.version}: {origin}"))
-    facts.append(
-        ("environment", f"{plan.env.name if plan.env.is_ours else plan.env.python} (Python {plan.env.base.version})")
-    )
+        origin = f"prebuilt from {wheel.prebuilt.place}" if wheel.prebuilt else origins[wheel.origin]
+        named = "" if wheel.package == wheel.kind else f" ({wheel.package})"
+        facts.append((f"{wheel.kind}.whl", f"{wheel.version} {origin}{named}"))
+    facts.append(("env", f"{plan.env.name if plan.env.is_ours else plan.env.python} (Python {plan.env.base.version})"))
     if plan.tests:
         names = plan.tests.selection.arguments()
         facts.append(("tests", ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")))

@@ -17,7 +17,7 @@ _SETTLE_SECONDS = 0.1
 
 
 class Watch:
-    """Call `poll` every so often. It compares snapshots, so ignored files and a save that changes nothing start no run."""
+    """Compares snapshots on each `poll`, so ignored files and a save that changes nothing start no run."""
 
     def __init__(self, home: Home, recipe: Recipe, until: str = "test") -> None:
         self.home = home

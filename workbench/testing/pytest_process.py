@@ -59,9 +59,10 @@ class PytestProcess:
         self._channel.close()
         self._output.close()
 
-    def send(self, test: str | None) -> None:
+    def send(self, name: str | None) -> None:
+        """First the file to collect, and then each test to run."""
         with suppress(OSError):
-            self._channel.sendall(json.dumps(test).encode() + b"\n")
+            self._channel.sendall(json.dumps(name).encode() + b"\n")
 
     def receive(self, timeout: float) -> dict[str, Any]:
         deadline = time.monotonic() + timeout

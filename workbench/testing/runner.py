@@ -69,6 +69,15 @@ class Runner:
         self._first_failures: dict[str, Result] = {}
         self._deferred: list[Batch] = []
         self._schedule = Schedule([], {})
+        self._warm: dict[str, PytestProcess] = {}
+
+    def warm_up(self) -> None:
+        """Start processes that import pytest and NumPy, and wait. None of them touches JAX before it gets a file."""
+        for lane in self.job.lanes[: len(self.job.selection.files)]:
+            self._warm[lane.name] = self._start(lane)
+
+    def _start(self, lane: Lane) -> PytestProcess:
+        return PytestProcess(self._step(lane, self.job.step.argv), self._should_stop, self.memory_alarm)
 
     def run(self) -> None:
         job = self.job
@@ -80,6 +89,8 @@ class Runner:
             if job.multi_gpu_lane:
                 self._run_phase(self._deferred, [job.multi_gpu_lane])
         finally:
+            for process in self._warm.values():
+                process.close()
             # A failure that was waiting for its retry stays a failure.
             for result in list(self._first_failures.values()):
                 self._record(result)
@@ -101,8 +112,8 @@ class Runner:
         try:
             while batch := self._take_batch():
                 self.activity[lane.name] = f"collecting {batch.file}"
-                step = self._step(lane, [*self.job.step.argv, batch.file])
-                with closing(PytestProcess(step, self._should_stop, self.memory_alarm)) as process:
+                with closing(self._warm.pop(lane.name, None) or self._start(lane)) as process:
+                    process.send(batch.file)
                     if self._collect(process, batch, lane):
                         self._run_tests(process, batch, lane)
                 with self._changed:
@@ -127,7 +138,6 @@ class Runner:
         return None
 
     def _collect(self, process: PytestProcess, batch: Batch, lane: Lane) -> bool:
-        began = time.monotonic()
         try:
             event = process.receive(max(self.job.timeout, _SHORTEST_STARTUP_LIMIT))
         except Ended as ended:
@@ -145,7 +155,7 @@ class Runner:
                 self.problem = evidence.problem
                 raise Stopped
             self._schedule.share(batch)
-            batch.startup_seconds = time.monotonic() - began
+            batch.startup_seconds = event["startup_seconds"]
             assert batch.tests is not None
             known = set(event["tests"])
             for test in [test for test in batch.tests if test not in known]:

@@ -6,38 +6,18 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical, VerticalScroll
+from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Footer, Input, Static
 
 from workbench.errors import WorkbenchError
+from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
 
 if TYPE_CHECKING:
     from workbench.tui.base import BaseApp
 
 T = TypeVar("T")
-
-
-class Pane(VerticalScroll):
-    """Text that scrolls, with vim's keys too."""
-
-    BINDINGS = [
-        Binding("j", "scroll_down", show=False),
-        Binding("k", "scroll_up", show=False),
-        Binding("g", "scroll_home", show=False),
-        Binding("G", "scroll_end", show=False),
-    ]
-
-    def __init__(self, text: Text | None = None, *, id: str | None = None) -> None:
-        self._body = Static(text or "")
-        self.text = text or Text()
-        super().__init__(self._body, id=id)
-
-    def update(self, text: Text) -> None:
-        if (text.plain, text.spans) != (self.text.plain, self.text.spans):
-            self.text = text
-            self._body.update(text)
 
 
 class Dialog(ModalScreen[T]):

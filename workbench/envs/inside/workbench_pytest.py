@@ -1,7 +1,7 @@
 """pytest, with proof of the backend: workbench_pytest.py BACKEND [PYTEST ARGUMENTS]
 
 Started as a script, so the checkout is not on the import path. When WORKBENCH_CHANNEL names a socket, the runner at
-its other end chooses each test and hears of each result, one JSON line at a time.
+its other end chooses the file and each test, and hears of each result, one JSON line at a time.
 """
 
 from __future__ import annotations
@@ -9,11 +9,14 @@ from __future__ import annotations
 import ctypes
 import faulthandler
 import gc
+import importlib
 import json
 import os
 import signal
 import socket
 import sys
+import time
+from contextlib import suppress
 from typing import Any
 
 import pytest
@@ -53,9 +56,12 @@ class Driven(Proof):
         self.channel.write(json.dumps({"event": event, **fields}, ensure_ascii=False) + "\n")
         self.channel.flush()
 
+    def receive(self) -> Any:
+        return json.loads(self.channel.readline() or "null")
+
     def next_item(self) -> pytest.Item | None:
         self.send("next")
-        return self.items.get(json.loads(self.channel.readline() or "null"))
+        return self.items.get(self.receive())
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
@@ -69,7 +75,12 @@ class Driven(Proof):
             self.items[name] = item
         marked = [name for name, item in self.items.items() if item.get_closest_marker("multiaccelerator")]
         self.send(
-            "collected", tests=list(self.items), multi_gpu=marked, problems=self.collection_problems, evidence=evidence
+            "collected",
+            tests=list(self.items),
+            multi_gpu=marked,
+            problems=self.collection_problems,
+            evidence=evidence,
+            startup_seconds=time.process_time(),
         )
 
     @pytest.hookimpl(tryfirst=True)
@@ -126,6 +137,12 @@ def main() -> int:
         faulthandler.enable()
         faulthandler.register(signal.SIGUSR1, file=os.dup(2), all_threads=True)
         plugin = Driven(backend, int(descriptor))
+        # Half of the time that importing jax takes, spent while the runner may still be waiting for the smoke test.
+        with suppress(ImportError):
+            importlib.import_module("ml_dtypes")
+        if (file := plugin.receive()) is None:
+            return 1
+        sys.argv.append(file)
     return int(pytest.main(sys.argv[1:], plugins=[plugin]))
 
 

@@ -124,9 +124,9 @@ def _steps(machine: Machine, plan: Plan) -> list[Step]:
     steps += [build.step for build in plan.builds]
     steps += [create_step(home, plan.env)] if plan.env.is_ours else []
     steps.append(pip_step(home, plan.env, "install", ["--no-deps", "--reinstall", *files]))
+    steps += [pip_step(home, plan.env, "install", plan.tests.requirements)] if plan.tests else []
     steps += [plan.smoke] if plan.smoke else []
     if job := plan.tests:
-        steps.append(pip_step(home, plan.env, "install", job.requirements, "test"))
         for file, ids in job.selection.files.items():
             steps.append(msgspec.structs.replace(job.step, argv=[*job.step.argv, *(ids or [file])]))
     return steps

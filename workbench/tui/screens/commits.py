@@ -14,9 +14,10 @@ from workbench.recipe import PINNED, SourceSpec, parse_source, read_value
 from workbench.sources import history, remotes
 from workbench.sources.history import Commit
 from workbench.text import MARKS, one_line
-from workbench.tui.dialogs import Choice, DiffDialog, Pane, Picker
+from workbench.tui.dialogs import Choice, DiffDialog, Picker
 from workbench.tui.screens.history_pane import PINNED_ROW, WORKING_TREE, HistoryPane
 from workbench.tui.screens.page import Page
+from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
 from workbench.upstream.pins import Pin
 from workbench.upstream.releases import JAX_REPOSITORIES, XLA_REPOSITORIES
@@ -179,10 +180,11 @@ class CommitsScreen(Page):
 
         def describe() -> str:
             if commit is PINNED_ROW:
-                return f"Each JAX commit names the XLA that it builds with.\n{f'Now {pin.repo} at {pin.commit}.' if pin else ''}"
+                now = f"Now {pin.repo} at {pin.commit}." if pin else ""
+                return f"Each JAX commit names the XLA that it builds with.\n{now}"
             if commit is WORKING_TREE:
                 edits = repository.run("status", "--short").decode(errors="replace")[:4000]
-                return f"{repository.path}, copied as each run starts and never changed.\n{edits or 'It has no edits now.'}"
+                return f"{repository.path}, copied as each run starts.\n{edits or 'It has no edits now.'}"
             if pin and pane is self.xla:
                 facts.append(f"This is {history.distance_from_pin(repository, commit.commit, pin.commit)}.")
             message = repository.text("show", "--no-patch", "--no-show-signature", "--format=%B", commit.commit)

@@ -12,9 +12,9 @@ from workbench.runs.checks.check import Check
 from workbench.runs.doctor import examine
 from workbench.runs.machine import Machine
 from workbench.text import size
-from workbench.tui.dialogs import Choice, Pane, Picker
+from workbench.tui.dialogs import Choice, Picker
 from workbench.tui.screens.page import Page
-from workbench.tui.screens.recipe import painted_checks
+from workbench.tui.widgets.pane import Pane, checks_table
 
 
 class MachineScreen(Page):
@@ -47,7 +47,7 @@ class MachineScreen(Page):
 
         def show(found: tuple[list[Check], list[Download]]) -> None:
             self._checks, self._downloads = found
-            self._report.update(painted_checks(app, self._checks))
+            self._report.update(checks_table(app, self._checks))
 
         def failed(error: WorkbenchError) -> None:
             self._report.update(app.paint((f"✗ {error.message}\n", "error"), error.fix))
@@ -65,7 +65,7 @@ class MachineScreen(Page):
         ]  # fmt: skip
         lines += [paint(("Targets  ", "muted"), ", ".join(detection.targets))] if detection.targets else []
         if problem := detection.problem:
-            lines += [paint((f"✗ {problem.message}", "error")), paint(("  fix: ", "muted"), (problem.fix, "accent"))]
+            lines += [paint((f"✗ {problem.message}", "error")), paint(("fix: ", "muted"), (problem.fix, "accent"))]
         lines += [paint((f"! {note}", "warning")) for note in detection.notes]
         lines.append(paint(("ROCm  ", "muted"), f"{rocm.version} at {rocm.path}" if rocm else "none found"))
         lines += [

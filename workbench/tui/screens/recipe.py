@@ -1,7 +1,7 @@
 """The Recipe screen: every choice on the left, and the plan that follows from them on the right."""
 
+import re
 import shlex
-from collections.abc import Iterable
 from pathlib import Path
 
 from rich.text import Text
@@ -12,15 +12,13 @@ from textual.widgets import Static
 
 from workbench.errors import BadInput, WorkbenchError
 from workbench.recipe import FIELDS, STAGES, Field, Recipe, as_flags, as_toml, load_recipe, override
-from workbench.runs.checks.check import Check
 from workbench.runs.plan import Plan
 from workbench.runs.planning.planner import make_plan
 from workbench.runs.script import ScriptWriter
 from workbench.runs.summary import plan_facts
-from workbench.text import MARKS
-from workbench.tui.base import BaseApp
-from workbench.tui.dialogs import Choice, Pane, Picker, Prompt
+from workbench.tui.dialogs import Choice, Picker, Prompt
 from workbench.tui.screens.page import Page
+from workbench.tui.widgets.pane import Pane, checks_table, two_columns
 from workbench.tui.widgets.rows import Rows
 from workbench.typed_files import expand_path
 
@@ -31,14 +29,6 @@ _ROWS = [
     _UNTIL,
     *(field for field in FIELDS.values() if field.key not in _FIRST and field.shape != "table"),
 ]
-
-
-def painted_checks(app: BaseApp, checks: Iterable[Check]) -> Text:
-    lines = []
-    for check in checks:
-        lines.append(app.paint((f"{MARKS[check.level]} {check.id} ", check.level), check.message))
-        lines += [app.paint(("  fix: ", "muted"), (check.fix, "accent"))] if check.fix else []
-    return Text("\n").join(lines)
 
 
 class RecipeScreen(Page):
@@ -75,12 +65,17 @@ class RecipeScreen(Page):
     def _show_plan(self, plan: Plan) -> None:
         app = self.app
         self._plan.border_subtitle = "not ready" if plan.errors else "r starts it"
-        facts = [app.paint((f"{name} ", "muted"), value) for name, value in plan_facts(plan)]
+        facts = two_columns((app.paint((name, "muted")), app.paint(value)) for name, value in plan_facts(plan))
         steps = [app.paint((f"# {step.stage}\n", "muted"), step.shell_line()) for step in plan.steps]
         problems = [check for check in plan.checks if check.level != "ok"]
-        parts = [painted_checks(app, problems), Text()] if problems else []
-        parts += [*facts, app.paint(("\nChecks", "heading")), painted_checks(app, plan.checks[len(problems) :])]
-        self._plan.update(Text("\n").join([*parts, app.paint(("\nCommands", "heading")), *steps]))
+        self._plan.update(
+            *([checks_table(app, problems), Text()] if problems else []),
+            facts,
+            app.paint(("\nChecks", "heading")),
+            checks_table(app, plan.checks[len(problems) :]),
+            app.paint(("\nCommands", "heading")),
+            *steps,
+        )
 
     def _typed(self, field: Field, recipe: Recipe | None = None) -> str:
         if field is _UNTIL:
@@ -91,11 +86,12 @@ class RecipeScreen(Page):
         return "" if value is None else str(value)
 
     def _draw(self, field: Field, width: int) -> Text:
-        value, label = self._typed(field), f" {field.key:{9 if width < 44 else 21}} "
+        value, label = self._typed(field), f" {field.key:{8 if width < 44 else 21}} "
         is_chosen, room = value != self._typed(field, Recipe()), width - len(label)
+        value = re.sub(r"\b([0-9a-f]{10})[0-9a-f]{30}\b", r"\1", value)
         # The end of a path or a source says more than its start.
         shown = value if len(value) <= room or room < 4 else f"…{value[1 - room :]}"
-        return self.app.paint(label, (shown or "·", "accent" if is_chosen else "muted"))
+        return self.app.paint(label, (shown, "accent" if is_chosen else "muted"))
 
     def on_rows_highlighted(self) -> None:
         if field := self._fields.current:

@@ -13,8 +13,8 @@ from workbench.runs.folder import RunFolder
 from workbench.runs.record import Record
 from workbench.testing.results import FAILURES, Result, Results, by_cause, headline
 from workbench.text import MARKS, duration
-from workbench.tui.dialogs import Pane
 from workbench.tui.screens.page import Page
+from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.search_box import SearchBox
 
@@ -79,6 +79,7 @@ class ResultsScreen(Page):
         self.app.in_background(self, read, self._take)
 
     def _take(self, found: tuple[Record, list[Group], bool]) -> None:
+        is_first = not self._groups
         record, self._groups, was_by_cause = found
         self._is_reading, self._is_live = False, record.is_live
         counts = self._results.counts(record.recipe.backend)
@@ -88,6 +89,11 @@ class ResultsScreen(Page):
         self._lanes.update(self.app.paint(heading, *((f"\n{lane}", "muted") for lane in lanes)))
         self.query_one("#results").border_title = "Failures by cause" if was_by_cause else "Tests by file"
         self._list()
+        if is_first:
+            failing = (
+                i for i, row in enumerate(self._rows.items) if isinstance(row, Result) and row.outcome in FAILURES
+            )
+            self._rows.go_to(next(failing, 0))
         if was_by_cause != self._by_cause:
             self.reload()
 
@@ -132,7 +138,8 @@ class ResultsScreen(Page):
             return
         output = result.output
         if len(output) > _SHOWN_OUTPUT:
-            output = f"{output[: _SHOWN_OUTPUT // 2]}\n… 'workbench results --failed' has the rest …\n{output[-_SHOWN_OUTPUT // 2 :]}"
+            start, end = output[: _SHOWN_OUTPUT // 2], output[-_SHOWN_OUTPUT // 2 :]
+            output = f"{start}\n… 'workbench results --failed' has the rest …\n{end}"
         parts = [(f"{headline(result) or result.outcome.replace('_', ' ')}\n", result.outcome), (output, "")]
         parts += [("\n\nRepeat it with\n", "heading"), (result.command, "")] if result.command else []
         self._details.update(self.app.paint(*parts))

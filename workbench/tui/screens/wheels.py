@@ -14,8 +14,9 @@ from workbench.runs import switch
 from workbench.runs.cleanup import Cleanup, clean_up, plan_cleanup, wheel_users
 from workbench.settings import parse_size
 from workbench.text import ago, counted, size
-from workbench.tui.dialogs import Confirm, Pane, Prompt, TextDialog
+from workbench.tui.dialogs import Confirm, Prompt, TextDialog
 from workbench.tui.screens.page import Page
+from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
 from workbench.wheels.inspection import Inspection, inspect_wheel
 from workbench.wheels.store import Entry, Store

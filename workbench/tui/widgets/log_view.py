@@ -94,7 +94,7 @@ class LogView(Widget, can_focus=True):
             self._lines = self.file.lines_from(self.top, height)
         self._strips = {line: text for line, text in self._strips.items() if line in self._lines}
         self.refresh()
-        self.post_message(self.Moved())
+        self.post_message(self.Moved().set_sender(self))
 
     def position(self) -> str:
         number = self.file.line_number(self.cursor)

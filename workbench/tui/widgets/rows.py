@@ -68,7 +68,8 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         if reveal:
             self._reveal()
         self.refresh()
-        self.post_message(self.Highlighted(self))
+        # A message stops at the widget that sent it, which would otherwise be whichever one called us.
+        self.post_message(self.Highlighted(self).set_sender(self))
 
     def _reveal(self) -> None:
         self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True)

@@ -1,0 +1,55 @@
+"""Measures every speed goal, and prints the table that docs/performance.md holds."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import app, loop, suite
+from benchmarks.bench import Bench
+from workbench.runs.slot import stop_server
+from workbench.storage import remove_tree
+
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for benchmark in (
+        loop.edit_loop, loop.going_back, loop.new_environment, loop.watched_build,
+        app.large_logs, app.many_runs, app.key_presses, app.first_commits, app.start_up,
+        suite.other_files, suite.smoke_suite,
+    )
+}  # fmt: skip
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"only these: {', '.join(BENCHMARKS)}")
+    parser.add_argument("--skip", action="append", default=[], choices=BENCHMARKS, metavar="NAME")
+    parser.add_argument("--jax", default="jax-ml/jax", help="a JAX repository; a local clone saves the download")
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {unknown.pop()}")
+    if missing := [program for program in ("lnav", "tig") if not shutil.which(program)]:
+        parser.error(f"install {' and '.join(missing)} first")
+    folder = Path(tempfile.mkdtemp(prefix="workbench-bench-"))
+    jax = str(Path(arguments.jax).resolve()) if Path(arguments.jax).is_dir() else arguments.jax
+    bench, all_hold = Bench(folder, jax, arguments.rounds), True
+    print("| Work | Against | Ours | Theirs | Ratio | Target | Holds |\n|---|---|---|---|---|---|---|", flush=True)
+    try:
+        for name in (name for name in arguments.names or BENCHMARKS if name not in arguments.skip):
+            for row in BENCHMARKS[name](bench):
+                all_hold &= row.holds
+                print(row, flush=True)
+    finally:
+        for pid_file in (
+            *folder.glob("home/cache/build/slots/*/*/server/server.pid.txt"),
+            *folder.glob("by-hand/bazel/*/server/server.pid.txt"),
+        ):
+            stop_server(pid_file.parent.parent)
+        remove_tree(folder)
+    return 0 if all_hold else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
