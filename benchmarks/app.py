@@ -15,7 +15,7 @@ _STREAM = """
 import sys, time
 began = time.monotonic()
 for tick in range(3000):
-    sys.stdout.write("".join(f"\\x1b[32mINFO:\\x1b[0m compiled xla/service/gpu/pass_{tick}_{n}.cc\\n" for n in range(200)))
+    sys.stdout.write("".join(f"\\x1b[32mINFO:\\x1b[0m compiled xla/pass_{tick}_{n}.cc\\n" for n in range(200)))
     sys.stdout.flush()
     time.sleep(max(0, began + (tick + 1) / 100 - time.monotonic()))
 """
@@ -40,7 +40,10 @@ def _viewer(argv: list[str | Path], to_start: str, settle: float, home: Path) ->
         viewer.rest(1)
         viewer.press("/")
         viewer.rest(0.5)
-        viewer.press("needle\r")
+        viewer.press("needle")
+        # toolong drops an Enter that comes with the text. The pause counts for all three.
+        viewer.rest(0.05)
+        viewer.press("\r", restart_clock=False)
         return first_paint, viewer.wait_for("FOUND-IT"), viewer.megabytes()
 
 
@@ -111,7 +114,7 @@ def many_runs(bench: Bench) -> Iterator[Row]:
         ("`wheels --json`", lambda home: timed(lambda: bench.workbench("wheels", env=home)), 10),
     ]
     for what, measure, target in measures:
-        many, usual = bench.side_by_side(*(lambda _, home=home, measure=measure: measure(home) for home in homes))  # type: ignore[misc]
+        many, usual = bench.side_by_side(*(lambda _, home=home, measure=measure: measure(home) for home in homes))
         yield Row(f"1,000 runs and wheels: {what}", "Ours with 100", many, usual, target)
 
 
@@ -158,8 +161,13 @@ def first_commits(bench: Bench) -> Iterator[Row]:
         with Terminal(["tig"], clone) as other:
             return other.wait_for(first_words)
 
-    mine, theirs = bench.side_by_side(ours, tig, rounds=bench.rounds * 2)
+    def ours_until_keys_work(_: int) -> float:
+        with Terminal([WORKBENCH, "open", "--jax", f"{bench.jax}@HEAD"]) as app:
+            return app.wait_for("Search")
+
+    mine, theirs, whole = bench.side_by_side(ours, tig, ours_until_keys_work, rounds=bench.rounds * 2)
     yield Row("Start to the first page of JAX's commits", "tig", mine, theirs, 1.2)
+    yield Row("… to the whole screen, when keys are answered", "tig", whole, theirs, None)
 
 
 def start_up(bench: Bench) -> Iterator[Row]:

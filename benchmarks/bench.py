@@ -27,19 +27,19 @@ class Row:
     against: str
     ours: float
     theirs: float
-    target: float
+    # None for a figure that is reported without being a goal.
+    target: float | None
     unit: str = "s"
 
     @property
     def holds(self) -> bool:
-        return self.ours <= self.target * self.theirs
+        return self.target is None or self.ours <= self.target * self.theirs
 
     def __str__(self) -> str:
         amounts = " | ".join(f"{value:.3g} {self.unit}".strip() for value in (self.ours, self.theirs))
         ratio = f"{self.ours / self.theirs:.2f}" if self.theirs else "-"
-        return (
-            f"| {self.work} | {self.against} | {amounts} | {ratio} | {self.target} | {'yes' if self.holds else 'NO'} |"
-        )
+        verdict = "- | -" if self.target is None else f"{self.target} | {'yes' if self.holds else 'NO'}"
+        return f"| {self.work} | {self.against} | {amounts} | {ratio} | {verdict} |"
 
 
 class Bench:
@@ -92,7 +92,7 @@ class Terminal:
         self._since = time.perf_counter()
         self._seen = b""
         environment: Any = os.environ | {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | variables
-        self._child = pexpect.spawn(
+        self._child: Any = pexpect.spawn(
             str(argv[0]), list(map(str, argv[1:])), cwd=cwd and str(cwd), env=environment, dimensions=(40, 120)
         )
         self._child.delaybeforesend = None
@@ -114,14 +114,15 @@ class Terminal:
         while (left := deadline - time.perf_counter()) > 0:
             self._read(left)
 
-    def press(self, keys: str) -> None:
-        self._seen, self._since = b"", time.perf_counter()
+    def press(self, keys: str, *, restart_clock: bool = True) -> None:
+        if restart_clock:
+            self._seen, self._since = b"", time.perf_counter()
         self._child.send(keys)
 
     def wait_for(self, text: str, timeout: float = 120) -> float:
         while text.encode() not in _ESCAPES.sub(b"", self._seen):
             if time.perf_counter() - self._since > timeout:
-                raise SystemExit(f"'{text}' never showed. The terminal got: {_ESCAPES.sub(b'', self._seen)[-1500:]!r}")
+                raise SystemExit(f"'{text}' never showed. The terminal got: {_ESCAPES.sub(b'', self._seen)[-400:]!r}")
             self._read(1)
         return time.perf_counter() - self._since
 

@@ -19,21 +19,21 @@ def need_terminal(instead: str) -> None:
         raise BadInput("This needs a terminal.", f"Without one, use: {instead}")
 
 
-def open_app(recipe: Recipe | None = None) -> None:
+def open_app(recipe: Recipe | None = None) -> int:
     need_terminal("workbench --help")
     home = Home()
     home.create()
-    from workbench.tui.app import WorkbenchApp
+    from workbench.tui.start import run_app
 
-    WorkbenchApp(home, recipe).run()
+    return run_app(home, recipe)
 
 
 @click.command("open")
 @recipe_options
-def open_(**options: Any) -> None:
+def open_(**options: Any) -> int:
     """Open the app on a recipe."""
     recipe = recipe_from(options)
-    open_app(recipe if recipe != Recipe() else None)
+    return open_app(recipe if recipe != Recipe() else None)
 
 
 @click.command()

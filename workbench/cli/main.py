@@ -37,13 +37,12 @@ class Workbench(click.Group):
 )
 @click.version_option(package_name="jax-rocm-workbench")
 @click.pass_context
-def workbench(context: click.Context) -> None:
+def workbench(context: click.Context) -> int:
     """Pick JAX and XLA commits, build the wheels, and test them on your AMD GPU.
 
     With no command, it opens the app.
     """
-    if context.invoked_subcommand is None:
-        app_commands.open_app()
+    return app_commands.open_app() if context.invoked_subcommand is None else 0
 
 
 def _dispatch() -> Any:

@@ -84,7 +84,7 @@ def _log_named(name: str) -> Path | None:
 
 @click.command()
 @click.argument("name", metavar="FILE_OR_RUN")
-def view(name: str) -> None:
+def view(name: str) -> int:
     """Open a log of any size in the viewer."""
     home, path = Home(), _log_named(name)
     if path is None:
@@ -93,9 +93,9 @@ def view(name: str) -> None:
         path = find_run(home, name).log
     path.open("rb").close()
     need_terminal("workbench logs RUN")
-    from workbench.tui.viewer import ViewerApp
+    from workbench.tui.start import run_viewer
 
-    ViewerApp(home, path).run()
+    return run_viewer(home, path)
 
 
 @click.command()

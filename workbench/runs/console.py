@@ -4,7 +4,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from typing import IO
+from typing import IO, Any
 
 import pexpect
 
@@ -50,7 +50,9 @@ class LogConsole:
         self.say(f"\x1b[2m$ {step.shell_line()}\x1b[0m")
         variables = step.environment() | {"TERM": "xterm-256color", "UV_NO_PROGRESS": "1", "PIP_NO_INPUT": "1"}
         try:
-            child = pexpect.spawn(step.argv[0], step.argv[1:], cwd=step.cwd, env=variables, dimensions=_TERMINAL_SIZE)  # type: ignore[arg-type]
+            child: Any = pexpect.spawn(
+                step.argv[0], step.argv[1:], cwd=step.cwd, env=variables, dimensions=_TERMINAL_SIZE
+            )
         except (pexpect.ExceptionPexpect, OSError) as error:
             raise WorkbenchError(f"Can't start {step.argv[0]}: {error}", "Check that it is installed.") from None
         child.ptyproc.delayafterclose = 0
@@ -72,9 +74,9 @@ class LogConsole:
         self.check_cancelled()
         if not in_time:
             return None
-        return -child.signalstatus if child.signalstatus else child.exitstatus
+        return int(-child.signalstatus if child.signalstatus else child.exitstatus)
 
-    def _relay(self, child: "pexpect.spawn[bytes]", folder: Folder, should_stop: Callable[[], bool]) -> bool:
+    def _relay(self, child: Any, folder: Folder, should_stop: Callable[[], bool]) -> bool:
         """Copy output to the log until the command ends (True) or `should_stop` (False)."""
         next_look = 0.0
         while True:
@@ -97,17 +99,19 @@ class LogConsole:
                 if should_stop():
                     return False
 
-    def _stop(self, child: "pexpect.spawn[bytes]", folder: Folder) -> None:
+    def _stop(self, child: Any, folder: Folder) -> None:
         """One interrupt to the whole group stops Bazel and leaves its server warm. Three would kill the server."""
-        for attempt in (lambda: signal_group(child.pid, signal.SIGINT), self.escalate):
-            attempt()
+
+        def ends_soon() -> bool:
             deadline = time.monotonic() + _PATIENCE_SECONDS
-            if self._relay(child, folder, lambda deadline=deadline: time.monotonic() > deadline):  # type: ignore[misc]
-                break
-        else:
-            signal_group(child.pid, signal.SIGKILL)
-        # build.py may have gone before the Bazel that it started.
+            return self._relay(child, folder, lambda: time.monotonic() > deadline)
+
+        signal_group(child.pid, signal.SIGINT)
+        has_ended = ends_soon()
+        # Needed either way, since build.py may have gone before the Bazel that it started.
         self.escalate()
+        if not has_ended and not ends_soon():
+            signal_group(child.pid, signal.SIGKILL)
 
     def _write(self, lines: list[str]) -> None:
         if lines:

@@ -112,7 +112,8 @@ class Runner:
         try:
             while batch := self._take_batch():
                 self.activity[lane.name] = f"collecting {batch.file}"
-                with closing(self._warm.pop(lane.name, None) or self._start(lane)) as process:
+                process = self._warm.pop(lane.name) if lane.name in self._warm else self._start(lane)
+                with closing(process):
                     process.send(batch.file)
                     if self._collect(process, batch, lane):
                         self._run_tests(process, batch, lane)

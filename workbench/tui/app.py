@@ -3,6 +3,7 @@
 Screens and the planner are imported when they are first used, so that the first page of commits need not wait.
 """
 
+import threading
 from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -15,8 +16,10 @@ from workbench.errors import WorkbenchError
 from workbench.recipe import Recipe, parse_source
 from workbench.settings import Home
 from workbench.tui.base import BaseApp
+from workbench.tui.browsing import FirstPage
 from workbench.tui.monitor import Monitor, News
 from workbench.tui.screens.page import Page
+from workbench.tui.start import EarlyScreen
 from workbench.tui.widgets.header import TABS, Header
 
 if TYPE_CHECKING:
@@ -43,12 +46,19 @@ class WorkbenchApp(BaseApp):
         Binding("P", "welcome", show=False, tooltip="Start over with the practice project or a repository"),
     ]
 
-    def __init__(self, home: Home, recipe: Recipe | None = None) -> None:
-        super().__init__(home)
+    def __init__(
+        self,
+        home: Home,
+        recipe: Recipe | None = None,
+        first_page: FirstPage | None = None,
+        early: EarlyScreen | None = None,
+    ) -> None:
+        super().__init__(home, early)
+        self.first_page = first_page
         self.machine_summary = "looking for GPUs…"
         self._live: list[Record] = []
         self._monitor = Monitor(home)
-        self._progress = ""
+        self._progress: dict[int, str] = {}
         self._watch: Watch | None = None
         self._is_starting = False
         self._to_fetch = ""
@@ -61,8 +71,8 @@ class WorkbenchApp(BaseApp):
             self.action_go(self.state.screen if self.state.screen in TABS else TABS[0])
         if self.state.recipe is None:
             self.action_welcome()
-        self.set_timer(0.15, self.look_at_machine)
-        self.set_timer(0.15, self._look_at_runs)
+        self.set_timer(0.3, self.look_at_machine)
+        self.set_timer(0.3, self._look_at_runs)
 
     # The recipe
 
@@ -86,10 +96,7 @@ class WorkbenchApp(BaseApp):
     def plan(self) -> "Plan":
         from workbench.runs.planning.planner import make_plan
 
-        try:
-            return make_plan(self.home, self.recipe, self.state.until, self.show_progress)
-        finally:
-            self.show_progress("")
+        return make_plan(self.home, self.recipe, self.state.until, self.show_progress)
 
     def action_welcome(self) -> None:
         from workbench.tui.welcome import first_recipe, welcome_dialog
@@ -146,17 +153,21 @@ class WorkbenchApp(BaseApp):
             screen.query(Header).refresh()
 
     def show_progress(self, message: str) -> None:
-        """May be called from any thread."""
-        self._progress = message
+        """May be called from any thread. The message goes when that thread's work ends."""
+        self._progress[threading.get_ident()] = message
         self.call_later(self._refresh_header)
+
+    def background_work_ended(self) -> None:
+        if self._progress.pop(threading.get_ident(), None):
+            self.call_later(self._refresh_header)
 
     def say_later(self, message: str) -> None:
         """May be called from any thread."""
         self.call_later(self.tell, message)
 
     def activity(self) -> str:
-        if self._progress or self._is_starting:
-            return self._progress or "planning…"
+        if messages := [*self._progress.values(), *["planning…"] * self._is_starting]:
+            return messages[0]
         watching = "watching · " if self._watch else ""
         if not self._live:
             return f"{watching}nothing running"

@@ -1,5 +1,6 @@
 """What the workbench and the log viewer share: themes, help, copying, and work that must not block the screen."""
 
+import gc
 import threading
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -9,17 +10,44 @@ from rich.style import Style
 from rich.text import Text
 from textual.app import App, SystemCommand
 from textual.binding import Binding
+from textual.driver import Driver
+from textual.drivers.linux_driver import LinuxDriver
 from textual.message_pump import MessagePump
 from textual.screen import Screen
 
 from workbench.errors import WorkbenchError, from_os_error
 from workbench.settings import Home
 from workbench.text import MARKS, plain, without_credentials
-from workbench.tui.state import load_state, save_state
-from workbench.tui.themes import DEFAULT_THEME, load_themes
+from workbench.tui.start import ENTER_SCREEN, EarlyScreen
+from workbench.tui.state import DEFAULT_THEME, load_state, save_state
+from workbench.tui.themes import load_themes
 
 T = TypeVar("T")
 _ROLE_OF_MARK = {"✓": "success", "✗": "error", "!": "warning", "●": "primary"}
+
+
+def _resume_collecting() -> None:
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
+
+
+def _taking_over(early: EarlyScreen) -> type[Driver]:
+    class TakingOver(LinuxDriver):
+        _is_entered = False
+
+        def start_application_mode(self) -> None:
+            self._is_entered = early.hand_over()
+            super().start_application_mode()  # type: ignore[no-untyped-call]
+
+        def write(self, data: str) -> None:
+            # Entering the screen a second time would blank what is already drawn.
+            if data == ENTER_SCREEN and self._is_entered:
+                self._is_entered = False
+            else:
+                super().write(data)
+
+    return TakingOver
 
 
 class BaseApp(App[None]):
@@ -29,8 +57,8 @@ class BaseApp(App[None]):
         Binding("q", "quit", "Quit", tooltip="Quit. Runs go on without the app"),
     ]
 
-    def __init__(self, home: Home) -> None:
-        super().__init__()
+    def __init__(self, home: Home, early: EarlyScreen | None = None) -> None:
+        super().__init__(driver_class=_taking_over(early) if early else None)
         self.home = home
         self.state = load_state(home)
         self.animation_level = "none"
@@ -48,6 +76,7 @@ class BaseApp(App[None]):
         return {"muted": "#808a96"}
 
     def on_mount(self) -> None:
+        self.set_timer(1, _resume_collecting)
         for problem in self._theme_problems:
             self.report(problem)
         self.theme_changed_signal.subscribe(self, lambda theme: self.remember(theme=theme.name))
@@ -113,8 +142,13 @@ class BaseApp(App[None]):
                 elif not isinstance(error, WorkbenchError):
                     error = WorkbenchError(f"The workbench itself failed: {error!r}", "Please report this.")
                 owner.call_later(deliver, failed or self.report, error)
+            finally:
+                self.background_work_ended()
 
         threading.Thread(target=run, daemon=True).start()
+
+    def background_work_ended(self) -> None:
+        """Called on the thread that did the work."""
 
     def action_help(self) -> None:
         from workbench.tui.dialogs import TextDialog

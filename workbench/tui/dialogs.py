@@ -8,9 +8,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.screen import ModalScreen
-from textual.widgets import Footer, Input, Static
+from textual.widgets import Input, Static
 
 from workbench.errors import WorkbenchError
+from workbench.tui.widgets.footer import Footer
 from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
 
@@ -35,7 +36,7 @@ class Dialog(ModalScreen[T]):
         with Vertical(classes="dialog") as box:
             box.border_title = self.app.paint(self._title)
             yield from self.body()
-        yield Footer(compact=True, show_command_palette=False)
+        yield Footer()
 
 
 class Choice(NamedTuple):

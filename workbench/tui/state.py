@@ -5,7 +5,8 @@ from contextlib import suppress
 from workbench.recipe import Recipe
 from workbench.settings import Home
 from workbench.storage import Stored, load, save
-from workbench.tui.themes import DEFAULT_THEME
+
+DEFAULT_THEME = "dark"
 
 
 class AppState(Stored, kw_only=True):

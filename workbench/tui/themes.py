@@ -9,7 +9,6 @@ from workbench.errors import BadInput, suggest
 from workbench.settings import Home
 from workbench.typed_files import TypedToml
 
-DEFAULT_THEME = "dark"
 _COLOURS = ("primary", "accent", "foreground", "background", "surface", "panel", "success", "warning", "error", "muted")
 
 
@@ -42,5 +41,5 @@ def _read_theme(path: Path) -> Theme:
             colours[name] = Color.parse(str(value).strip().lower()).hex
         except ColorParseError:
             raise file.error(name, f"'{value}' is no colour", 'Write it like "#6cb6ff".') from None
-    variables = {"muted": colours.pop("muted", "#808a96"), "footer-key-foreground": colours["primary"]}
+    variables = {"muted": colours.pop("muted", "#808a96")}
     return Theme(path.stem, dark=is_dark, variables=variables, **colours)  # type: ignore[arg-type]

@@ -72,12 +72,12 @@ def _read_library(file: IO[bytes]) -> tuple[bytes, list[str], bool]:
     fatbin, dynamic = elf.get_section_by_name(".hip_fatbin"), elf.get_section_by_name(".dynamic")
     tags = dynamic.iter_tags("DT_NEEDED") if isinstance(dynamic, DynamicSection) else []
     has_debug_info = any(elf.get_section_by_name(section) for section in (".debug_info", ".zdebug_info"))
-    return fatbin.data() if fatbin else b"", [tag.needed for tag in tags], has_debug_info
+    return fatbin.data() if fatbin else b"", [tag.needed for tag in tags], has_debug_info  # type: ignore[attr-defined]
 
 
 def targets_in(fatbin: bytes) -> set[str]:
     """The targets that the bundles in a .hip_fatbin section hold code for."""
-    targets = set()
+    targets: set[str] = set()
     for start in re.finditer(re.escape(_BUNDLE) + b"|" + _COMPRESSED, fatbin):
         head = memoryview(fatbin)[start.start() :]
         listing = bytes(head[:_LISTING_LIMIT]) if start[0] == _BUNDLE else _decompressed_start(head)

@@ -66,7 +66,7 @@ def make_plan(
     uses_rocm = uses_gpu or needs.builds_for_rocm or needs.names_rocm_wheels
     leading = _leading_wheel(wheels)
     plan = Plan(
-        layout=leading.layout if leading else facts and facts.name,
+        layout=leading.layout if leading else facts.name if facts else None,
         sources=_sources(resolved, leading),
         targets=targets,
         wheels=wheels,

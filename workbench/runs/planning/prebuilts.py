@@ -66,7 +66,7 @@ def _release(machine: Machine, resolved: Resolved, kinds: list[str], source_vers
     if not version and jax and "jax" in kinds and not resolved.plugin_repo:
         message = f"jax is to come prebuilt, but {jax.commit[:10]} is no release, so its tests would match no wheel."
         raise BadInput(message, "Add jax to --build, or choose a release with --prebuilt-version.")
-    version = version or (source_version if resolved.plugin_repo else jax and _tagged(jax, "--merged"))
+    version = version or (source_version if resolved.plugin_repo else _tagged(jax, "--merged") if jax else None)
     if not version:
         message = f"{' and '.join(kinds)} must come prebuilt, and no release tag says which version."
         raise BadInput(message, "Give it with --prebuilt-version, or fetch the repository's tags.")

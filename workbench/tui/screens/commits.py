@@ -1,6 +1,5 @@
 """The Commits screen: JAX and XLA side by side."""
 
-import re
 from itertools import islice
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from workbench.recipe import PINNED, SourceSpec, parse_source, read_value
 from workbench.sources import history, remotes
 from workbench.sources.history import Commit
 from workbench.text import MARKS, one_line
+from workbench.tui.browsing import browsed_ref
 from workbench.tui.dialogs import Choice, DiffDialog, Picker
 from workbench.tui.screens.history_pane import PINNED_ROW, WORKING_TREE, HistoryPane
 from workbench.tui.screens.page import Page
@@ -21,8 +21,6 @@ from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
 from workbench.upstream.pins import Pin
 from workbench.upstream.releases import JAX_REPOSITORIES, XLA_REPOSITORIES
-
-_HASH = re.compile(r"[0-9a-f]{7,40}")
 
 
 class CommitsScreen(Page):
@@ -101,9 +99,10 @@ class CommitsScreen(Page):
                 [], empty="XLA's history shows here once a JAX commit is chosen. Press o to open one yourself."
             )
             return
-        named = spec.ref if spec.ref not in (None, PINNED) and not _HASH.fullmatch(spec.ref or "") else None
-        ref = named or self.app.state.browsing.get(spec.repo, "HEAD")
-        pane.browse(spec.repo, ref, may_fetch=self.app.take_wish_to_fetch(spec.repo), again=True)
+        pane.browse(spec.repo, browsed_ref(self.app.state, spec), may_fetch=self.app.take_wish_to_fetch(spec.repo))
+
+    def on_history_pane_fetched(self) -> None:
+        self.reload()
 
     def _show_chosen(self, found: tuple[dict[str, str], Pin | None, str]) -> None:
         self._chosen, self._pin, self._distance = found
@@ -250,20 +249,16 @@ class CommitsScreen(Page):
             app.tell("Press o to open a repository first.")
             return
 
-        def fetch() -> bool:
-            clone = remotes.locate(app.home, repo)
-            try:
-                return isinstance(clone, remotes.Clone) and clone.fetch(app.show_progress) is None
-            finally:
-                app.show_progress("")
+        def fetch() -> str:
+            if not isinstance(clone := remotes.locate(app.home, repo), remotes.Clone):
+                return "This clone is yours and is never changed. Fetch in it yourself."
+            clone.fetch(app.show_progress)
+            return f"Fetched {repo}."
 
-        def fetched(is_ours: bool) -> None:
-            app.tell(
-                f"Fetched {repo}." if is_ours else "This clone is yours and is never changed. Fetch in it yourself."
-            )
+        def fetched(message: str) -> None:
+            app.tell(message)
             if (repo, ref) == (pane.repo, pane.ref):
                 pane.browse(repo, ref, may_fetch=True)
-                self.reload() if pane.head else self.set_timer(0.5, self.reload)
 
         app.in_background(self, fetch, fetched)
 
@@ -285,7 +280,7 @@ class CommitsScreen(Page):
             if isinstance(repository, remotes.Clone):
                 app.in_background(picker, lambda: history.pull_request_refs(repository.pull_requests()), offer)
 
-        app.push_screen(picker, lambda ref: ref and self._open(pane, SourceSpec(pane.repo, ref)))
+        app.push_screen(picker, lambda ref: self._open(pane, SourceSpec(pane.repo, ref)) if ref else None)
         app.in_background(picker, lambda: history.list_refs(repository), offer_local)
 
     def action_pick_repository(self) -> None:
@@ -308,10 +303,7 @@ class CommitsScreen(Page):
         app = self.app
 
         def find() -> None:
-            try:
-                remotes.find_revision(app.home, spec.repo, spec.ref or "HEAD", app.show_progress)
-            finally:
-                app.show_progress("")
+            remotes.find_revision(app.home, spec.repo, spec.ref or "HEAD", app.show_progress)
 
         def found(_: None) -> None:
             app.remember(browsing=app.state.browsing | {spec.repo: spec.ref or "HEAD"})

@@ -40,10 +40,7 @@ class MachineScreen(Page):
         app = self.app
 
         def check() -> tuple[list[Check], list[Download]]:
-            try:
-                return examine(app.home, app.recipe, app.state.until, app.show_progress)
-            finally:
-                app.show_progress("")
+            return examine(app.home, app.recipe, app.state.until, app.show_progress)
 
         def show(found: tuple[list[Check], list[Download]]) -> None:
             self._checks, self._downloads = found
@@ -88,6 +85,8 @@ class MachineScreen(Page):
 
     def action_copy_fix(self) -> None:
         if fixes := [Choice(check.fix, check.id, check.fix) for check in self._checks if check.fix]:
-            self.app.push_screen(Picker("Copy a fix", fixes), lambda fix: fix and self.app.copy(fix, "the fix"))
+            self.app.push_screen(
+                Picker("Copy a fix", fixes), lambda fix: self.app.copy(fix, "the fix") if fix else None
+            )
         else:
             self.app.tell("There is nothing to fix.")

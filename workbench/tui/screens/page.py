@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.screen import Screen
-from textual.widgets import Footer
 
+from workbench.tui.widgets.footer import Footer
 from workbench.tui.widgets.header import Header
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Page(Screen[None]):
     def compose(self) -> ComposeResult:
         yield Header()
         yield from self.body()
-        yield Footer(compact=True, show_command_palette=False)
+        yield Footer()
 
     def on_screen_resume(self) -> None:
         self.reload()

@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -68,8 +69,9 @@ class RecipeScreen(Page):
         facts = two_columns((app.paint((name, "muted")), app.paint(value)) for name, value in plan_facts(plan))
         steps = [app.paint((f"# {step.stage}\n", "muted"), step.shell_line()) for step in plan.steps]
         problems = [check for check in plan.checks if check.level != "ok"]
+        urgent: list[RenderableType] = [checks_table(app, problems), Text()] if problems else []
         self._plan.update(
-            *([checks_table(app, problems), Text()] if problems else []),
+            *urgent,
             facts,
             app.paint(("\nChecks", "heading")),
             checks_table(app, plan.checks[len(problems) :]),
@@ -115,7 +117,7 @@ class RecipeScreen(Page):
         assert field is not None
         if field.choices and field.shape == "text":
             picker = Picker(field.key, [Choice(name, name) for name in field.choices], intro=field.help)
-            self.app.push_screen(picker, lambda name: name and self._set(field, name))
+            self.app.push_screen(picker, lambda name: self._set(field, name) if name else None)
             return
         explanation = f"{field.help}\n{', '.join(field.choices) or field.metavar}. Empty means the default."
         self.app.push_screen(Prompt(field.key, explanation, self._typed(field), lambda text: self._set(field, text)))

@@ -41,7 +41,7 @@ def ancestors_of(name: str) -> list[str]:
 
 class TestsScreen(Page):
     BINDINGS = [
-        Binding("space", "toggle", "Choose", tooltip="Add this to the tests, or take it out"),
+        Binding("space", "choose", "Choose", tooltip="Add this to the tests, or take it out"),
         Binding("right,l", "expand(True)", "Open", key_display="⏎", tooltip="Show what is inside"),
         Binding("left,h", "expand(False)", "Close", show=False),
         Binding("slash", "search", "Search", key_display="/", tooltip="Search the test files"),
@@ -76,10 +76,7 @@ class TestsScreen(Page):
 
         def read() -> tuple[Tree, str]:
             vault = Vault(app.home)
-            try:
-                jax = Resolver(app.home, vault, jax_alone, app.show_progress).resolve(with_tests=True).jax
-            finally:
-                app.show_progress("")
+            jax = Resolver(app.home, vault, jax_alone, app.show_progress).resolve(with_tests=True).jax
             if jax is None or jax.tree is None:
                 raise WorkbenchError("The JAX source could not be fetched.", "Choose one on the Commits screen.")
             tree = vault.tree(jax)
@@ -190,7 +187,7 @@ class TestsScreen(Page):
             with suppress(ValueError):
                 self._rows.go_to(list(self._rows.items).index(parent_of(name)))
 
-    def action_toggle(self) -> None:
+    def action_choose(self) -> None:
         if (name := self._rows.current) is None:
             return
         lineage = [name, *ancestors_of(name)]
@@ -219,7 +216,7 @@ class TestsScreen(Page):
         picker = Picker(
             "Suites", [Choice(name, name, notes[name]) for name in dict.fromkeys([*BUILT_IN_SUITES, *saved])]
         )
-        self.app.push_screen(picker, lambda name: name and self.app.change_recipe(suite=[name], test=[]))
+        self.app.push_screen(picker, lambda name: self.app.change_recipe(suite=[name], test=[]) if name else None)
 
     def action_save_suite(self) -> None:
         def save(text: str) -> None:
