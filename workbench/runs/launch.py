@@ -74,8 +74,14 @@ def _spawn_worker(home: Home, folder: RunFolder, plan: Plan, lock: int) -> None:
         whole_plan.seek(0)
         worker = subprocess.Popen(
             [sys.executable, "-P", "-m", "workbench.runs.worker", str(folder.id), str(lock)],
-            cwd="/", env=variables, stdin=whole_plan, stdout=output, stderr=output, pass_fds=[lock], start_new_session=True,
-        )  # fmt: skip
+            cwd="/",
+            env=variables,
+            stdin=whole_plan,
+            stdout=output,
+            stderr=output,
+            pass_fds=[lock],
+            start_new_session=True,
+        )
     threading.Thread(target=worker.wait, daemon=True).start()
 
 

@@ -57,16 +57,22 @@ def without_secrets(text: str, record: Record) -> str:
 def bug_report(record: Record, folder: RunFolder) -> str:
     facts = {
         "Result": f"{record.status}, {record.outcome()}",
-        **{name: f"{source.repo} at {source.commit}" + (" with edits" if source.edited else "")
-           for name, source in record.sources.items() if source},
+        **{
+            name: f"{source.repo} at {source.commit}" + (" with edits" if source.edited else "")
+            for name, source in record.sources.items()
+            if source
+        },
         "Backend": record.recipe.backend,
         "Targets": ", ".join(record.targets) or "none",
         "ROCm": record.rocm or "none",
         "System": platform.platform(),
         "Workbench": metadata.version("jax-rocm-workbench"),
         "Stages": ", ".join(f"{stage.name} {stage.status} ({duration(stage.seconds)})" for stage in record.stages),
-        **{f"{wheel.kind} wheel": f"{Path(wheel.file).name} ({wheel.origin}, sha256 {wheel.sha256[:12]})" for wheel in record.wheels},
-    }  # fmt: skip
+        **{
+            f"{wheel.kind} wheel": f"{Path(wheel.file).name} ({wheel.origin}, sha256 {wheel.sha256[:12]})"
+            for wheel in record.wheels
+        },
+    }
     parts = [f"# Run {record.id} {record.status}", record.error.message if record.error else ""]
     parts += [f"- **{finding.id}**: {finding.cause} {finding.fix}".rstrip() for finding in record.findings[:5]]
     parts += ["## Versions", "| | |\n|---|---|\n" + "\n".join(f"| {name} | {value} |" for name, value in facts.items())]

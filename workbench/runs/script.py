@@ -72,8 +72,12 @@ class ScriptWriter:
 
     def write(self) -> str:
         parts = {
-            "sources": self._sources, "build": self._build, "install": self._install, "smoke": self._smoke, "test": self._test,
-        }  # fmt: skip
+            "sources": self._sources,
+            "build": self._build,
+            "install": self._install,
+            "smoke": self._smoke,
+            "test": self._test,
+        }
         for stage in stages_until(self.plan.until):
             self.lines.append(f"\necho '── {stage} ──'")
             parts[stage]()

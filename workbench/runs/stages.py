@@ -145,8 +145,10 @@ def install(session: Session) -> None:
 def smoke(session: Session) -> None:
     plan, console = session.plan, session.console
     assert plan.smoke is not None
-    # A GPU's index depends on the masks in effect. The name that selects it does not, unless a scheduler renumbers.
-    names = {digest(socket.gethostname(), gpu.uuid.removesuffix("GPU-XX"), gpu.device): gpu for gpu in plan.gpus}
+    # A scheduler numbers each job's GPUs from 0, so only the UUID says which card it is. Partitions may share one.
+    names = {
+        digest(socket.gethostname(), gpu.device if gpu.uuid in ("", "GPU-XX") else gpu.uuid): gpu for gpu in plan.gpus
+    }
     for name, gpu in sorted(names.items()):
         session.lease(session.home.locks / f"gpu-{name}", f"GPU {gpu.index}")
     environment = Environment(session.home, plan.env)

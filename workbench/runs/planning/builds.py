@@ -294,9 +294,14 @@ class BuildPlanner:
         if not self.recipe.build_command:
             return Step("build", cwd, [tools.base_python(), *build_arguments(request)], variables, isolated=True)
         values = {
-            "python": tools.base_python(), "python_version": request.python_version, "bazel": request.bazel,
-            "output": request.output, "xla": request.xla_path, "gfx": ",".join(request.targets), "rocm": request.rocm_path,
-        }  # fmt: skip
+            "python": tools.base_python(),
+            "python_version": request.python_version,
+            "bazel": request.bazel,
+            "output": request.output,
+            "xla": request.xla_path,
+            "gfx": ",".join(request.targets),
+            "rocm": request.rocm_path,
+        }
         argv = list(self.recipe.build_command)
         if request.xla_path and not any("{xla}" in word for word in argv):
             raise BadInput("The build command would not use the chosen XLA.", "Put {xla} where its path belongs.")

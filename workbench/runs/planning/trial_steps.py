@@ -20,8 +20,13 @@ from workbench.upstream import test_setup
 
 # Each would test something other than the installed wheels, or take the choice of GPU from us.
 _UNSET = [
-    "PYTHONPATH", "PYTHONHOME", "JAX_PLATFORM_NAME", "JAX_COMPILATION_CACHE_DIR", "JAX_ENABLE_ROCM_XDIST", "PYTEST_ADDOPTS",
-]  # fmt: skip
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "JAX_PLATFORM_NAME",
+    "JAX_COMPILATION_CACHE_DIR",
+    "JAX_ENABLE_ROCM_XDIST",
+    "PYTEST_ADDOPTS",
+]
 _OURS_TO_SET = {
     r"-n(\d+|auto|logical)?|--numprocesses.*|--dist.*|--forked": "Use --test-workers.",
     r"--capture.*": "The workbench keeps each test's output itself.",

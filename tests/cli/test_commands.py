@@ -1,0 +1,106 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.repos import Repo, jax_files
+from tests.support.stand_ins import agent, listing
+from workbench.cli.main import workbench
+from workbench.recipe import FIELDS
+from workbench.runs.checks.check import OVERRULABLE
+from workbench.settings import Settings
+from workbench.upstream.releases import compatibility_table
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_gpus_from_a_file(cli, tmp_path):
+    (tmp_path / "good").write_text(listing(agent("gfx1036", units=2), agent("gfx90a")))
+    found = cli.json("gpus", "--from", "good")
+    assert ([gpu["integrated"] for gpu in found["gpus"]], found["targets"], found["problem"]) == (
+        [True, False],
+        ["gfx90a"],
+        None,
+    )
+    (tmp_path / "bad").write_bytes(b"\xffROCk module is NOT loaded")
+    assert set(cli.json("gpus", "--from", "bad", code=3)["problem"]) == {"id", "message", "fix"}
+
+
+def test_gpus_finds_rocm_and_notes_the_override(cli, machine, monkeypatch):
+    monkeypatch.setenv("HSA_OVERRIDE_GFX_VERSION", "9.4.2")
+    said = cli("gpus").stdout
+    assert all(
+        part in said for part in ("Targets: gfx942", f"ROCm: 7.2.0 at {machine.rocm}", "HSA_OVERRIDE_GFX_VERSION=9.4.2")
+    )
+
+
+def test_a_plan_has_the_contracts_fields(cli, machine, tmp_path):
+    plan = cli.json("plan", "--jax", Repo(tmp_path / "jax", jax_files()))
+    assert {"layout", "sources", "targets", "wheels", "checks", "steps"} <= set(plan)
+    assert {"kind", "origin", "layout", "sources"} <= set(plan["wheels"][0])
+    assert {"stage", "cwd", "argv", "env"} <= set(plan["steps"][0])
+    assert set(plan["checks"][0]) == {"id", "level", "message", "fix"}
+
+
+def test_doctor_fetches_a_missing_tool(cli, machine, tmp_path, monkeypatch):
+    (machine.bin / "patchelf").unlink()
+    for name in ("cat", "tr"):
+        (machine.bin / name).symlink_to(subprocess.check_output(["which", name], text=True).strip())
+    monkeypatch.setenv("PATH", str(machine.bin))
+    flags = ["--skip-check=disk,memory", f"--clang={machine.bin}/clang"]
+    assert cli.json("doctor", *flags, code=3)["checks"][0]["id"] == "patchelf"
+    (fixed,) = [check for check in cli.json("doctor", "--fix", *flags)["checks"] if check["id"] == "patchelf"]
+    assert "patchelf" in subprocess.check_output([fixed["message"].split()[-1].rstrip("."), "--version"], text=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["run", "--jax", "./jax@mian"], "Did you mean main"),
+        (["run", "--jax", "./jx"], "Did you mean"),
+        (["run", "--jax", "./jax/tests"], "not the top of a git repository"),
+        (["run", "--gfx", "gfx94"], "Did you mean gfx942"),
+        (["run", "--jax", "./jax", "--test", "tests/utl_test.py"], "Did you mean tests/util_test.py"),
+        (["run", "--jax", "./jax@main", "--watch"], "nothing to watch"),
+        (["run", "missing.toml"], "There is no file"),
+        (["run", "--bakend", "cpu"], "--backend"),
+        (["run", "--into", "/bin/true"], "not a Python"),
+        (["show", "7"], "no runs yet"),
+        (["inspect", "jax/setup.py"], "not a wheel"),
+        (["explain", "nothing.log"], "no log file"),
+        (["switch", "env", "--back"], "no environment"),
+        ([], "needs a terminal"),
+    ],
+)
+def test_bad_input_exits_2_with_the_cause_and_starts_nothing(cli, home, tmp_path, arguments, expected):
+    Repo(tmp_path / "jax", jax_files())
+    assert expected in cli.refuses(*arguments)
+    assert not home.runs.exists()
+
+
+def test_a_failure_is_one_json_document_too(cli):
+    assert cli.json("plan", "--gfx=nope", code=2)["error"]["exit_code"] == 2
+
+
+def test_a_home_that_can_not_be_made_is_named(cli, tmp_path):
+    (tmp_path / "file").touch()
+    cli.home = tmp_path / "file/home"
+    assert "WORKBENCH_HOME" in cli("commits", ".", code=3).stderr
+
+
+def test_quick_commands_load_no_heavy_library():
+    program = "import sys\nfrom workbench.cli.main import workbench\nworkbench(['runs'], standalone_mode=False)\nprint(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert "click" in loaded and not loaded & {"textual", "rich", "git", "pexpect", "psutil"}
+
+
+def test_the_reference_names_every_command_key_setting_and_check():
+    docs = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+    names = [*workbench.commands, *FIELDS, *Settings.__struct_fields__, *OVERRULABLE]
+    assert [name for name in names if not re.search(rf"`{name}[` ]", docs)] == []
+
+
+def test_the_compatibility_table_is_made_from_the_checks_data():
+    assert compatibility_table() in (ROOT / "docs/rocm.md").read_text()

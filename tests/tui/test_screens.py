@@ -1,0 +1,196 @@
+"""The screens at 80x24, by keyboard."""
+
+import asyncio
+import os
+import time
+from contextlib import asynccontextmanager
+
+import pytest
+
+from tests.support.planning import recipe_of
+from tests.support.repos import Repo, jax_files
+from tests.support.stand_ins import make_wheel
+from workbench.envs.environment import Environment, choose_environment
+from workbench.envs.install import Installer
+from workbench.practice.project import write_practice_project
+from workbench.process import PlainConsole
+from workbench.recipe import Recipe, load_recipe
+from workbench.runs.folder import RunFolder
+from workbench.runs.record import Record
+from workbench.testing.results import Result, Results
+from workbench.tui.app import WorkbenchApp
+from workbench.tui.viewer import ViewerApp
+from workbench.wheels.store import Store
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    def screen(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def sees(self, text, *, gone=False):
+        deadline = time.monotonic() + 60
+        while (text in self.screen()) == gone:
+            assert time.monotonic() < deadline, f"{text!r} on\n{self.screen()}"
+            await asyncio.sleep(0.02)
+
+    async def presses(self, *keys, until=""):
+        await self.pilot.press(*keys)
+        await self.sees(until)
+
+
+@asynccontextmanager
+async def using(app, until):
+    async with app.run_test(size=(80, 24), notifications=True) as pilot:
+        user = User(pilot)
+        await user.sees(until)
+        yield user
+
+
+@pytest.fixture
+def practice(tmp_path):
+    return load_recipe(write_practice_project(tmp_path / "p"))
+
+
+async def test_a_first_start_offers_practice_and_the_real_repositories(home):
+    async with using(WorkbenchApp(home), "The practice project") as user:
+        await user.sees("ROCm/rocm-jax")
+        await user.presses("enter", until="Note the fix to total")
+        await user.sees("practice · CPU backend")
+
+
+async def test_a_repository_is_fetched_from_the_welcome(home, tmp_path):
+    Repo(tmp_path / "nowhere/jax-ml/jax", jax_files()).commit("A subject with [bold]markup[/bold]")
+    async with using(WorkbenchApp(home), "jax-ml/jax") as user:
+        await user.presses("down", "enter", until="xla aaaaaaa")
+        await user.sees("with [bold]markup[/bold]")
+        await user.sees("not fetched")
+
+
+async def test_picking_commits(home, practice, tmp_path):
+    xla = Repo(tmp_path / "p/xla")
+    async with using(WorkbenchApp(home, practice), "pin Raise") as user:
+        await user.presses("slash", *"expose matmul", until="1 of 19")
+        await user.presses("enter", "d", until="diff --git")
+        await user.presses("escape", "enter", until="▶ ")
+        assert user.app.recipe.jax.endswith(Repo(tmp_path / "p/jax").git("rev-parse", ":/Expose matmul"))
+
+        await user.presses("l", "b", until="wrong-result")
+        await user.presses(*"wrong", "enter", until="(10 ahead of the pin)")
+        assert user.app.recipe.xla == f"{xla}@wrong-result"
+        await user.presses("p", until="XLA pinned")
+    async with using(WorkbenchApp(home), "XLA pinned") as user:
+        assert user.app.recipe.xla == f"{xla}@pinned"
+
+
+async def test_the_form_shows_the_plan_keeps_a_mistake_and_saves(home, machine, tmp_path):
+    jax = Repo(tmp_path / "jax", jax_files())
+    async with using(WorkbenchApp(home, recipe_of(jax=jax)), "1× gfx942 · ROCm 7.2.0") as user:
+        await user.presses("2", until="on GPU 0, for gfx942")
+        await user.presses(*"jjjj", "enter", *"gfx90a", "enter", until="would run on gfx942")
+        await user.presses("k", "k", "enter", *"jaxlb", "enter", until="Did you mean jaxlib?")
+        await user.presses("escape", "y", "s", *str(tmp_path / "r.toml"), "enter", until="Saved")
+        assert user.app.clipboard == f"workbench run --jax={jax} --gfx=gfx90a"
+        assert load_recipe(tmp_path / "r.toml") == user.app.recipe
+        await user.presses("r", until="The run did not start")
+        await user.presses("escape", "6", until="AMD Instinct")
+        await user.sees("✗ gfx-targets")
+
+
+async def test_choosing_tests_in_the_tree(home, practice):
+    async with using(WorkbenchApp(home, practice), "working tree") as user:
+        await user.presses("3", until="[x] linalg_test.py")
+        await user.presses("slash", *"elem", "enter", "enter", until="TestRelu")
+        await user.sees("linalg", gone=True)
+        await user.presses("j", "space", until="[ ] TestAdd")
+        assert user.app.recipe.test == ["tests/linalg_test.py", "tests/elementwise_test.py::TestRelu"]
+        await user.presses("s", *"quick", "enter", until="suite quick")
+
+
+async def test_a_failed_run_leads_with_its_error_and_writes_a_report(home, machine, tmp_path):
+    behaviour = "print('a.cc:3:1: error: [bold] is broken')\nprint('noise\\n' * 200)\nsys.exit(1)"
+    jax = Repo(tmp_path / "jax", jax_files() | {"behaviour.py": behaviour})
+    app = WorkbenchApp(home, recipe_of(jax=jax, build="pjrt"))
+    app.state.until = "build"
+    async with using(app, "working tree") as user:
+        await user.presses("r", until="a.cc:3 does not compile: [bold] is broken")
+        await user.presses("e", until="a.cc:3:1: error:")
+        await user.presses("b", until="Copied a report")
+        assert (home.runs / "1/report.md").read_text() == app.clipboard
+        await user.presses("escape", until="✗ failed")
+
+
+async def test_results_by_file_by_cause_and_against_another_run(home):
+    for number, outcome in ((1, "passed"), (2, "failed")):
+        (folder := RunFolder(home, number)).path.mkdir(parents=True)
+        folder.log.touch()
+        results = Results(folder.results)
+        for name in ("a", "b"):
+            results.append(
+                Result(
+                    f"tests/{name}_test.py::test_x",
+                    outcome,
+                    1,
+                    f"off by {ord(name)}",
+                    "its output",
+                    command=f"repeat {name}",
+                )
+            )
+        folder.write(
+            Record(
+                id=number,
+                status=outcome,
+                recipe=Recipe(),
+                until="test",
+                sources={},
+                stages=[],
+                tests=results.counts("cpu"),
+            )
+        )
+    async with using(WorkbenchApp(home, Recipe()), "Commits") as user:
+        await user.presses("4", until="2 failed on cpu")
+        await user.presses("enter", until="Against run 1: 2 newly failing")
+        await user.presses("equals_sign", until="✗ tests/b_test.py::test_x")
+        await user.presses("escape", "t", until="its output")
+        await user.presses("y", "c", until="off by 97  2 failed")
+        assert user.app.clipboard == "repeat a"
+
+
+async def test_one_key_switches_an_environment_and_one_rolls_it_back(home, tmp_path):
+    store, environment = Store(home), Environment(home, choose_environment(home, recipe_of(env="mine")))
+    entries = [store.add(version, "jax", make_wheel(tmp_path, "jax", version), {}, run=None) for version in ("1", "2")]
+    Installer(environment, PlainConsole(print)).install([store.use(entries[0], "built")], 1)
+    async with using(WorkbenchApp(home, Recipe()), "Commits") as user:
+        await user.presses("5", until="● jax 1")
+        await user.presses("s", until="● jax 2")
+        assert environment.packages()["jax"].version == "2"
+        await user.presses("u", until="● jax 1")
+
+
+async def test_the_viewer_searches_jumps_copies_and_follows(home, tmp_path):
+    lines = [f"line {n} [/x] \x1b[32mgre\x1b[0men" for n in range(1, 50_001)]
+    lines[30_000], lines[40_000] = "a \x1b[1mNee\x1b[0mdle", "ERROR: here"
+    (log := tmp_path / "log").write_bytes(
+        "\r\n".join(lines).encode() + b"\n\xff\x1b]0;x\x07" + b"y" * 5_000_000 + b"\n"
+    )
+    async with using(ViewerApp(home, log), "line 1 [/x] green") as user:
+        await user.presses("slash", *"needle", "enter", until="line 30,001 ")
+        await user.presses("v", "j", "y", "e", until="line 40,001 ")
+        assert user.app.clipboard == "a Needle\nline 30002 [/x] green"
+        await user.presses("G", until="\ufffdyyy")
+        with log.open("a") as more:
+            more.write("the newest line\n")
+        await user.sees("the newest line")
+
+
+async def test_help_lists_the_keys_and_a_bad_theme_gives_a_notice(home, practice):
+    os.mkdir(home.config / "themes")
+    (home.config / "themes/mine.toml").write_text('[colours]\nprimary = "#123456"\n')
+    (home.config / "themes/bad.toml").write_text('[colours]\nprimary = "nope"\n')
+    async with using(WorkbenchApp(home, practice), "is no colour") as user:
+        assert set(user.app.available_themes) == {"dark", "light", "high-contrast", "mine"}
+        user.app.theme = "mine"
+        await user.presses("question_mark", until="Search the commits")
+    assert WorkbenchApp(home).theme == "mine"
