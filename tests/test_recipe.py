@@ -44,7 +44,7 @@ def test_a_folder_with_an_at_sign_in_its_name_is_a_working_tree(tmp_path):
     [
         'python = "3.10"\ngfx = ["gfx942", "gfx90a"]\nretries = 2\n',
         '\ufeffpython = 3.10\r\ngfx = " GFX942, gfx90a "\r\nretries = "2"\r\n',
-        'Python = " 3.10 "\ngfx = ["gfx942 gfx90a"]\nretries = 2.0\n'.encode("utf-16"),
+        'Python\xa0= " 3.10 "\ngfx = ["gfx942 gfx90a"]\nretries = 2.0\n'.encode("utf-16"),
     ],
 )
 def test_a_recipe_reads_the_same_however_it_was_typed(tmp_path, content):

@@ -12,6 +12,7 @@ from workbench.errors import BadInput, suggest
 
 SIZE_LIMIT = 4_000_000
 VERSION = 1
+_OUTSIDE_QUOTES = re.compile(r"""("(?:[^"\\\n]|\\.)*+"|'[^'\n]*')|\xa0""")
 
 
 def read_typed_text(path: Path, *, strict: bool = True) -> str:
@@ -30,7 +31,7 @@ def read_typed_text(path: Path, *, strict: bool = True) -> str:
         text = content.decode("utf-16" if is_utf16 else "utf-8-sig", "strict" if strict else "replace")
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def expand_path(text: str, base: Path) -> str:
@@ -43,7 +44,8 @@ class TypedToml:
 
     def __init__(self, path: Path, keys: Collection[str]) -> None:
         self.path = path
-        self._text = read_typed_text(path)
+        # Text pasted from a web page has non-breaking spaces where TOML wants plain ones.
+        self._text = _OUTSIDE_QUOTES.sub(lambda found: found[1] or " ", read_typed_text(path))
         try:
             # Floats stay text, so that Python 3.10 never becomes 3.1.
             table = tomllib.loads(self._text, parse_float=str)

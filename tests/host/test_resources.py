@@ -8,12 +8,21 @@ from workbench.host.resources import GIB
 @pytest.mark.parametrize(
     "files",
     [
-        {"proc/self/cgroup": "0::/job/step\n", "sys/fs/cgroup/job/cpu.max": "50000 100000", "sys/fs/cgroup/job/memory.max": str(GIB),
-         "sys/fs/cgroup/job/step/cpu.max": "max 100000", "sys/fs/cgroup/job/step/memory.max": "max"},
-        {"proc/self/cgroup": "2:cpu,cpuacct:/\n1:memory:/\n", "sys/fs/cgroup/cpu/cpu.cfs_quota_us": "100000",
-         "sys/fs/cgroup/cpu/cpu.cfs_period_us": "100000", "sys/fs/cgroup/memory/memory.limit_in_bytes": str(GIB)},
+        {
+            "proc/self/cgroup": "0::/job/step\n",
+            "sys/fs/cgroup/job/cpu.max": "50000 100000",
+            "sys/fs/cgroup/job/memory.max": str(GIB),
+            "sys/fs/cgroup/job/step/cpu.max": "max 100000",
+            "sys/fs/cgroup/job/step/memory.max": "max",
+        },
+        {
+            "proc/self/cgroup": "2:cpu,cpuacct:/\n1:memory:/\n",
+            "sys/fs/cgroup/cpu/cpu.cfs_quota_us": "100000",
+            "sys/fs/cgroup/cpu/cpu.cfs_period_us": "100000",
+            "sys/fs/cgroup/memory/memory.limit_in_bytes": str(GIB),
+        },
     ],
-)  # fmt: skip
+)
 def test_a_containers_limits_count(tmp_path, files):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

@@ -95,7 +95,7 @@ def main():
     if sys.argv[1] == "init":
         (root / ".info").mkdir(parents=True)
         (root / ".info/version").write_text("7.13.0")
-        (root / "devices").write_text(" ".join(sorted(p.name for p in root.parent.glob("device_*") if "-" not in p.name)))
+        (root / "devices").write_text(" ".join(sorted(p.name for p in root.parent.glob("device_gfx????"))))
     else:
         print(root)
 """

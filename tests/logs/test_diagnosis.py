@@ -15,7 +15,7 @@ EXAMPLES = {
     "disk-full": "ERROR: write failed (No space left on device)",
     "rocm-not-found": 'ERROR: Specified ROCM_PATH "/x/rocm" does not exist',
     "rocm-component-missing": "ERROR: hipsolver version file not found in ['a.h']",
-    "undeclared-inclusion": "ERROR: /s/BUILD:1:1: Compiling k.cc failed: absolute path inclusion(s) found in rule '//:k':",
+    "undeclared-inclusion": "ERROR: Compiling k.cc failed: absolute path inclusion(s) found in rule '//:k':",
     "clang-too-new-for-upb": "e/upb/msg.c:9:1: error: defining a type within '__builtin_offsetof' is a Clang extension",
     "clang-c23-extension": "e/upb/a.c:9:1: error: this is a C23 extension [-Werror,-Wc23-extensions]",
     "jax-xla-mismatch": "ERROR: /w/WORKSPACE:7:2: //external:py: no such attribute 'kind' in 'python' rule",

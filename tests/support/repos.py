@@ -10,7 +10,8 @@ _BUILD_SCRIPT = """
 import os, re, sys, zipfile
 line = " ".join(sys.argv)
 output = re.search(r"--output_path=(\\S+)", line)[1]
-package, version, kinds = "{package}", "{version}", [kind for kind in ("jaxlib", "plugin", "pjrt") if kind in re.search(r"--wheels=(\\S+)|$", line)[0]]
+package, version = "{package}", "{version}"
+kinds = [kind for kind in ("jaxlib", "plugin", "pjrt") if kind in re.search(r"--wheels=(\\S+)|$", line)[0]]
 abi = "cp" + re.search(r"--python_version=(\\S+)", line)[1].replace(".", "")
 if os.path.exists("behaviour.py"):
     exec(open("behaviour.py").read())

@@ -99,9 +99,10 @@ class StandInMachine:
 def make_wheel(folder, name, version, files=None, requires=(), extra_metadata="", scripts="", tag="py3-none-any"):
     stem = f"{name.replace('-', '_')}-{version}"
     needs = "".join(f"Requires-Dist: {need}\n" for need in requires)
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{extra_metadata}{needs}"
     contents = {
         **(files or {f"{name.replace('-', '_')}/__init__.py": f"version = {version!r}\n"}),
-        f"{stem}.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{extra_metadata}{needs}",
+        f"{stem}.dist-info/METADATA": metadata,
         f"{stem}.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
         f"{stem}.dist-info/entry_points.txt": f"[console_scripts]\n{scripts}\n",
     }

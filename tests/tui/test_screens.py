@@ -66,7 +66,7 @@ async def test_a_repository_is_fetched_from_the_welcome(home, tmp_path):
     async with using(WorkbenchApp(home), "jax-ml/jax") as user:
         await user.presses("down", "enter", until="xla aaaaaaa")
         await user.sees("with [bold]markup[/bold]")
-        await user.sees("not fetched")
+        await user.sees("Press f to fetch it")
 
 
 async def test_picking_commits(home, practice, tmp_path):

@@ -38,7 +38,7 @@ class Terminal:
 
     def presses(self, *keys, until):
         self.tmux("send-keys", *keys)
-        self.sees(until, 120)
+        self.sees(until, 60)
 
 
 @pytest.fixture
@@ -88,4 +88,6 @@ def test_keys_typed_at_the_first_page_are_not_lost(terminal):
     terminal.cli("practice", "p")
     terminal.open("open", terminal.cli.cwd / "p")
     terminal.sees("Note the fix to total")
-    terminal.presses("j", "Enter", until=f"JAX {Repo(terminal.cli.cwd / 'p/jax').head[:10]}")
+    terminal.presses("j", "Enter", "/", "relu", until="3 of 19")
+    terminal.sees(f"JAX {Repo(terminal.cli.cwd / 'p/jax').head[:10]}", 30)
+    assert terminal.cli.json("runs") == [], "the r of the search text is no command"

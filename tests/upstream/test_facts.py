@@ -62,7 +62,8 @@ def test_releases_sort_as_versions():
 
 
 def test_the_commits_own_ci_script_sets_the_test_environment():
-    script = 'export XLA_PYTHON_CLIENT_ALLOCATOR=address\nexport JAX_ENABLE_X64="$X"\nexport NPROC=32\n--deselect=tests/a.py::b \\\n'
+    script = 'export XLA_PYTHON_CLIENT_ALLOCATOR=address\nexport JAX_ENABLE_X64="$X"\n'
+    script += "export NPROC=32\n--deselect=tests/a.py::b \\\n"
     read = {"ci/run_pytest_rocm.sh": script}.get
     variables = test_setup.rocm_test_variables(read)
     assert (variables["XLA_PYTHON_CLIENT_ALLOCATOR"], variables["JAX_ENABLE_X64"]) == ("address", "0")

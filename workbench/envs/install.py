@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from workbench.errors import WorkbenchError
 from workbench.host.tools import uv_program, uv_variables
 from workbench.process import Console, Step
 from workbench.settings import Home
-from workbench.wheels.metadata import Wheel, requirements
+from workbench.wheels.metadata import Wheel, open_wheel, requirements
 
 _ROCM_PACKAGE = re.compile(r"jax-rocm.*")
+_NOT_INSTALLED_AS_IS = re.compile(r"[^/]+\.(data|dist-info)/|.*/$")
 
 
 def create_step(home: Home, spec: EnvSpec) -> Step:
@@ -76,9 +78,19 @@ class Installer:
         for wheel in wheels:
             if wheel.sha256 in stamps:
                 self.console.say(f"{wheel.name.package} was changed from outside, and is restored.")
-        # A file that was edited in place has changed uv's cache too. This makes uv unpack the wheel afresh.
-        again = [f"--reinstall-package={wheel.name.package}" for wheel in wheels if wheel.name.package in present]
-        self._pip("install", ["--no-deps", "--offline", *again, *(wheel.file for wheel in wheels)], "the wheels")
+        for _ in range(2):
+            again = [f"--reinstall-package={wheel.name.package}" for wheel in wheels if wheel.name.package in present]
+            self._pip("install", ["--no-deps", "--offline", *again, *(wheel.file for wheel in wheels)], "the wheels")
+            present = self.environment.packages()
+            wheels = [wheel for wheel in wheels if not _is_installed_whole(wheel, present)]
+            if not wheels:
+                return
+            # A file that was edited in any environment is edited in uv's cache too, since they are hard links.
+            # uv unpacks a wheel afresh once its ctime has changed.
+            for wheel in wheels:
+                os.chmod(wheel.file, os.stat(wheel.file).st_mode)
+        message = f"The installed {wheels[0].name.package} differs from its wheel."
+        raise WorkbenchError(message, f"Check that no other copy comes first on the import path of {self.spec.python}.")
 
     def _stamp(self, wheel: Wheel, present: dict[str, Installed]) -> str:
         installed = present.get(wheel.name.package)
@@ -127,3 +139,22 @@ def _is_met(need: Requirement, present: dict[str, Installed]) -> bool:
         return False
     version = _version(installed)
     return version is None or need.specifier.contains(version, prereleases=True)
+
+
+def _is_installed_whole(wheel: Wheel, present: dict[str, Installed]) -> bool:
+    if (installed := present.get(wheel.name.package)) is None:
+        return False
+    with open_wheel(wheel.file) as archive:
+        members = [member for member in archive.infolist() if not _NOT_INSTALLED_AS_IS.match(member.filename)]
+    try:
+        return all(_crc(installed.info.parent / member.filename) == member.CRC for member in members)
+    except OSError:
+        return False
+
+
+def _crc(path: Path) -> int:
+    checksum = 0
+    with path.open("rb", buffering=0) as file:
+        while chunk := file.read(1 << 20):
+            checksum = zlib.crc32(chunk, checksum)
+    return checksum

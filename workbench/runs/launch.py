@@ -117,6 +117,10 @@ def plan_rerun(home: Home, folder: RunFolder, *, only_failed: bool) -> Plan:
     if b"***" in msgspec.json.encode([recipe.index_url, recipe.find_links, recipe.wheel, recipe.rocm_index_url]):
         fix = "Start it afresh with workbench run, or keep the login in ~/.netrc."
         raise BadInput(f"Run {folder.id} used a URL with credentials, which are never stored.", fix)
+    # The tags that named this version may be gone by now.
+    fetched = [wheel.prebuilt for wheel in earlier.wheels if wheel.prebuilt]
+    if version := next((wheel.version for wheel in fetched if not wheel.file and not wheel.is_private), ""):
+        recipe = msgspec.structs.replace(recipe, prebuilt_version=version)
     if only_failed:
         unfinished = read_results(folder.results).with_outcome(*FAILURES, "not_run")
         if not unfinished:

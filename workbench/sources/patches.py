@@ -15,7 +15,14 @@ from workbench.sources.vault import SUBMODULE, File, Tree, Vault
 
 State = Literal["applied", "already present", "in conflict"]
 Changes = dict[str, File | None]
-_GNU_PATCH = ["patch", "-p1", "--force", "--no-backup-if-mismatch", "--reject-file=-"]
+_GNU_PATCH = ["patch", "-p1", "--no-backup-if-mismatch", "--reject-file=-"]
+# Upstream applies its patches with GNU patch, which takes some that git rejects. One that applies in reverse is there.
+_ATTEMPTS = (
+    ["git", "apply"],
+    ["git", "apply", "--reverse"],
+    [*_GNU_PATCH, "--batch", "--forward"],
+    [*_GNU_PATCH, "--force", "--reverse"],
+)
 
 
 class Patched(NamedTuple):
@@ -34,14 +41,7 @@ def apply_patch(vault: Vault, source: Source, patch: bytes) -> Patched:
     if not before:
         return Patched(source, "in conflict", [])
     complaints = ""
-    # Upstream applies its patches with GNU patch, which takes some that git rejects. Reversed comes before fuzzy,
-    # or a patch that only adds lines would add them twice.
-    for command in (
-        ["git", "apply"],
-        ["git", "apply", "--reverse"],
-        [*_GNU_PATCH, "--reverse", "--fuzz=0"],
-        _GNU_PATCH,
-    ):
+    for command in _ATTEMPTS:
         after, said = _try_in_scratch(command, patch, before)
         if after is not None and ("--reverse" in command or after == before):
             return Patched(source, "already present", [])

@@ -36,6 +36,7 @@ class PytestProcess:
         self._should_stop = should_stop
         self._memory_alarm = memory_alarm
         self._received = b""
+        self._has_spoken = False
         # Native code writes here directly, so what it says just before a crash is kept.
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         self._channel, theirs = socket.socketpair()
@@ -66,7 +67,8 @@ class PytestProcess:
 
     def receive(self, timeout: float) -> dict[str, Any]:
         deadline = time.monotonic() + timeout
-        alarm_is_armed = True
+        # Until it has spoken, its handler for our signal may not be in place.
+        alarm_is_armed = self._has_spoken
         is_open = True
         while b"\n" not in self._received:
             if self._should_stop():
@@ -92,6 +94,7 @@ class PytestProcess:
                 alarm_is_armed = False
                 self._process.send_signal(signal.SIGUSR1)
         line, _, self._received = self._received.partition(b"\n")
+        self._has_spoken = True
         event: dict[str, Any] = json.loads(line)
         return event
 

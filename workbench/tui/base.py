@@ -1,5 +1,6 @@
 """What the workbench and the log viewer share: themes, help, copying, and work that must not block the screen."""
 
+import asyncio
 import gc
 import threading
 from collections.abc import Callable, Iterable
@@ -8,12 +9,14 @@ from typing import Any, TypeVar
 
 from rich.style import Style
 from rich.text import Text
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding
 from textual.driver import Driver
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message_pump import MessagePump
 from textual.screen import Screen
+from textual.widgets import Input
 
 from workbench.errors import WorkbenchError, from_os_error
 from workbench.settings import Home
@@ -23,6 +26,8 @@ from workbench.tui.state import DEFAULT_THEME, load_state, save_state
 from workbench.tui.themes import load_themes
 
 T = TypeVar("T")
+# A screen that has only just opened gets half a second to focus something.
+_FOCUS_WAITS = 50
 _ROLE_OF_MARK = {"✓": "success", "✗": "error", "!": "warning", "●": "primary"}
 
 
@@ -80,6 +85,25 @@ class BaseApp(App[None]):
         for problem in self._theme_problems:
             self.report(problem)
         self.theme_changed_signal.subscribe(self, lambda theme: self.remember(theme=theme.name))
+
+    async def on_event(self, event: events.Event) -> None:
+        """Act on each key before the next is given to anyone.
+
+        Textual hands a burst of keys, as a slow link delivers them, to the widget that had the focus at its start. The
+        text after a `/` would then be taken for commands.
+        """
+        if isinstance(event, events.Key) and not event.is_forwarded and self.screen_stack:
+            for _ in range(_FOCUS_WAITS):
+                if self.focused is None:
+                    await asyncio.sleep(0.01)
+            active = self.screen.active_bindings.get(event.key)
+            if (
+                active
+                and not isinstance(self.focused, Input)
+                and await self.run_action(active.binding.action, active.node)
+            ):
+                return
+        await super().on_event(event)
 
     def remember(self, **changes: Any) -> None:
         if any(getattr(self.state, name) != value for name, value in changes.items()):

@@ -101,9 +101,6 @@ class Picker(Dialog[str]):
         if choice := self._rows.current:
             self.dismiss(choice.value)
 
-    def on_rows_selected(self) -> None:
-        self.action_choose()
-
 
 class Prompt(Dialog[None]):
     """`accept` uses the value, or raises to have its mistake shown while the typing is kept."""

@@ -118,7 +118,7 @@ class BuildPlanner:
             message = f"{builder.repo} at {builder.commit[:10]} has no build layout that the workbench knows."
             raise BadInput(message, "Check that it is JAX. If so, give --build-command and --wheel-dir.")
         for_rocm = kinds != ["jaxlib"] and not recipe.plugin_package
-        package = recipe.plugin_package or rocm_package(layout.name, machine.rocm_major or _USUAL_ROCM[1])
+        package = rocm_package(layout.name, machine.rocm_major or _USUAL_ROCM[1]) if for_rocm else recipe.plugin_package
         bazel = tools.find_bazel(machine.home, layout.bazel_version, recipe.bazel)
         request = BuildRequest(
             layout, kinds, machine.environment.base.version, bazel.path, str(self.slot / f"out-{name}")
@@ -192,12 +192,14 @@ class BuildPlanner:
 
     def _workarounds(self, request: BuildRequest, builder: Source, package: str, for_rocm: bool) -> list[Workaround]:
         machine, layout = self.machine, request.layout
-        situation = Situation(layout.version, package if self._plugin_kinds else "")
+        # A jaxlib that is built by itself must still know the name of the plugin that comes from elsewhere.
+        is_beside_plugin = not request.has_plugin and self.recipe.backend == "rocm" and machine.rocm_major
+        situation = Situation(
+            layout.version, rocm_package(None, machine.rocm_major or 0) if is_beside_plugin else package
+        )
         if request.clang and machine.clang and not self.recipe.plugin_package:
             situation.clang_major = machine.clang.clang_major
             situation.bazelrc = self.vault.tree(builder).read(os.path.join(layout.cwd, ".bazelrc")) or ""
-        if not self._plugin_kinds and self.recipe.backend == "rocm" and machine.rocm_major:
-            situation.package = rocm_package(None, machine.rocm_major)
         if for_rocm and machine.rocm and not machine.rocm_choice.is_pending:
             situation.rocm_has = machine.rocm.has
         workarounds = workarounds_for(situation)
@@ -283,6 +285,8 @@ class BuildPlanner:
             f"--disk_cache={root / 'disk-cache'}",
             f"--jobs={jobs}",
             "--show_result=1",
+            # An action that outlives a cancel must not put a result for the next run's files into the cache.
+            "--experimental_guard_against_concurrent_changes",
             *(f"--{scope}_env=WORKBENCH_TOOLCHAIN={toolchain}" for scope in ("action", "host_action")),
         ]
         return output_base

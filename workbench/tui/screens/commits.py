@@ -25,7 +25,7 @@ from workbench.upstream.releases import JAX_REPOSITORIES, XLA_REPOSITORIES
 
 class CommitsScreen(Page):
     BINDINGS = [
-        Binding("space", "choose", "Choose", key_display="⏎", tooltip="Choose this commit"),
+        Binding("enter", "choose", "Choose", tooltip="Choose this commit"),
         Binding("slash", "search", "Search", key_display="/", tooltip="Search the commits"),
         Binding("b", "pick_ref", "Branch", tooltip="Go to a branch, a tag or a pull request"),
         Binding("o", "pick_repository", "Repo", tooltip="Open another repository"),
@@ -197,9 +197,6 @@ class CommitsScreen(Page):
 
         self.app.in_background(self, describe, show, only_latest="details", failed=lambda error: show(error.message))
 
-    def on_rows_selected(self) -> None:
-        self.action_choose()
-
     def action_choose(self) -> None:
         pane = self.pane
         if commit := pane.rows.current:
@@ -223,7 +220,7 @@ class CommitsScreen(Page):
         self.pane.search.action_dismiss()
 
     def action_focus_side(self, side: str) -> None:
-        (self.jax if side == "jax" else self.xla).rows.focus()
+        self.set_focus((self.jax if side == "jax" else self.xla).rows)
 
     def action_copy(self) -> None:
         if (commit := self.pane.rows.current) and commit.date:

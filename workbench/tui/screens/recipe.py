@@ -34,7 +34,7 @@ _ROWS = [
 
 class RecipeScreen(Page):
     BINDINGS = [
-        Binding("space", "edit", "Edit", key_display="⏎", tooltip="Change this value"),
+        Binding("enter", "edit", "Edit", tooltip="Change this value"),
         Binding("x", "reset", "Reset", tooltip="Put this value back to its default"),
         Binding("y", "copy_command", "Copy", tooltip="Copy the recipe as a command"),
         Binding("Y", "copy_script", show=False, tooltip="Copy a shell script that needs no workbench"),
@@ -98,9 +98,6 @@ class RecipeScreen(Page):
     def on_rows_highlighted(self) -> None:
         if field := self._fields.current:
             self._help.update(self.app.paint((f" {field.flag} ", "primary"), (field.help, "muted")))
-
-    def on_rows_selected(self) -> None:
-        self.action_edit()
 
     def _set(self, field: Field, text: str) -> None:
         if field is _UNTIL:

@@ -31,7 +31,7 @@ class Group(NamedTuple):
 class ResultsScreen(Page):
     BINDINGS = [
         Binding("escape", "dismiss", "Back"),
-        Binding("space", "fold", "Open", key_display="⏎", tooltip="Open or close this group"),
+        Binding("enter", "fold", "Open", tooltip="Open or close this group"),
         Binding("c", "regroup", "By cause", tooltip="Group failures by cause, or all tests by file"),
         Binding("slash", "search", "Search", key_display="/", tooltip="Search the tests"),
         Binding("y", "copy", "Copy", tooltip="Copy the command that repeats this test"),
@@ -144,15 +144,12 @@ class ResultsScreen(Page):
         parts += [("\n\nRepeat it with\n", "heading"), (result.command, "")] if result.command else []
         self._details.update(self.app.paint(*parts))
 
-    def on_rows_selected(self) -> None:
-        self.action_fold()
-
     def action_fold(self) -> None:
         if isinstance(row := self._rows.current, Group):
             self._turned ^= {row.title}
             self._list()
         else:
-            self._details.focus()
+            self.set_focus(self._details)
 
     def action_regroup(self) -> None:
         self._by_cause, self._rows.cursor = not self._by_cause, 0

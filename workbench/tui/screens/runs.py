@@ -24,7 +24,7 @@ def show_comparison(app: BaseApp, comparison: Comparison) -> None:
 
 class RunsScreen(Page):
     BINDINGS = [
-        Binding("space", "open", "Open", key_display="⏎", tooltip="Open this run"),
+        Binding("enter", "open", "Open", tooltip="Open this run"),
         Binding("m", "mark", "Mark", tooltip="Mark this run, to compare others with it"),
         Binding("equals_sign", "compare", "Compare", key_display="=", tooltip="Compare this run with the marked one"),
         Binding("u", "use_recipe", "Use recipe", tooltip="Make this run's recipe the current one"),
@@ -82,9 +82,6 @@ class RunsScreen(Page):
             named,
             progress_line(record) if record.is_live else record.outcome(),
         )
-
-    def on_rows_selected(self) -> None:
-        self.action_open()
 
     def action_open(self) -> None:
         if record := self._record(self._rows.current):

@@ -42,7 +42,8 @@ def ancestors_of(name: str) -> list[str]:
 class TestsScreen(Page):
     BINDINGS = [
         Binding("space", "choose", "Choose", tooltip="Add this to the tests, or take it out"),
-        Binding("right,l", "expand(True)", "Open", key_display="⏎", tooltip="Show what is inside"),
+        Binding("enter", "fold", "Open", tooltip="Show or hide what is inside"),
+        Binding("right,l", "expand(True)", "Open", show=False),
         Binding("left,h", "expand(False)", "Close", show=False),
         Binding("slash", "search", "Search", key_display="/", tooltip="Search the test files"),
         Binding("s", "pick_suite", "Suite", tooltip="Use a suite"),
@@ -162,7 +163,7 @@ class TestsScreen(Page):
     def action_clear_search(self) -> None:
         self._search.action_dismiss()
 
-    def on_rows_selected(self) -> None:
+    def action_fold(self) -> None:
         self.action_expand(self._rows.current not in self._open)
 
     def action_expand(self, wanted: bool) -> None:

@@ -31,15 +31,10 @@ def as_strip(widget: Widget, text: Text, component: str = "") -> Strip:
 
 
 class Rows(ScrollView, Generic[T], can_focus=True):
-    BINDINGS = [*MOVES, Binding("enter", "select", show=False)]
+    BINDINGS = [*MOVES]
     COMPONENT_CLASSES = {"rows--cursor"}
 
     class Highlighted(Message):
-        def __init__(self, rows: "Rows[Any]") -> None:
-            super().__init__()
-            self.rows = rows
-
-    class Selected(Message):
         def __init__(self, rows: "Rows[Any]") -> None:
             super().__init__()
             self.rows = rows
@@ -92,10 +87,6 @@ class Rows(ScrollView, Generic[T], can_focus=True):
     def action_edge(self, is_end: bool) -> None:
         self.go_to(len(self.items) if is_end else 0)
 
-    def action_select(self) -> None:
-        if self.items:
-            self.post_message(self.Selected(self))
-
     def on_focus(self) -> None:
         self.post_message(self.Highlighted(self))
 
@@ -105,4 +96,4 @@ class Rows(ScrollView, Generic[T], can_focus=True):
             if index < len(self.items):
                 self.go_to(index)
                 if event.chain > 1:
-                    self.action_select()
+                    self.app.simulate_key("enter")

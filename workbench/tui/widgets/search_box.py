@@ -28,11 +28,11 @@ class SearchBox(Input):
 
     def open(self) -> None:
         self.display = True
-        self.focus()
+        self.screen.set_focus(self)
 
     def action_dismiss(self) -> None:
         self.value = ""
-        self.target.focus()
+        self.screen.set_focus(self.target)
         self.display = False
 
     def action_move(self, count: int) -> None:
@@ -41,5 +41,5 @@ class SearchBox(Input):
             rows.action_move(count)
 
     def on_input_submitted(self) -> None:
-        self.target.focus()
+        self.screen.set_focus(self.target)
         self.display = bool(self.value)
