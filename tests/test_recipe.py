@@ -63,6 +63,7 @@ def test_paths_are_relative_to_the_file(tmp_path, monkeypatch):
     [
         ('jax = "main"\n\nbakend = "cpu"\n', r"line 3: unknown key 'bakend'.\nDid you mean backend\?"),
         ('\nbuild = ["jaxlb"]\n', r"line 2: build can't be 'jaxlb'.\nDid you mean jaxlib\?"),
+        ("", "has no keys"),
         ("jobs = 0\n", "1 or more"),
         ("jax = true\n", "jax can't be True"),
         ("jax = main\n", "not valid TOML.*line 1"),

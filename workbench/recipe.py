@@ -232,6 +232,8 @@ def _read_item(field: Field, text: str, base: Path) -> str:
 
 def load_recipe(path: Path) -> Recipe:
     file = TypedToml(path, FIELDS)
+    if not file.values:
+        raise BadInput(f"{path} has no keys.", "Write some, or leave the file out to use the defaults.")
     values = {}
     for key, value in file.values.items():
         try:

@@ -35,7 +35,7 @@ def xla_that_takes(world, target):
 
 def packaging_needs_wheel_cli(world):
     locks = {f"jax_rocm_plugin/build/requirements_lock_3_{minor}.txt": "wheel==0.46.1" for minor in range(11, 16)}
-    world.plugin.write({"jax_rocm_plugin/build/rocm/tools/fixwheel.py": "from wheel.cli import tags", **locks})
+    world.plugin.write({"jax_rocm_plugin/pjrt/tools/build_utils.py": "from wheel.cli import tags", **locks})
 
 
 def move_bitcode(world):

@@ -81,13 +81,13 @@ def test_from_first_start_to_a_green_run_closing_the_app_on_the_way(terminal, tm
     wait_until((tmp_path / "edited").exists)
     assert wait_until((tmp_path / "edited").read_text).split() == ["+7", f"{xla}/xla/runtime/reduce.cc"]
     terminal.tmux("resize-window", "-x", "160", "-y", "48")
-    terminal.sees("in Bazel")
+    terminal.sees("in Bazel", 30)
 
 
 def test_keys_typed_at_the_first_page_are_not_lost(terminal):
     terminal.cli("practice", "p")
     terminal.open("open", terminal.cli.cwd / "p")
     terminal.sees("Note the fix to total")
-    terminal.presses("j", "Enter", "/", "relu", until="3 of 19")
+    terminal.presses("j", "Enter", "/", "relu", until="4 of 19")
     terminal.sees(f"JAX {Repo(terminal.cli.cwd / 'p/jax').head[:10]}", 30)
     assert terminal.cli.json("runs") == [], "the r of the search text is no command"

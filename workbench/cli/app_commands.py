@@ -23,6 +23,8 @@ def open_app(recipe: Recipe | None = None) -> int:
     need_terminal("workbench --help")
     home = Home()
     home.create()
+    # A mistake in the settings is told here, where it can be read at leisure.
+    _ = home.settings
     from workbench.tui.start import run_app
 
     return run_app(home, recipe)

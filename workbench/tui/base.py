@@ -178,9 +178,11 @@ class BaseApp(App[None]):
         from workbench.tui.dialogs import TextDialog
 
         keys: dict[str, list[str]] = {}
-        for active in self.screen.active_bindings.values():
-            binding = active.binding
-            if (what := binding.tooltip or binding.description) and not binding.system and active.node is not None:
+        bindings = [active.binding for active in self.screen.active_bindings.values()]
+        # This screen's own actions come before the ways to move about.
+        for binding in sorted(bindings, key=lambda binding: not binding.tooltip):
+            is_textuals = binding.system or binding.action.startswith(("scroll_", "page_", "screen."))
+            if (what := binding.tooltip or binding.description) and not is_textuals:
                 keys.setdefault(what, []).append(self.get_key_display(binding))
         lines = [self.paint((f"{' '.join(names):>12}  ", "primary"), what) for what, names in keys.items()]
         self.push_screen(TextDialog("Keys", Text("\n").join(lines)))

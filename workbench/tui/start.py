@@ -45,6 +45,9 @@ class EarlyScreen:
 def _early_screen() -> Iterator[EarlyScreen]:
     # Nearly all that start-up allocates lives on, so collecting only slows it. BaseApp turns this back on.
     gc.disable()
+    # Where a shell exports these, Textual would keep that size however the terminal is resized.
+    for name in ("COLUMNS", "LINES"):
+        os.environ.pop(name, None)
     screen = EarlyScreen()
     try:
         yield screen

@@ -178,8 +178,10 @@ class RunScreen(Page):
             self.app.tell("This run has no compile error in a checkout of yours.")
             return
         try:
+            # Through env, a missing editor is an exit code. An exception would leave the app suspended.
+            command = ["env", "--", *report.editor_command(location)]
             with self.app.suspend():
-                code = subprocess.run(["env", "--", *report.editor_command(location)], check=False).returncode
+                code = subprocess.run(command, check=False).returncode
         except (SuspendNotSupported, ValueError):
             code = 127
         if code in (126, 127):
