@@ -44,7 +44,8 @@ def _viewer(argv: list[str | Path], to_start: str, settle: float, home: Path) ->
         # toolong drops an Enter that comes with the text. The pause counts for all three.
         viewer.rest(0.05)
         viewer.press("\r", restart_clock=False)
-        return first_paint, viewer.wait_for("FOUND-IT"), viewer.megabytes()
+        # lnav finds a distant hit, but goes there only when asked for the next one.
+        return first_paint, viewer.wait_for("FOUND-IT", nudge="n" * (argv[0] == "lnav")), viewer.megabytes()
 
 
 def _medians(samples: list[tuple[float, float, float]]) -> list[float]:

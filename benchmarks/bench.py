@@ -36,7 +36,9 @@ class Row:
         return self.target is None or self.ours <= self.target * self.theirs
 
     def __str__(self) -> str:
-        amounts = " | ".join(f"{value:.3g} {self.unit}".strip() for value in (self.ours, self.theirs))
+        amounts = " | ".join(
+            f"{value:.{3 if value < 999 else 4}g} {self.unit}".strip() for value in (self.ours, self.theirs)
+        )
         ratio = f"{self.ours / self.theirs:.2f}" if self.theirs else "-"
         verdict = "- | -" if self.target is None else f"{self.target} | {'yes' if self.holds else 'NO'}"
         return f"| {self.work} | {self.against} | {amounts} | {ratio} | {verdict} |"
@@ -119,11 +121,16 @@ class Terminal:
             self._seen, self._since = b"", time.perf_counter()
         self._child.send(keys)
 
-    def wait_for(self, text: str, timeout: float = 120) -> float:
+    def wait_for(self, text: str, timeout: float = 60, nudge: str = "") -> float:
+        """`nudge` is pressed about twenty times a second meanwhile."""
+        next_nudge = 0.0
         while text.encode() not in _ESCAPES.sub(b"", self._seen):
             if time.perf_counter() - self._since > timeout:
                 raise SystemExit(f"'{text}' never showed. The terminal got: {_ESCAPES.sub(b'', self._seen)[-400:]!r}")
-            self._read(1)
+            if nudge and time.perf_counter() > next_nudge:
+                next_nudge = time.perf_counter() + 0.05
+                self._child.send(nudge)
+            self._read(0.01 if nudge else 1)
         return time.perf_counter() - self._since
 
     def megabytes(self) -> float:

@@ -8,11 +8,20 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from benchmarks.bench import JAX_RELEASE, WORKBENCH, Bench, Row, Terminal, timed
 from workbench.envs.smoke import SCRIPT
 
 _HEAVY_FILES = 24
+
+
+def _build_step(bench: Bench, *recipe: str | Path) -> Any:
+    """The recipe's build command. A plan has none for stored wheels, so an option is added and taken out again."""
+    steps = bench.workbench("plan", *recipe, "--bazel-option=--nostamp")["steps"]
+    step = next(step for step in steps if step["stage"] == "build")
+    step["argv"].remove("--bazel_options=--nostamp")
+    return step
 
 
 class ByHand:
@@ -23,11 +32,7 @@ class ByHand:
         self.project = bench.folder / "by-hand"
         self.python = self.project / "venv/bin/python"
         self.actions = 0
-        step = next(
-            s
-            for s in bench.workbench("plan", bench.practice, "--bazel-option=--nostamp")["steps"]
-            if s["stage"] == "build"
-        )
+        step = _build_step(bench, bench.practice)
         self._bazel = next(word for word in step["argv"] if word.startswith("--bazel_path="))
         if not self.project.exists():
             bench.workbench("practice", self.project)
@@ -144,10 +149,7 @@ def new_environment(bench: Bench) -> Iterator[Row]:
 def watched_build(bench: Bench) -> Iterator[Row]:
     """Both sides run the plan's very command, in the same folder, against the same server."""
     recipe: list[str | Path] = [bench.practice, "--xla", bench.practice / "xla"]
-    step = next(
-        s for s in bench.workbench("plan", *recipe, "--bazel-option=--nostamp")["steps"] if s["stage"] == "build"
-    )
-    step["argv"].remove("--bazel_options=--nostamp")
+    step = _build_step(bench, *recipe)
 
     def write_sources(xla: Path, count: int = _HEAVY_FILES) -> None:
         for number in range(count):
@@ -173,7 +175,6 @@ def watched_build(bench: Bench) -> Iterator[Row]:
         bench.workbench("wait", "last")
         return seconds
 
-    bench.workbench("run", *recipe, "--bazel-option=--nostamp", "--until=build")
     mine, bare = bench.side_by_side(settled, theirs, rounds=4, warm_up=False)
     bench.run("git", "clean", "-fq", cwd=bench.practice / "xla")
     yield Row("A long build, from the key press, with the app attached", "The same command, bare", mine, bare, 1.05)

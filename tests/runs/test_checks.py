@@ -48,6 +48,7 @@ BREAKAGES = [
     ("gpu", "error", lambda w: w.machine.rocminfo_says("Call returned HSA_STATUS_ERROR: generic")),
     ("gpu", "error", lambda w: w.patch.setenv("ROCR_VISIBLE_DEVICES", "")),
     ("gpu-masks", "warning", lambda w: w.patch.setenv("HIP_VISIBLE_DEVICES", "0,1,2")),
+    ("variables", "warning", lambda w: w.patch.setenv("LLVM_PATH", "/no/llvm")),
     ("gfx-targets", "error", lambda w: w.flags.update(gfx="gfx90a")),
     ("gfx-supported", "error", lambda w: w.machine.gpus("gfx1102")),
     ("gfx-supported", "error", lambda w: xla_that_takes(w, "gfx950")),

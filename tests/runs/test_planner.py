@@ -186,6 +186,11 @@ def test_a_given_wheel_takes_the_place_of_a_built_one_if_it_fits_the_python(home
         plan_for(home, jax=jax, wheel=[str(make_wheel(tmp_path, "jaxlib", "0.10.2", tag="cp38-cp38-linux_x86_64"))])
 
 
+def test_a_well_known_name_alone_is_that_repository(home, tmp_path):
+    fork = Repo(tmp_path / "nowhere/ROCm/jax", jax_files())
+    assert plan_for(home, jax="ROCm/jax").sources["jax"].commit == fork.head
+
+
 def test_an_unknown_layout_takes_the_recipes_command(home, tmp_path, xla):
     jax = Repo(tmp_path / "jax", jax_files() | {"build/build.py": "something new"})
     with pytest.raises(BadInput, match="--build-command"):

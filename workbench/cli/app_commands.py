@@ -82,10 +82,16 @@ def commits(source: str, limit: int, grep: str, fetch: bool, refs: bool, diff: b
         repository, head = remotes.find_revision(home, repo, ref, progress)
     if diff:
         text = history.describe_commit(repository, head, with_diff=True)
-        print_json({"commit": head, "text": text}) if as_json else say(text)
+        if as_json:
+            print_json({"commit": head, "text": text})
+        else:
+            say(text)
     elif refs:
         names = history.list_refs(repository)
-        print_json([name._asdict() for name in names]) if as_json else print_table(("REF", "KIND", "DATE"), names)
+        if as_json:
+            print_json([name._asdict() for name in names])
+        else:
+            print_table(("REF", "KIND", "DATE"), names)
     else:
         found = history.list_commits(repository, head, limit or None, grep)
         pins = history.pins_of(repository, [entry.commit for entry in found])

@@ -44,7 +44,10 @@ def attend(home: Home, folder: RunFolder, *, as_json: bool, detach: bool) -> int
 
     if detach:
         hint = f"Run {folder.id} started. Follow it with: workbench logs {folder.id} -f"
-        print_json(folder.record()) if as_json else say(hint)
+        if as_json:
+            print_json(folder.record())
+        else:
+            say(hint)
         return 0
     say(f"Run {folder.id}. Ctrl+C cancels it. It goes on if this terminal closes.", err=True)
     try:
@@ -68,7 +71,8 @@ def print_record(home: Home, record: Record, *, as_json: bool) -> None:
             record.error and finding.cause == record.error.message
         ):
             say(f"  {f'log line {finding.line}: ' if finding.line else ''}{finding.cause}")
-            say(f"    {finding.fix}") if finding.fix else None
+            if finding.fix:
+                say(f"    {finding.fix}")
     facts = [(name, f"{source.repo} at {source.label()}") for name, source in record.sources.items() if source]
     facts.append(
         ("stages", ", ".join(f"{s.name} {duration(s.elapsed())}" for s in record.stages if s.status != "pending"))

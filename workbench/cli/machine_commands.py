@@ -80,7 +80,10 @@ def doctor(until: str, fix: bool, as_json: bool, **options: Any) -> int:
             home.create()
             fetch_tools(home, downloads, PlainConsole(lambda text: say(text, err=True)))
             checks, _ = examine(home, recipe, until, progress)
-    print_json({"checks": checks}) if as_json else print_checks(checks)
+    if as_json:
+        print_json({"checks": checks})
+    else:
+        print_checks(checks)
     return NotReady.exit_code if any(check.level == "error" for check in checks) else 0
 
 

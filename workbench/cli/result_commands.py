@@ -118,7 +118,8 @@ def explain(name: str, as_json: bool) -> None:
     for finding in findings:
         say(f"{f'line {finding.line}: ' if finding.line else ''}{finding.cause} [{finding.id}]", status="error")
         for detail in (finding.text, finding.fix):
-            say(f"    {detail}") if detail and detail not in finding.cause else None
+            if detail and detail not in finding.cause:
+                say(f"    {detail}")
     if not findings:
         say("No failure was found.")
 
@@ -178,7 +179,10 @@ def report(name: str, as_json: bool) -> None:
 
     folder = find_run(Home(), name)
     text = bug_report(folder.record(), folder)
-    print_json({"markdown": text}) if as_json else say(text)
+    if as_json:
+        print_json({"markdown": text})
+    else:
+        say(text)
 
 
 COMMANDS = [runs, show, logs, view, explain, results, compare, report]

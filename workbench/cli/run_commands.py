@@ -40,7 +40,10 @@ def plan(until: str, script: bool, as_json: bool, **options: Any) -> None:
 
         print_checks([check for check in made.checks if check.level == "error"], err=True)
         text = ScriptWriter(home, made).write()
-        print_json({"script": text}) if as_json else click.echo(text, nl=False)
+        if as_json:
+            print_json({"script": text})
+        else:
+            click.echo(text, nl=False)
     elif as_json:
         print_json(made)
     else:
@@ -99,14 +102,16 @@ def _watch(home: Home, recipe: Recipe, until: str, *, as_json: bool) -> int:
             if record.is_live:
                 say(f"A newer save replaces run {folder.id}.", err=True)
                 continue
-            print_record(home, record, as_json=False) if not as_json else None
+            if not as_json:
+                print_record(home, record, as_json=False)
             say(f"Watching {' and '.join(str(checkout.path) for checkout in watch.checkouts)}. Ctrl+C stops.", err=True)
             while is_unchanged():
                 time.sleep(POLL_SECONDS / 3)
     except KeyboardInterrupt:
         if watch.run:
             record = cancel_run(watch.run)
-            print_json(record) if as_json else None
+            if as_json:
+                print_json(record)
     return 130
 
 
@@ -150,7 +155,10 @@ def cancel(name: str, as_json: bool) -> None:
 
     record = cancel_run(find_run(Home(), name))
     ended = "is cancelled" if record.status == "cancelled" else f"had already ended: {record.status}"
-    print_json(record) if as_json else say(f"Run {record.id} {ended}.")
+    if as_json:
+        print_json(record)
+    else:
+        say(f"Run {record.id} {ended}.")
 
 
 COMMANDS = [plan, run, rerun, wait, cancel]

@@ -89,7 +89,10 @@ def switch(env: str, name: str | None, back: bool, as_json: bool) -> None:
         switching.roll_back(environment, console)
     now = environment.state.wheels
     listing = "".join(f"\n    {Path(wheel.file).name}  {wheel.sha256[:10]}" for wheel in now)
-    print_json({"name": env, "wheels": now}) if as_json else say(f"'{env}' now has:{listing}")
+    if as_json:
+        print_json({"name": env, "wheels": now})
+    else:
+        say(f"'{env}' now has:{listing}")
 
 
 @click.command()

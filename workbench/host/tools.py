@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,7 +15,7 @@ from workbench.errors import BadInput, NotReady
 from workbench.host.rocm import Rocm, file_stamp
 from workbench.process import Console, Step, output_of
 from workbench.settings import Home
-from workbench.storage import digest
+from workbench.storage import digest, write_atomically
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 UPSTREAM_CLANG = "/usr/lib/llvm-18/bin/clang"
@@ -75,7 +76,7 @@ def find_bazel(home: Home, wanted: str, named: str = "") -> Bazel:
     """The user's Bazel if it fits the commit, or else one from conda-forge, which has each minor release."""
     if named:
         path = shutil.which(named) or named
-        if not (version := _bazel_version(path, wanted)):
+        if not (version := _bazel_version(home, path, wanted)):
             raise BadInput(f"{named} is not a Bazel that runs.", "Correct the path, or leave it out and we fetch one.")
         return Bazel(path, version)
     minor = ".".join(wanted.split(".")[:2]) or "7.7"
@@ -83,7 +84,7 @@ def find_bazel(home: Home, wanted: str, named: str = "") -> Bazel:
     found = shutil.which("bazel")
     # conda-forge's wrapper breaks arguments and signals, so a copy of it on the PATH is no use as it is.
     if found and not (Path(found).resolve().parent.parent / "conda-meta").is_dir():
-        version = _bazel_version(found, wanted)
+        version = _bazel_version(home, found, wanted)
         if bazel_fits(version, wanted):
             return Bazel(found, version)
     return Bazel(f"{ours.folder}/bazel", minor, ours)
@@ -94,10 +95,16 @@ def bazel_fits(version: str, wanted: str) -> bool:
     return bool(have) and (not want or (have[0] == want[0] and have >= want))
 
 
-def _bazel_version(path: str, wanted: str) -> str:
+def _bazel_version(home: Home, path: str, wanted: str) -> str:
+    """Each program is asked once, so that a run with stored wheels never starts Bazel."""
+    answer = home.cache / "bazel-versions" / digest(file_stamp(Path(path).resolve()), wanted)
+    with suppress(OSError):
+        return answer.read_text()
     # Bazelisk answers with the version that it is told to use.
     said = output_of([path, "--version"], env=os.environ | ({"USE_BAZEL_VERSION": wanted} if wanted else {}))
     found = re.search(r"bazel (\d+(?:\.\d+)+)", said or "")
+    if found:
+        write_atomically(answer, found[1].encode())
     return found[1] if found else ""
 
 

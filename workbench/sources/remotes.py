@@ -74,9 +74,6 @@ class Clone(Repository):
         name = self.name
 
         class Relay(git.RemoteProgress):
-            def line_dropped(self, line: str) -> None:
-                pass
-
             def update(self, op: int, done: str | float, total: str | float | None = None, message: str = "") -> None:
                 phases = {self.RECEIVING: "receiving", self.RESOLVING: "resolving"}
                 share = f" {float(done) / float(total):.0%}" if total else ""

@@ -76,7 +76,7 @@ def rocm_package(layout_name: str | None, rocm_major: int) -> str:
 
 
 def lock_without_wheel_cli(read: Read, layout: Layout, python_version: str) -> str | None:
-    """The lock file, if build.py's packaging imports wheel.cli and that file pins a wheel from 0.46 on, which lacks it."""
+    """The lock file, if it pins a wheel package from 0.46 on while build.py's packaging needs wheel.cli."""
     root = f"{layout.cwd}/" if layout.cwd else ""
     scripts = ("jaxlib/tools/build_utils.py", "pjrt/tools/build_utils.py")
     if not any("wheel.cli" in (read(root + script) or "") for script in scripts):

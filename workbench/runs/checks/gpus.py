@@ -1,5 +1,6 @@
 """Checks on the GPUs, their targets, and the variables that affect them."""
 
+import os
 from collections.abc import Iterator
 
 from packaging.version import Version
@@ -49,6 +50,12 @@ def _variables(machine: Machine) -> Iterator[Check]:
     for name, value in machine.variables.items():
         if name.startswith("ROCPROFILER_") and not value.strip():
             yield error("variables", f"{name} is set but empty, which makes ROCm's profiler abort.", f"unset {name}")
+        elif name in ("ROCM_PATH", "LLVM_PATH") and not os.path.isdir(value):
+            # Runs set both themselves, unless the recipe insists.
+            level = error if name in machine.recipe.variables() else warning
+            yield level(
+                "variables", f"{name}={value} is no folder, so XLA would miss ld.lld or the bitcode.", f"unset {name}"
+            )
         elif name.startswith(OVERRIDE) and not OVERRIDE_FORM.fullmatch(value):
             yield error("variables", f"{name}={value} is not of the form 11.0.0, so ROCm won't start.", f"unset {name}")
 

@@ -1,8 +1,7 @@
-"""The commands that build wheels, and the keys under which their wheels are stored."""
+"""The commands that build wheels."""
 
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 from workbench.errors import BadInput
@@ -12,7 +11,7 @@ from workbench.runs.checks.check import Check, error, warning
 from workbench.runs.machine import Machine, Needs
 from workbench.runs.plan import Build, PlannedWheel, Resolved
 from workbench.runs.planning.derived_sources import applied, with_pin_patches, with_workarounds
-from workbench.runs.planning.outside_inputs import OutsideInputs
+from workbench.runs.planning.keys import compiled_keys, jax_wheel_key
 from workbench.runs.planning.wheel_choice import PLUGIN_KINDS, built_kinds
 from workbench.settings import SHELL_SAFE
 from workbench.sources.source import Source
@@ -28,12 +27,9 @@ from workbench.upstream.layouts import (
     probe_layout,
     rocm_package,
 )
-from workbench.upstream.wheel_inputs import safe_paths
 from workbench.upstream.workarounds import Situation, Workaround, workarounds_for
 from workbench.wheels.store import Store
 
-# Raise this when the workbench changes what it builds from the same inputs.
-_KEY_VERSION = 1
 _USUAL_ROCM = ("/opt/rocm", 7)
 
 
@@ -101,7 +97,7 @@ class BuildPlanner:
         tree = self.vault.tree(jax)
         if "setup.py" not in tree.entries and "[project]" not in (tree.read("pyproject.toml") or ""):
             raise BadInput(f"{jax.repo} has no jax package to build.", "Leave jax out of --build.")
-        key = digest(_KEY_VERSION, "jax", tree.digest_without(safe_paths("jax", "jax")))
+        key = jax_wheel_key(tree)
         if self._add_wheel("jax", "jax", self._layout(jax), {"jax": jax}, key):
             folder, output = str(self.slot / "jax-wheel"), str(self.slot / "out-jax-wheel")
             argv = [tools.uv_program(), "build", "--wheel", "--no-build-logs", "--python", tools.base_python()]
@@ -145,12 +141,13 @@ class BuildPlanner:
         toolchain = digest(
             compiler and tools.compiler_fingerprint(compiler), machine.rocm_fingerprint if for_rocm else ""
         )
-        keys, settings = self._keys(request, copies, f"{toolchain} {resources.platform_identity()}", bazel.version)
+        trees = {part: self.vault.tree(source) for part, source in copies.items()}
+        keys, settings = compiled_keys(recipe, request, trees, toolchain, bazel.version, self.checks)
         missing = [
             kind for kind in kinds if self._add_wheel(kind, _package(kind, package), layout, sources, keys[kind])
         ]
         if for_rocm and "xla" in copies:
-            headers = (self.vault.tree(copies["xla"]).read(path) or "" for path in gfx.XLA_SUPPORT_FILES)
+            headers = (trees["xla"].read(path) or "" for path in gfx.XLA_SUPPORT_FILES)
             self.needs.xla_targets = next(filter(None, map(gfx.supported_in_source, headers)), [])
         if not missing:
             return
@@ -223,42 +220,6 @@ class BuildPlanner:
             if source.tree:
                 copies[part] = source
         return copies
-
-    def _keys(
-        self, request: BuildRequest, copies: dict[str, Source], toolchain: str, bazel_version: str
-    ) -> tuple[dict[str, str], dict[str, str]]:
-        """Each wheel's key, and the settings that all of them share."""
-        outside = OutsideInputs()
-        outside.add_rc_files()
-        outside.add_options([*self.recipe.bazel_option, *self.recipe.bazel_startup_option])
-        trees = {part: self.vault.tree(source) for part, source in copies.items()}
-        for tree in trees.values():
-            outside.add_tree(tree)
-        outside.add_options(self.recipe.build_command[1:])
-        # The same command for every wheel of the call, less whatever only says where things are.
-        kinds = ["pjrt"] if request.has_plugin else ["jaxlib"]
-        placeless = replace(
-            request, kinds=kinds, python_version="", bazel="", output="", xla_path="", jax_path="", targets=[]
-        )
-        is_native = "native" in f"{request.cpu_features} {request.options}"
-        settings = {
-            "options": " ".join([*build_arguments(placeless), *self.recipe.build_command, self.recipe.wheel_dir]),
-            "targets": ",".join(request.targets),
-            "compiler or ROCm": toolchain,
-            "Bazel": bazel_version,
-            "rc files": digest(outside.files),
-            "platform": digest(resources.platform_identity(), resources.cpu_features() if is_native else None),
-        }
-        contents: list[object] = [tree.digest_without(safe_paths(part, "compiled")) for part, tree in trees.items()]
-        if outside.unknowable:
-            message = (
-                f"The build reads {outside.unknowable[0]}, which can change unseen, so its wheels are never reused."
-            )
-            self.checks.append(warning("store", message))
-            contents.append(os.urandom(16).hex())
-        shared = (_KEY_VERSION, self.recipe.plugin_package, settings, list(trees), contents)
-        keys = {kind: digest(kind, shared, "" if kind == "pjrt" else request.python_version) for kind in request.kinds}
-        return keys, settings | {"Python": request.python_version}
 
     def _note_needs(self, request: BuildRequest, builder: Source, bazel: tools.Bazel, for_rocm: bool) -> None:
         needs, layout = self.needs, request.layout

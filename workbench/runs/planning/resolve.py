@@ -19,7 +19,13 @@ from workbench.sources.vault import Vault
 from workbench.typed_files import SIZE_LIMIT
 from workbench.upstream.layouts import IGNORED_BUILD_FILES, PLUGIN_REPO, probe_layout
 from workbench.upstream.pins import Pin, read_pin
-from workbench.upstream.releases import PLUGIN_REPOSITORY, XLA_REPOSITORIES, plugin_branches, release_tag
+from workbench.upstream.releases import (
+    JAX_REPOSITORIES,
+    PLUGIN_REPOSITORY,
+    XLA_REPOSITORIES,
+    plugin_branches,
+    release_tag,
+)
 
 
 def pin_of(vault: Vault, source: Source, name: str) -> Pin | None:
@@ -159,7 +165,9 @@ class Resolver:
         return msgspec.structs.replace(source, pinned=True, ref=PINNED)
 
     def _source(self, text: str, default_repo: str) -> Source:
-        spec = parse_source(text)
+        # A well-known name by itself is that repository, and not a branch of the default one.
+        is_repository = text.lower() in (known.lower() for known in (*JAX_REPOSITORIES, *XLA_REPOSITORIES))
+        spec = SourceSpec(text, "HEAD") if is_repository else parse_source(text)
         name = spec.repo or default_repo
         repository, commit = find_revision(self.home, name, spec.ref or "HEAD", self.progress)
         committed = tree = repository.text("rev-parse", f"{commit}^{{tree}}")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from rich.text import Text
@@ -136,10 +137,11 @@ class WheelsScreen(Page):
 
         def ask(cleanup: Cleanup) -> None:
             listing = "".join(f"\n  {item.label()}" for item in cleanup.remove)
-            remove = lambda: app.in_background(self, lambda: clean_up(app.home, cleanup.limit), removed)  # noqa: E731
-            app.push_screen(Confirm("Remove these?", cleanup.summary() + listing, remove)) if listing else app.tell(
-                cleanup.summary()
-            )
+            remove = partial(app.in_background, self, lambda: clean_up(app.home, cleanup.limit), removed)
+            if listing:
+                app.push_screen(Confirm("Remove these?", cleanup.summary() + listing, remove))
+            else:
+                app.tell(cleanup.summary())
 
         def measure(text: str) -> None:
             limit = parse_size(text)

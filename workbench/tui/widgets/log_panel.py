@@ -76,7 +76,10 @@ class LogPanel(Widget):
 
         def arrive(found: int | None) -> None:
             self._say(f"No line holds '{text}'." if found is None else f"'{text}': n next, N previous")
-            view.refresh() if found is None else view.go_to(found)
+            if found is None:
+                view.refresh()
+            else:
+                view.go_to(found)
 
         self._say("Searching…")
         self.app.in_background(

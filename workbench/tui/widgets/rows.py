@@ -56,7 +56,8 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         self.empty = self.empty if empty is None else empty
         self.virtual_size = Size(0, len(items))
         self.go_to(self.cursor if cursor is None else cursor, reveal=cursor is not None)
-        self.call_after_refresh(self._reveal) if cursor else None
+        if cursor:
+            self.call_after_refresh(self._reveal)
 
     def go_to(self, index: int, *, reveal: bool = True) -> None:
         self.cursor = max(0, min(index, len(self.items) - 1))

@@ -1,7 +1,5 @@
 """A one-line search field that shows only while it is in use."""
 
-from typing import Any
-
 from textual.binding import Binding
 from textual.widget import Widget
 from textual.widgets import Input
@@ -36,9 +34,8 @@ class SearchBox(Input):
         self.display = False
 
     def action_move(self, count: int) -> None:
-        rows: Any = self.target
-        if isinstance(rows, Rows):
-            rows.action_move(count)
+        if isinstance(self.target, Rows):
+            self.target.action_move(count)
 
     def on_input_submitted(self) -> None:
         self.screen.set_focus(self.target)
