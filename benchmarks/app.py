@@ -6,6 +6,7 @@ import statistics
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.bench import WORKBENCH, Bench, Row, Terminal, timed
 from workbench.host.tools import uv_program
@@ -30,22 +31,26 @@ def _write_log(path: Path, lines: int) -> Path:
     return path
 
 
-def _viewer(argv: list[str | Path], to_start: str, settle: float, home: Path) -> tuple[float, float, float]:
-    """Seconds to the first lines, seconds to a hit nine tenths of the way in, and megabytes after that."""
-    home.mkdir(exist_ok=True)
-    with Terminal(argv, HOME=str(home), XDG_CONFIG_HOME=str(home)) as viewer:
-        first_paint = viewer.wait_for("Compiling")
-        viewer.rest(settle)
-        viewer.press(to_start)
-        viewer.rest(1)
-        viewer.press("/")
-        viewer.rest(0.5)
-        viewer.press("needle")
-        # toolong drops an Enter that comes with the text. The pause counts for all three.
-        viewer.rest(0.05)
-        viewer.press("\r", restart_clock=False)
-        # lnav finds a distant hit, but goes there only when asked for the next one.
-        return first_paint, viewer.wait_for("FOUND-IT", nudge="n" * (argv[0] == "lnav")), viewer.megabytes()
+class Viewer(NamedTuple):
+    argv: list[str | Path]
+    to_start: str = "g"
+    to_hit: str = "\r"
+    # lnav finds a distant hit, but goes there only when asked for the next one.
+    nudge: str = ""
+
+    def measure(self, home: Path) -> tuple[float, float, float]:
+        """Seconds to the first lines, seconds to a hit nine tenths of the way in, and megabytes after that."""
+        home.mkdir(exist_ok=True)
+        # lnav would reopen at the last search's hit.
+        for session in home.rglob("view-info-*"):
+            session.unlink()
+        with Terminal(self.argv, HOME=str(home), XDG_CONFIG_HOME=str(home)) as terminal:
+            first_paint = terminal.wait_for("Compiling")
+            for keys, pause in (("", 4), (self.to_start, 1), ("/", 0.5), ("needle", 0.05)):
+                terminal.press(keys)
+                terminal.rest(pause)
+            terminal.press(self.to_hit, restart_clock=False)
+            return first_paint, terminal.wait_for("FOUND-IT", nudge=self.nudge), terminal.megabytes()
 
 
 def _medians(samples: list[tuple[float, float, float]]) -> list[float]:
@@ -59,16 +64,16 @@ def large_logs(bench: Bench) -> Iterator[Row]:
     bench.run(
         uv_program(), "pip", "install", "--compile-bytecode", "--python", bench.folder / "toolong/bin/python", "toolong"
     )
-    viewers: dict[str, tuple[list[str | Path], str]] = {
-        "ours": ([WORKBENCH, "view", usual], "g"),
-        "lnav": (["lnav", usual], "g"),
-        "toolong": ([bench.folder / "toolong/bin/tl", usual], "\x1b[H"),
-        "ours, 10M": ([WORKBENCH, "view", large], "g"),
+    viewers = {
+        "ours": Viewer([WORKBENCH, "view", usual]),
+        "lnav": Viewer(["lnav", usual], nudge="n"),
+        "toolong": Viewer([bench.folder / "toolong/bin/tl", usual], to_start="\x1b[H", to_hit="\x1b[B"),
+        "ours, 10M": Viewer([WORKBENCH, "view", large]),
     }
     samples: dict[str, list[tuple[float, float, float]]] = {name: [] for name in viewers}
     for _ in range(bench.rounds):
-        for name, (argv, to_start) in viewers.items():
-            samples[name].append(_viewer(argv, to_start, 4, bench.folder / "viewer-home"))
+        for name, viewer in viewers.items():
+            samples[name].append(viewer.measure(bench.folder / "viewer-home"))
     found = {name: _medians(values) for name, values in samples.items()}
     for index, (what, target, unit) in enumerate(
         [("first paint", 0.7, "s"), ("search", 0.5, "s"), ("memory", 1.0, "MB")]
