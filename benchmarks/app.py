@@ -71,7 +71,7 @@ def large_logs(bench: Bench) -> Iterator[Row]:
         "ours, 10M": Viewer([WORKBENCH, "view", large]),
     }
     samples: dict[str, list[tuple[float, float, float]]] = {name: [] for name in viewers}
-    for _ in range(bench.rounds):
+    for _ in range(3):
         for name, viewer in viewers.items():
             samples[name].append(viewer.measure(bench.folder / "viewer-home"))
     found = {name: _medians(values) for name, values in samples.items()}
