@@ -125,7 +125,7 @@ def plan_rerun(home: Home, folder: RunFolder, *, only_failed: bool) -> Plan:
         unfinished = read_results(folder.results).with_outcome(*FAILURES, "not_run")
         if not unfinished:
             raise BadInput(f"Run {folder.id} has no failed tests.", "Leave --failed out to repeat all of it.")
-        tests = [result.id.removesuffix("::(exit)") for result in unfinished]
+        tests = [result.pytest_id for result in unfinished]
         # A suite's variables, such as the number of generated cases, decide which ids exist.
         variables = (
             [f"{name}={value}" for name, value in earlier.tests.selection.variables.items()] if earlier.tests else []

@@ -12,7 +12,6 @@ from workbench.settings import Home
 from workbench.sources.vault import Vault
 from workbench.storage import try_lock
 from workbench.testing.runner import Runner
-from workbench.wheels.metadata import Wheel
 
 _SAVE_SECONDS = 0.25
 
@@ -24,7 +23,6 @@ class Session:
         self.plan = plan
         self.record = folder.record()
         self.vault = Vault(home)
-        self.wheels: dict[str, Wheel] = {}
         self.runner: Runner | None = None
         self.was_signalled = False
         self.console = LogConsole(folder.log.open("ab"), self.is_cancelled, self._show_console)

@@ -46,7 +46,7 @@ def sources(session: Session) -> None:
         if planned.prebuilt and plan.until not in ("sources", "build"):
             entry = wheel_checks.with_workarounds(store, obtain(store, planned.prebuilt, console), planned)
             _add_wheel(session, store.use(entry, "prebuilt"))
-    wheel_checks.check_set(plan, list(session.wheels.values()))
+    wheel_checks.check_set(plan, session.record.wheels)
     if plan.builds:
         _prepare_slot(session)
 
@@ -79,8 +79,8 @@ def _prepare_slot(session: Session) -> None:
 
 
 def _add_wheel(session: Session, wheel: Wheel) -> None:
-    session.wheels[wheel.kind] = wheel
-    session.record.wheels = [session.wheels[kind] for kind in WHEEL_KINDS if kind in session.wheels]
+    session.record.wheels.append(wheel)
+    session.record.wheels.sort(key=lambda added: WHEEL_KINDS.index(added.kind))
     session.console.say(f"{wheel.kind}: {Path(wheel.file).name} ({wheel.origin})")
     wheel_checks.check_targets(session.plan, wheel, session.console)
 
@@ -91,7 +91,7 @@ def build(session: Session) -> None:
     built: list[str] = []
     for one in plan.builds:
         # The run that we queued behind may have built just this.
-        if not all((entry := store.find(keys[kind])) and store.is_whole(entry) for kind in one.kinds):
+        if not all(store.find_whole(keys[kind]) for kind in one.kinds):
             _run_build(session, one, store)
             built += one.kinds
     session.release(Slot(plan.slot).lock)

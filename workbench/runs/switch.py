@@ -37,7 +37,7 @@ def switch(environment: Environment, wheels: list[Wheel], console: Console, run:
     store, python = Store(environment.home), environment.spec.base
     with locked(environment.home.locks / "gc", shared=True):
         for wheel in wheels:
-            if (entry := store.find(wheel.key)) is None or not store.is_whole(entry):
+            if (entry := store.find_whole(wheel.key)) is None:
                 raise BadInput(f"{Path(wheel.file).name} is no longer stored.", "Build it again with: workbench rerun")
             if not wheel.name.runs_on(python.abi):
                 message = f"{entry.name} is not for Python {python.version}, which '{environment.spec.name}' has."

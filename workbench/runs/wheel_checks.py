@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 from workbench.errors import WorkbenchError
+from workbench.host.detect import targets_of
 from workbench.process import Console
 from workbench.runs.plan import Plan, PlannedWheel
 from workbench.runs.planning.wheel_choice import PLUGIN_KINDS
@@ -28,7 +29,7 @@ def check_set(plan: Plan, wheels: list[Wheel]) -> None:
 
 
 def check_targets(plan: Plan, wheel: Wheel, console: Console) -> None:
-    wanted = sorted({gpu.target for gpu in plan.gpus}) or plan.targets
+    wanted = targets_of(plan.gpus) or plan.targets
     if wheel.kind not in PLUGIN_KINDS or plan.recipe.plugin_package or not wanted:
         return
     # Unpacking half a gigabyte takes seconds, so the answer is kept beside the wheel.

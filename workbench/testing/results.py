@@ -12,6 +12,8 @@ from workbench.storage import FORMAT
 from workbench.text import one_line
 
 FAILURES = ("failed", "crashed", "timed_out", "error")
+# Added to a file's path, it names a failure of that file's process after its tests.
+AT_EXIT = "::(exit)"
 
 
 class Counts(msgspec.Struct):
@@ -46,6 +48,11 @@ class Result(msgspec.Struct, tag="result"):
     @property
     def file(self) -> str:
         return self.id.partition("::")[0]
+
+    @property
+    def pytest_id(self) -> str:
+        """What to ask pytest for in order to repeat it."""
+        return self.id.removesuffix(AT_EXIT)
 
 
 class Collected(msgspec.Struct, tag="collected"):

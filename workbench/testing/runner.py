@@ -17,7 +17,7 @@ from workbench.process import Step, describe_exit
 from workbench.testing.known_failures import known_reason
 from workbench.testing.lanes import Lane
 from workbench.testing.pytest_process import Ended, PytestProcess, Stopped
-from workbench.testing.results import FAILURES, Collected, Counts, Evidence, Result, Results, headline
+from workbench.testing.results import AT_EXIT, FAILURES, Collected, Counts, Evidence, Result, Results, headline
 from workbench.testing.schedule import Batch, Schedule, longest_first
 from workbench.testing.selection import Selection, pick
 from workbench.text import colours_only, without_credentials
@@ -235,7 +235,7 @@ class Runner:
                     self._fail_batch(batch, lane, f"pytest {_ending(ended)} before it ran a test", output)
                 elif batch.seconds and ended.code != int(any_failed):
                     message = f"After its tests, the process {_ending(ended)}"
-                    self._give_up_on(f"{batch.file}::(exit)", lane, message, output)
+                    self._give_up_on(batch.file + AT_EXIT, lane, message, output)
         finally:
             with self._changed:
                 batch.tests.extendleft(reversed(given))
@@ -245,7 +245,7 @@ class Runner:
         if result.outcome in FAILURES:
             printed = f"--- output ---\n{output}" if output.strip() else ""
             result.output = colours_only(f"{fields.get('details', '')[-200_000:]}\n{printed}".strip())
-            step = self._step(lane, [*self.job.plain_pytest, test.removesuffix("::(exit)")])
+            step = self._step(lane, [*self.job.plain_pytest, result.pytest_id])
             result.command = without_credentials(step.shell_line())
         return result
 

@@ -55,7 +55,7 @@ class Prebuilt(msgspec.Struct, frozen=True):
 
 
 def obtain(store: Store, wanted: Prebuilt, console: Console) -> Entry:
-    if wanted.lasting_key and (entry := store.find(wanted.lasting_key)) and store.is_whole(entry):
+    if wanted.lasting_key and (entry := store.find_whole(wanted.lasting_key)):
         return entry
     with tempfile.TemporaryDirectory() as scratch:
         is_local = wanted.file and not is_url(wanted.file)

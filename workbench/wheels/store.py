@@ -52,6 +52,11 @@ class Store:
                 return entry
         return None
 
+    def find_whole(self, key: str) -> Entry | None:
+        """The entry, if its wheel is still the one that was stored."""
+        entry = self.find(key)
+        return entry if entry and self.is_whole(entry) else None
+
     def entries(self) -> list[Entry]:
         """Most recently used first."""
         found = filter(None, (self.find(folder.name) for folder in self.path.glob("[!.]*")))
@@ -89,7 +94,7 @@ class Store:
                 created=max(time.time(), written.st_mtime), made_from=made_from, run=run,
             )  # fmt: skip
             save(partial / "entry.json", entry)
-            if (earlier := self.find(key)) and self.is_whole(earlier):
+            if earlier := self.find_whole(key):
                 return earlier
             self.remove(key)
             try:

@@ -87,8 +87,7 @@ class BuildPlanner:
 
     def _add_wheel(self, kind: str, package: str, layout: Layout, sources: dict[str, Source], key: str) -> bool:
         """True when it has to be built."""
-        entry = self._store.find(key) if self._reuse else None
-        origin = "stored" if entry and self._store.is_whole(entry) else "built"
+        origin = "stored" if self._reuse and self._store.find_whole(key) else "built"
         name = layout.name or "custom"
         self.wheels.append(PlannedWheel(kind, origin, name, sources, package, layout.version, key))
         return origin == "built"

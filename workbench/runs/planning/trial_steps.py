@@ -8,6 +8,7 @@ from workbench.envs import smoke
 from workbench.envs.environment import INSIDE, Environment
 from workbench.errors import BadInput
 from workbench.host import masks, resources
+from workbench.host.detect import targets_of
 from workbench.process import Step
 from workbench.runs.machine import Machine
 from workbench.sources.source import Source
@@ -84,7 +85,7 @@ def plan_tests(machine: Machine, jax: Source, tree: Tree, jax_version: str) -> J
         *([usual] if usual.exists() else []),
         *([Path(recipe.known_failures)] if recipe.known_failures else []),
     ]:
-        known |= load_known_failures(path, jax_version, sorted({gpu.target for gpu in gpus}))
+        known |= load_known_failures(path, jax_version, targets_of(gpus))
     return Job(
         selection,
         Step("test", checkout, argv, selection.variables | variables, unset),
