@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from workbench.errors import BadInput, WorkbenchError
 from workbench.process import Step
+from workbench.redaction import without_credentials
 from workbench.settings import SHELL_SAFE, Home, is_on_network, parse_size
 from workbench.storage import Stored, load
-from workbench.text import colours_only, plain, without_credentials
+from workbench.text import colours_only, plain
 
 
 @given(st.text(st.sampled_from("\x1b[]m01;a\x07\x9b\r\n\\H")))

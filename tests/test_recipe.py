@@ -7,7 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workbench.errors import BadInput
-from workbench.recipe import FIELDS, Recipe, SourceSpec, as_flags, as_toml, load_recipe, override, parse_source
+from workbench.recipe.fields import FIELDS
+from workbench.recipe.model import Recipe, SourceSpec, parse_source
+from workbench.recipe.reading import load_recipe, override
+from workbench.recipe.writing import as_flags, as_toml
 
 
 def load(tmp_path, content):

@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -12,11 +13,31 @@ from typing import Protocol
 
 import msgspec
 
+from workbench.redaction import is_secret
+
 # All that an isolated step inherits. Anything else could change a wheel without changing its key in the store.
 PASSED_THROUGH = (
     "HOME", "USER", "LOGNAME", "TMPDIR", "SSH_AUTH_SOCK", "NETRC", "XDG_*", "*_proxy", "*_PROXY",
     "SSL_CERT_*", "*_CA_BUNDLE", "GIT_SSL_*", "PIP_*", "UV_*", "BAZELISK_*",
 )  # fmt: skip
+
+
+# Stands in a planned step for the folder of the run that will carry it out.
+RUN_FOLDER = "{run folder}"
+_INTO_CONTAINERS = ("*_proxy", "*_PROXY", "TERM")
+_RUNTIME_SETTINGS = ("XLA_*", "JAX_*", "TF_*", "HSA_*", "AMD_*", "NCCL_*", "RCCL_*", "MIOPEN_*", "HF_*", "M_*")
+
+
+class Container(msgspec.Struct, frozen=True):
+    """`label` marks the containers of one build folder or environment, so that leftovers can be found."""
+
+    engine: list[str]
+    image: str
+    options: list[str]
+    label: str = ""
+
+    def with_options(self, *options: str) -> "Container":
+        return msgspec.structs.replace(self, options=[*self.options, *options])
 
 
 class Step(msgspec.Struct, frozen=True):
@@ -28,8 +49,34 @@ class Step(msgspec.Struct, frozen=True):
     env: dict[str, str] = {}
     unset: list[str] = []
     isolated: bool = False
+    container: Container | None = None
+    under_debugger: bool = False
+
+    def command(self) -> list[str]:
+        """What is started on this machine."""
+        if (container := self.container) is None:
+            return self.argv
+        patterns = _INTO_CONTAINERS + (() if self.isolated else _RUNTIME_SETTINGS)
+        names = [name for name in os.environ if name not in (*self.unset, *self.env) and _matches(name, patterns)]
+        # The engine takes a bare name from its own environment, where other users can't read it.
+        names += [name if is_secret(name, value) else f"{name}={value}" for name, value in self.env.items()]
+        options = [*container.options, *[f"--label=workbench={container.label}"] * bool(container.label)]
+        options += [f"--workdir={self.cwd}", *(f"--env={name}" for name in names)]
+        return [*container.engine, "run", *options, container.image, *self.argv]
+
+    def in_run(self, folder: Path) -> "Step":
+        argv = [word.replace(RUN_FOLDER, str(folder)) for word in self.argv]
+        env = {name: value.replace(RUN_FOLDER, str(folder)) for name, value in self.env.items()}
+        return msgspec.structs.replace(self, argv=argv, env=env, cwd=self.cwd.replace(RUN_FOLDER, str(folder)))
+
+    def exit_code(self, reported: int) -> int:
+        """A container or a debugger reports a signal as a shell does. Here a signal is negative."""
+        is_relayed = self.container is not None or self.under_debugger
+        return 128 - reported if is_relayed and 128 < reported < 160 else reported
 
     def environment(self) -> dict[str, str]:
+        if self.container:
+            return os.environ | {name: value for name, value in self.env.items() if is_secret(name, value)}
         inherited = {
             name: value
             for name, value in os.environ.items()
@@ -39,6 +86,8 @@ class Step(msgspec.Struct, frozen=True):
 
     def shell_line(self) -> str:
         """The step as it would be typed."""
+        if self.container:
+            return shlex.join(self.command())
         unset = [word for name in self.unset if name in os.environ for word in ("-u", name)]
         settings = [f"{name}={value}" for name, value in self.env.items()]
         prefix = ["env", *unset, *settings] if unset or settings else []
@@ -46,7 +95,11 @@ class Step(msgspec.Struct, frozen=True):
 
 
 def is_passed_through(name: str) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in PASSED_THROUGH)
+    return _matches(name, PASSED_THROUGH)
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 class Console(Protocol):
@@ -104,7 +157,34 @@ class PlainConsole:
         self._say(text)
 
     def run(self, step: Step, timeout: float | None = None) -> int | None:
-        done = capture(step.argv, cwd=Path(step.cwd), env=step.environment(), timeout=timeout)
+        done = capture(step.command(), cwd=Path(step.cwd), env=step.environment(), timeout=timeout)
         if done.returncode:
             self.say((done.stdout + done.stderr).decode(errors="replace").strip()[-2000:])
         return done.returncode
+
+
+def run_in_foreground(step: Step) -> int:
+    """On this terminal, with the exit code that a shell would give. The terminal sends it Ctrl+C by itself."""
+    try:
+        child = subprocess.Popen(step.command(), cwd=step.cwd, env=step.environment())
+    except OSError as error:
+        print(f"Can't start {step.command()[0]}: {error.strerror}.", file=sys.stderr)
+        return 127 if isinstance(error, FileNotFoundError) else 126
+
+    def pass_on(number: int, _frame: object) -> None:
+        if number not in (signal.SIGINT, signal.SIGQUIT) or not _is_in_foreground():
+            child.send_signal(number)
+
+    handlers = {n: signal.signal(n, pass_on) for n in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)}
+    try:
+        code = child.wait()
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    return code if code >= 0 else 128 - code
+
+
+def _is_in_foreground() -> bool:
+    with suppress(OSError), open("/dev/tty") as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from functools import cached_property
 from pathlib import Path
 
@@ -9,11 +10,12 @@ import msgspec
 
 from workbench.errors import BadInput, NotReady
 from workbench.storage import digest
-from workbench.typed_files import TypedToml, expand_path
+from workbench.typed_files import TypedToml, as_switch, expand_path
 
 # build.py joins its Bazel command into an unquoted shell string, so only these characters get through whole.
 SHELL_SAFE = re.compile(r"[A-Za-z0-9_@%+=:,./-]+")
 NETWORK_FILESYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "wekafs", "fuse.sshfs", "9p")
+_WORD_LISTS = ("container_engine", "container_options", "slurm_build", "slurm_test")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*([kmgt]?)(i?)b?", re.IGNORECASE)
 
 
@@ -24,6 +26,12 @@ class Settings(msgspec.Struct, frozen=True):
     build_dir: str = ""
     size_limit: str = "200 GB"
     suites: dict[str, list[str] | str] = {}
+    remote_cache: str = ""
+    remote_cache_read_only: bool = False
+    container_engine: list[str] | str = ""
+    container_options: list[str] | str = ""
+    slurm_build: list[str] | str = ""
+    slurm_test: list[str] | str = ""
 
 
 def parse_size(text: str) -> int:
@@ -32,6 +40,12 @@ def parse_size(text: str) -> int:
         raise BadInput(f"'{text}' is not a size.", "Write it like 200GB or 500MB.")
     power = " kmgt".index(found[2].lower() or " ")
     return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
+
+
+def _as_meant(key: str, value: object) -> object:
+    if key in _WORD_LISTS and isinstance(value, str):
+        return shlex.split(value)
+    return as_switch(value) if key == "remote_cache_read_only" and as_switch(value) is not None else value
 
 
 def is_on_network(path: Path, mounts: Path = Path("/proc/self/mounts")) -> bool:
@@ -66,10 +80,18 @@ class Home:
         self.envs = self.data / "envs"
         self.repos = self.data / "repos"
         self.locks = self.data / "locks"
+        self.programs = self.data / "programs"
+        self.bisections = self.data / "bisections"
+        self.matrices = self.data / "matrices"
 
     def create(self) -> None:
-        for folder in (self.data, self.cache):
+        """Each folder is private by itself, since the user may have made the home with any mode."""
+        for folder in (self.data, self.cache, self.runs, self.store, self.envs, self.repos, self.locks, self.programs):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def variables(self) -> dict[str, str]:
+        """What leads another process of ours to this home, from any directory."""
+        return {"WORKBENCH_HOME": str(self.root)} if self.root else {}
 
     @cached_property
     def settings(self) -> Settings:
@@ -78,8 +100,9 @@ class Home:
         file = TypedToml(self.settings_file, Settings.__struct_fields__)
         for key, value in file.values.items():
             try:
-                msgspec.convert({key: value}, Settings)
-            except msgspec.ValidationError as error:
+                file.values[key] = _as_meant(key, value)
+                msgspec.convert({key: file.values[key]}, Settings)
+            except (msgspec.ValidationError, ValueError) as error:
                 raise file.error(key, str(error), "See Settings in docs/reference.md.") from None
         values = {key: self._tidy(key, value) for key, value in file.values.items()}
         return msgspec.convert(values, Settings)

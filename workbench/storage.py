@@ -13,6 +13,7 @@ from typing import TypeVar
 import msgspec
 
 from workbench.errors import WorkbenchError
+from workbench.redaction import public_json
 
 FORMAT = 1
 
@@ -30,14 +31,15 @@ def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_native_id()}")
     try:
-        partial.write_bytes(content)
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(content)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
 def save(path: Path, record: Stored) -> None:
-    write_atomically(path, msgspec.json.encode(record) + b"\n")
+    write_atomically(path, public_json(record) + b"\n")
 
 
 def load(path: Path, kind: type[T]) -> T | None:

@@ -1,12 +1,11 @@
 """Making outside text safe to show, and numbers easy to read."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1a\x1c-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_URL_LOGIN = re.compile(r"(?<=://)(?!git@)[^/\s@\"']+@")
-_URL_SECRET = re.compile(r"(?i)([?&][\w-]*(?:token|signature|sig|key|secret|credential)=)[^&\s\"'\\]+")
 
 
 def plain(text: str) -> str:
@@ -21,13 +20,6 @@ def colours_only(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(plain(text).split())
-
-
-def without_credentials(text: str) -> str:
-    """Hide the logins and tokens in any URLs that `text` holds."""
-    if "://" not in text:
-        return text
-    return _URL_SECRET.sub(r"\1***", _URL_LOGIN.sub("***@", text))
 
 
 def duration(seconds: float) -> str:
@@ -60,10 +52,25 @@ def ago(seconds: float) -> str:
 
 # A status must read without colour.
 MARKS = {
-    **dict.fromkeys(("passed", "ok"), "✓"),
-    **dict.fromkeys(("failed", "error", "crashed", "timed_out", "lost"), "✗"),
-    **dict.fromkeys(("warning", "flaky", "known_failed"), "!"),
-    **dict.fromkeys(("skipped", "cancelled"), "–"),
+    **dict.fromkeys(("passed", "ok", "good"), "✓"),
+    **dict.fromkeys(("failed", "error", "crashed", "timed_out", "lost", "bad"), "✗"),
+    **dict.fromkeys(("warning", "flaky", "known_failed", "refused", "waiting"), "!"),
+    **dict.fromkeys(("skipped", "skip", "cancelled"), "–"),
     **dict.fromkeys(("pending", "not_run", "queued"), "○"),
     "running": "●",
 }
+
+
+def fenced(text: str, language: str = "") -> str:
+    """As a block of Markdown that nothing in `text` can end."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [[as_markdown(str(cell)) for cell in row] for row in (header, *rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (lines[0], ["---"] * len(header), *lines[1:]))
+
+
+def as_markdown(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|]|(?<!\w)_", r"\\\g<0>", one_line(text))

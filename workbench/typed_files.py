@@ -39,6 +39,12 @@ def expand_path(text: str, base: Path) -> str:
     return os.path.abspath(base / os.path.expanduser(text))
 
 
+def as_switch(value: object) -> bool | None:
+    """None when it is neither on nor off."""
+    word = str(value).strip().lower()
+    return True if word in ("true", "yes", "on", "1") else False if word in ("false", "no", "off", "0", "") else None
+
+
 class TypedToml:
     """A TOML file whose mistakes are reported by file and line."""
 

@@ -8,7 +8,7 @@ import pytest
 from tests.support.repos import Repo, jax_files
 from tests.support.stand_ins import agent, listing
 from workbench.cli.main import workbench
-from workbench.recipe import FIELDS
+from workbench.recipe.fields import FIELDS
 from workbench.runs.checks.check import OVERRULABLE
 from workbench.settings import Settings
 from workbench.upstream.releases import compatibility_table

@@ -1,4 +1,4 @@
-from workbench.recipe import Recipe
+from workbench.recipe.model import Recipe
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import Progress, Record, Stage
 from workbench.studies.compare import against_last_comparable, compare_runs

@@ -1,6 +1,7 @@
 from pathlib import Path
 
-from workbench.recipe import Recipe, override
+from workbench.recipe.model import Recipe
+from workbench.recipe.reading import override
 from workbench.runs.planning.planner import make_plan
 
 

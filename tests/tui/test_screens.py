@@ -14,7 +14,8 @@ from workbench.envs.environment import Environment, choose_environment
 from workbench.envs.install import Installer
 from workbench.practice.project import write_practice_project
 from workbench.process import PlainConsole
-from workbench.recipe import Recipe, load_recipe
+from workbench.recipe.model import Recipe
+from workbench.recipe.reading import load_recipe
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import Record
 from workbench.testing.results import Result, Results

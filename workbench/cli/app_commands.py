@@ -7,10 +7,12 @@ from typing import Any
 
 import click
 
+from workbench.cli.completion import completion
 from workbench.cli.output import ProgressLine, json_option, print_json, print_table, say
 from workbench.cli.recipe_options import recipe_from, recipe_options
 from workbench.errors import BadInput
-from workbench.recipe import Recipe, parse_source, read_value
+from workbench.recipe.model import Recipe, parse_source
+from workbench.recipe.reading import read_value
 from workbench.settings import Home
 
 
@@ -104,4 +106,4 @@ def commits(source: str, limit: int, grep: str, fetch: bool, refs: bool, diff: b
         print_table(("COMMIT", "DATE", "XLA PIN", "AUTHOR", "SUBJECT"), rows)
 
 
-COMMANDS = [open_, practice, commits]
+COMMANDS = [open_, practice, commits, completion]

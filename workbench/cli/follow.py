@@ -6,10 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TextIO
 
-from workbench.cli.output import ProgressLine, print_json, say, wants_colour
+from workbench.cli.github import write_for_github
+from workbench.cli.output import ProgressLine, print_json, say, terminal_width, wants_colour
+from workbench.logs.training import CURVES, read_steps
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import Record
-from workbench.runs.summary import build_line, progress_line
+from workbench.runs.summary import build_line, progress_line, training_charts
 from workbench.settings import Home
 from workbench.studies.compare import against_last_comparable
 from workbench.testing.results import FAILURES, by_cause, read_results
@@ -33,16 +35,18 @@ def follow_log(folder: RunFolder, stream: TextIO | None, keep_going: Callable[[]
                 stream.flush()
             if not record.is_live or not keep_going():
                 return record
-            if (line := progress_line(record)) != shown:
+            if (line := progress_line(record)) != shown or not sys.stderr.isatty():
                 status.draw(shown := line)
             time.sleep(_POLL_SECONDS)
 
 
-def attend(home: Home, folder: RunFolder, *, as_json: bool, detach: bool) -> int:
+def attend(home: Home, folder: RunFolder, *, as_json: bool, detach: bool, github: bool = False) -> int:
     """Stay with a run that this command started. Ctrl+C cancels it; a closed terminal does not."""
     from workbench.runs.launch import cancel_run
 
     if detach:
+        if github:
+            tell_github(folder, folder.record())
         hint = f"Run {folder.id} started. Follow it with: workbench logs {folder.id} -f"
         if as_json:
             print_json(folder.record())
@@ -56,13 +60,27 @@ def attend(home: Home, folder: RunFolder, *, as_json: bool, detach: bool) -> int
         say("\nCancelling…", err=True)
         record = cancel_run(folder)
     print_record(home, record, as_json=as_json)
+    if github:
+        tell_github(folder, record)
     return record.exit_code
+
+
+def tell_github(folder: RunFolder, record: Record) -> None:
+    from workbench.runs.report import bug_report
+
+    outputs: dict[str, object] = {"run": record.id, "status": record.status, "folder": folder.path}
+    outputs |= {"junit": folder.junit} if folder.junit.exists() else {}
+    outputs |= {f"{name}_commit": source.commit for name, source in record.sources.items() if source}
+    for wheel in record.wheels:
+        outputs |= {f"{wheel.kind}_version": wheel.name.version, f"{wheel.kind}_wheel": wheel.file}
+    write_for_github(outputs, bug_report(record, folder))
 
 
 def print_record(home: Home, record: Record, *, as_json: bool) -> None:
     if as_json:
         print_json(record)
         return
+    folder = RunFolder(home, record.id)
     say(f"Run {record.id} {record.status}: {record.outcome()} ({duration(record.elapsed())})", status=record.status)
     if record.error:
         say(f"  {record.error.message}" + (f"\n  {record.error.fix}" if record.error.fix and not record.tests else ""))
@@ -82,11 +100,14 @@ def print_record(home: Home, record: Record, *, as_json: bool) -> None:
     facts += [("python", record.env.python)] if record.env else []
     facts += [("backend", "cpu, so this says nothing about a GPU")] if record.recipe.backend == "cpu" else []
     facts += [("warning", message) for message in record.warnings]
+    facts += [(name, str(path)) for name, path in (("hlo", folder.dumps), ("trace", folder.trace)) if path.exists()]
     facts += [("now", progress_line(record))] if record.is_live else []
     for name, value in [*facts, ("files", record.folder)]:
         say(f"  {name:8} {value}")
     if record.tests:
-        _print_failures(RunFolder(home, record.id))
+        _print_failures(folder)
+    if steps := read_steps(folder.steps):
+        say("\n".join(["", *training_charts({"": steps}, list(CURVES), terminal_width(), 8)]))
     if comparison := against_last_comparable(home, record):
         say(comparison.summary())
 

@@ -8,6 +8,7 @@ import click
 
 from workbench.cli.output import ProgressLine, json_option, print_checks, print_json, print_table, say
 from workbench.cli.recipe_options import recipe_from, recipe_options, until_option
+from workbench.cli.selftest import selftest
 from workbench.errors import NotReady
 from workbench.settings import Home
 from workbench.text import size
@@ -87,4 +88,20 @@ def doctor(until: str, fix: bool, as_json: bool, **options: Any) -> int:
     return NotReady.exit_code if any(check.level == "error" for check in checks) else 0
 
 
-COMMANDS = [gpus, doctor]
+@click.command()
+@recipe_options
+@json_option
+def image(as_json: bool, **options: Any) -> None:
+    """Make upstream's manylinux image now, and print its name."""
+    from workbench.host.containers import Engine
+    from workbench.runs.console import LogConsole
+    from workbench.runs.manylinux import make_image, manylinux_recipe
+
+    home, recipe = Home(), recipe_from(options)
+    home.create()
+    wanted = manylinux_recipe(home, recipe)
+    make_image(home, Engine(home), wanted, LogConsole(sys.stderr.buffer, lambda: False))
+    print_json({"image": wanted.tag}) if as_json else say(wanted.tag)
+
+
+COMMANDS = [gpus, doctor, image, selftest]

@@ -5,17 +5,28 @@ Commands import what they need as they run, so that `--help` and `runs` stay qui
 
 import os
 import sys
+from itertools import takewhile
 from typing import Any
 
 import click
 
-from workbench.cli import app_commands, machine_commands, result_commands, run_commands, store_commands
+from workbench.cli import (
+    app_commands,
+    debug_commands,
+    machine_commands,
+    result_commands,
+    run_commands,
+    store_commands,
+    study_commands,
+)
 from workbench.cli.output import print_failure
 from workbench.errors import BadInput, Cancelled, WorkbenchError, from_os_error
 
 _SECTIONS = {
     "Start here": app_commands.COMMANDS,
     "Build and test": run_commands.COMMANDS,
+    "Run and debug on your wheels": debug_commands.COMMANDS,
+    "Many runs, one answer": study_commands.COMMANDS,
     "Results": result_commands.COMMANDS,
     "This machine": machine_commands.COMMANDS,
     "Wheels and environments": store_commands.COMMANDS,
@@ -26,7 +37,7 @@ class Workbench(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in _SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(f"{command.name:9}", command.get_short_help_str(66)) for command in commands])
+                formatter.write_dl([(f"{command.name:10}", command.get_short_help_str(66)) for command in commands])
 
 
 @click.group(
@@ -63,7 +74,7 @@ def main() -> None:
     try:
         code = _dispatch()
     except WorkbenchError as error:
-        print_failure(error, as_json="--json" in sys.argv)
+        print_failure(error, as_json="--json" in takewhile("--".__ne__, sys.argv))
         code = error.exit_code
     try:
         sys.stdout.flush()

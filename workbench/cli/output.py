@@ -2,18 +2,22 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 import click
 
 from workbench.errors import WorkbenchError
-from workbench.text import MARKS, one_line, plain, without_credentials
+from workbench.redaction import public_json, without_secrets
+from workbench.text import MARKS, one_line, plain
 
 if TYPE_CHECKING:
     from workbench.runs.checks.check import Check
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+# Without a terminal, a silent hour would look like a hang.
+_HEARTBEAT_SECONDS = 30
 _COLOURS = {"✓": "green", "✗": "red", "!": "yellow", "●": "cyan"}
 
 
@@ -23,7 +27,7 @@ def wants_colour(stream: TextIO) -> bool:
 
 def say(text: str = "", *, err: bool = False, status: str = "") -> None:
     """`text` may be anyone's, so it is never taken for terminal control. `status` puts its mark in front."""
-    line = without_credentials(plain(text))
+    line = without_secrets(plain(text))
     if status:
         mark = MARKS.get(status, "·")
         line = f"{click.style(mark, fg=_COLOURS.get(mark))} {line}"
@@ -33,7 +37,7 @@ def say(text: str = "", *, err: bool = False, status: str = "") -> None:
 def print_json(value: object) -> None:
     import msgspec
 
-    click.echo(without_credentials(msgspec.json.format(msgspec.json.encode(value)).decode()))
+    click.echo(msgspec.json.format(public_json(value)).decode())
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -60,12 +64,19 @@ def print_failure(error: WorkbenchError, *, as_json: bool) -> None:
         print_json({"error": {"message": error.message, "fix": error.fix, "exit_code": error.exit_code}, **checks})
 
 
+def terminal_width() -> int:
+    import shutil
+
+    return min(shutil.get_terminal_size().columns, 160)
+
+
 class ProgressLine:
     """Progress on standard error: redrawn in place on a terminal, and one line per phase elsewhere."""
 
     def __init__(self) -> None:
         self._phase = ""
         self._is_drawn = False
+        self._last_word = time.monotonic()
 
     def __call__(self, message: str) -> None:
         phase = message.partition("%")[0].rstrip("0123456789 ")
@@ -81,6 +92,9 @@ class ProgressLine:
             width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
             click.echo(f"\r\x1b[K{one_line(message)[: width - 1]}", err=True, nl=False)
             self._is_drawn = True
+        elif time.monotonic() - self._last_word > _HEARTBEAT_SECONDS:
+            self._last_word = time.monotonic()
+            say(f"… {message}", err=True)
 
     def clear(self) -> None:
         if self._is_drawn:

@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from workbench.cli.app_commands import need_terminal
-from workbench.cli.output import json_option, print_json, print_table, say
+from workbench.cli.completion import run_names
+from workbench.cli.output import json_option, print_json, print_table, say, terminal_width
 from workbench.cli.run_commands import run_argument
 from workbench.errors import BadInput
 from workbench.settings import Home
@@ -154,10 +155,10 @@ def results(name: str, failed: bool, junit: bool, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("names", nargs=2, metavar="RUN RUN")
+@click.argument("names", nargs=2, metavar="RUN RUN", shell_complete=run_names)
 @json_option
 def compare(names: tuple[str, str], as_json: bool) -> None:
-    """Show which tests changed between two runs, and what else did."""
+    """Show how two runs differ: tests, step times, and inputs."""
     from workbench.runs.folder import find_run
     from workbench.studies.compare import compare_runs
 
@@ -166,7 +167,7 @@ def compare(names: tuple[str, str], as_json: bool) -> None:
     if as_json:
         print_json(comparison)
         return
-    say("\n".join(text for _, text in comparison.lines()))
+    say("\n".join(text for _, text in comparison.lines(home, terminal_width())))
 
 
 @click.command()

@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from workbench.cli.completion import run_names
+from workbench.cli.github import github_option, github_step
 from workbench.cli.output import ProgressLine, json_option, print_checks, print_json, say
-from workbench.cli.recipe_options import recipe_from, recipe_options, until_option
+from workbench.cli.recipe_options import TakesCommand, recipe_from, recipe_options, until_option
 from workbench.errors import BadInput, WorkbenchError
-from workbench.recipe import Recipe
+from workbench.recipe.model import Recipe
 from workbench.settings import Home
 
 if TYPE_CHECKING:
     from workbench.runs.plan import Plan
 
 detach_option = click.option("--detach", is_flag=True, help="Start it and return at once.")
-run_argument = click.argument("name", metavar="RUN")
+run_argument = click.argument("name", metavar="RUN", shell_complete=run_names)
 
 
 def _make_plan(home: Home, recipe: Recipe, until: str, *, reuse: bool = True) -> "Plan":
@@ -26,7 +28,7 @@ def _make_plan(home: Home, recipe: Recipe, until: str, *, reuse: bool = True) ->
         return make_plan(home, recipe, until, progress, reuse=reuse)
 
 
-@click.command()
+@click.command(cls=TakesCommand)
 @recipe_options
 @until_option
 @click.option("--script", is_flag=True, help="Print a shell script that does the same without the workbench.")
@@ -54,24 +56,42 @@ def plan(until: str, script: bool, as_json: bool, **options: Any) -> None:
         say("\n" + "\n".join(f"# {step.stage}\n{step.shell_line()}" for step in made.steps))
 
 
-@click.command()
+watch_option = click.option("--watch", is_flag=True, help="Run again on every save in a working tree.")
+
+
+@click.command(cls=TakesCommand)
 @recipe_options
 @until_option
 @detach_option
-@click.option("--watch", is_flag=True, help="Run again on every save in a working tree.")
+@watch_option
+@github_option
 @json_option
-def run(until: str, detach: bool, watch: bool, as_json: bool, **options: Any) -> int:
-    """Build, install and test."""
+def run(until: str, detach: bool, watch: bool, github: bool, as_json: bool, **options: Any) -> int:
+    """Build, install, and run the tests or a command."""
+    return start(recipe_from(options), until, detach=detach, watch=watch, github=github, as_json=as_json)
+
+
+def start(
+    recipe: Recipe,
+    until: str,
+    *,
+    detach: bool = False,
+    watch: bool = False,
+    github: bool = False,
+    as_json: bool = False,
+) -> int:
     from workbench.cli.follow import attend
     from workbench.runs.launch import start_run
 
-    home, recipe = Home(), recipe_from(options)
+    home = Home()
     if watch and detach:
         raise BadInput("--watch needs this terminal, so it can't go with --detach.", "Leave one out.")
     if watch:
         return _watch(home, recipe, until, as_json=as_json)
-    made = _make_plan(home, recipe, until)
-    return attend(home, start_run(home, made), as_json=as_json, detach=detach)
+    with github_step(github):
+        return attend(
+            home, start_run(home, _make_plan(home, recipe, until)), as_json=as_json, detach=detach, github=github
+        )
 
 
 def _watch(home: Home, recipe: Recipe, until: str, *, as_json: bool) -> int:

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import click
 
+from workbench.cli.completion import environment_names
 from workbench.cli.output import json_option, print_json, print_table, say
+from workbench.cli.run_commands import run_argument
 from workbench.errors import BadInput
 from workbench.settings import Home, parse_size
 from workbench.text import ago, size
@@ -65,19 +67,20 @@ def envs(as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("env")
+@click.argument("env", shell_complete=lambda _context, _parameter, typed: environment_names(typed))
 @click.argument("name", metavar="[RUN]", required=False)
 @click.option("--back", is_flag=True, help="Roll back to the wheels that it had before.")
+@click.option("--original", is_flag=True, help="Put back the packages that --into replaced in your own environment.")
 @json_option
-def switch(env: str, name: str | None, back: bool, as_json: bool) -> None:
+def switch(env: str, name: str | None, back: bool, original: bool, as_json: bool) -> None:
     """Give an environment an earlier run's wheels, without building."""
     from workbench.envs.environment import named_environment
     from workbench.process import PlainConsole
     from workbench.runs import switch as switching
     from workbench.runs.folder import find_run
 
-    if back == bool(name):
-        raise BadInput("Say which wheels to switch to.", "Give either a run or --back.")
+    if back + original + bool(name) != 1:
+        raise BadInput("Say which wheels to switch to.", "Give one of a run, --back and --original.")
     home = Home()
     environment, console = named_environment(home, env), PlainConsole(lambda text: say(text, err=True))
     if name:
@@ -85,6 +88,9 @@ def switch(env: str, name: str | None, back: bool, as_json: bool) -> None:
         if not record.wheels:
             raise BadInput(f"Run {record.id} has no wheels.", "'workbench wheels' shows which runs built some.")
         switching.switch(environment, switching.over(environment, record.wheels), console, record.id)
+    elif original:
+        restored = switching.put_originals_back(environment, console)
+        say(f"Put back: {', '.join(restored) or 'nothing, since it had none of these packages'}.", err=True)
     else:
         switching.roll_back(environment, console)
     now = environment.state.wheels
@@ -92,7 +98,7 @@ def switch(env: str, name: str | None, back: bool, as_json: bool) -> None:
     if as_json:
         print_json({"name": env, "wheels": now})
     else:
-        say(f"'{env}' now has:{listing}")
+        say(f"'{env}' now has:{listing or ' no wheels of ours'}")
 
 
 @click.command()
@@ -135,4 +141,21 @@ def gc(limit: str | None, dry_run: bool, as_json: bool) -> None:
     say(cleanup.summary())
 
 
-COMMANDS = [wheels, envs, switch, inspect, gc]
+@click.command()
+@run_argument
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@json_option
+def export(name: str, folder: Path, as_json: bool) -> None:
+    """Write a run's wheels, an index and its recipe, for colleagues."""
+    from workbench.runs.export import export_run
+    from workbench.runs.folder import find_run
+
+    written = export_run(find_run(Home(), name), folder.expanduser().resolve())
+    for warning in written.warnings:
+        say(warning, status="warning", err=True)
+    print_json(written) if as_json else say(
+        f"Wrote {len(written.wheels)} wheels, their index and recipe.toml to {folder}."
+    )
+
+
+COMMANDS = [wheels, envs, switch, inspect, export, gc]

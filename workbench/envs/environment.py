@@ -1,5 +1,6 @@
 """An environment of ours, or the user's own, and what is installed in it."""
 
+import csv
 import json
 import os
 import re
@@ -12,9 +13,10 @@ import msgspec
 from packaging.utils import canonicalize_name
 
 from workbench.errors import BadInput, suggest
-from workbench.host.pythons import Python, find_python, python_at
-from workbench.process import output_of
-from workbench.recipe import Recipe
+from workbench.host.containers import Image
+from workbench.host.pythons import Python, find_python, python_among, python_at
+from workbench.process import Container, output_of
+from workbench.recipe.model import Recipe
 from workbench.settings import Home
 from workbench.storage import Stored, digest, load, save
 from workbench.wheels.metadata import Wheel
@@ -29,6 +31,13 @@ class EnvSpec(msgspec.Struct, frozen=True):
     python: str
     base: Python
     is_ours: bool
+    # Set when its Python is an image's: how to enter that image, and the wheels that fit it in uv's spelling.
+    container: Container | None = None
+    platform: str = ""
+
+    @property
+    def site_packages(self) -> Path:
+        return Path(self.python).parent.parent / f"lib/python{self.base.version.replace('-ft', 't')}/site-packages"
 
 
 class EnvState(Stored, kw_only=True):
@@ -40,11 +49,19 @@ class EnvState(Stored, kw_only=True):
     # What the last few smoke tests that passed depended on.
     smoke_passed: list[str] = []
     run: int | None = None
+    # The recipe of that run. Commands that enter the environment take its backend, ROCm and GPUs.
+    recipe: Recipe | None = None
 
 
 class Installed(NamedTuple):
     version: str
     info: Path
+
+    def files(self) -> list[Path]:
+        """All that its installer says it wrote."""
+        with suppress(OSError), (self.info / "RECORD").open(newline="", errors="replace") as record:
+            return [Path(os.path.normpath(self.info.parent / row[0])) for row in csv.reader(record) if row]
+        return []
 
 
 def choose_environment(home: Home, recipe: Recipe) -> EnvSpec:
@@ -56,6 +73,8 @@ def choose_environment(home: Home, recipe: Recipe) -> EnvSpec:
             raise BadInput(f"{recipe.into} is Python {python.version}, not {recipe.python}.", "Leave --python out.")
         return EnvSpec(f"into-{digest(python.path)[:8]}", python.path, python, is_ours=False)
     existing = load(home.envs / recipe.env / "env.json", EnvState) if recipe.env else None
+    if existing and existing.spec.container and not recipe.container:
+        raise BadInput(f"The environment '{recipe.env}' belongs to an image.", "Give --container, or another --env.")
     if existing and not recipe.python:
         return existing.spec
     base = find_python(home, recipe.python)
@@ -66,14 +85,33 @@ def choose_environment(home: Home, recipe: Recipe) -> EnvSpec:
     return EnvSpec(name, str(home.envs / name / "venv/bin/python"), base, is_ours=True)
 
 
+def choose_environment_in(home: Home, recipe: Recipe, image: Image, container: Container) -> EnvSpec:
+    existing = load(home.envs / recipe.env / "env.json", EnvState) if recipe.env else None
+    base = python_among(image.pythons, recipe.python or (existing.spec.base.version if existing else ""))
+    # uv knows these releases of glibc.
+    glibc = int(image.facts.get("libc", "2.17").rpartition(".")[2])
+    known = max(minor for minor in (17, 28, *range(31, 41)) if minor <= max(glibc, 17))
+    platform = f"{image.facts.get('machine')}-manylinux_2_{known}"
+    if existing and (existing.spec.base, existing.spec.platform) != (base, platform):
+        raise BadInput(f"The environment '{recipe.env}' has another Python than this image's.", "Give another --env.")
+    name = recipe.env or f"{recipe.plugin_package or recipe.backend}-py{base.version}-{image.id[:8]}"
+    return EnvSpec(name, str(home.envs / name / "venv/bin/python"), base, True, container, platform)
+
+
 def list_environments(home: Home) -> list[EnvState]:
     """Most recently changed first."""
     files = sorted(home.envs.glob("*/env.json"), key=os.path.getmtime, reverse=True)
     return [state for file in files if (state := load(file, EnvState))]
 
 
-def named_environment(home: Home, name: str) -> "Environment":
-    specs = {state.spec.name: state.spec for state in list_environments(home)}
+def named_environment(home: Home, name: str = "") -> "Environment":
+    """By its name, or by the Python that --into named. With neither, the one that was changed last."""
+    specs = {state.spec.name: state.spec for state in list_environments(home) if name or state.wheels}
+    if not name and not specs:
+        raise BadInput("There is no environment yet.", "Make one with: workbench run --until install")
+    if "/" in name:
+        name = choose_environment(home, Recipe(into=os.path.abspath(os.path.expanduser(name)))).name
+    name = name or next(iter(specs))
     if name not in specs:
         raise BadInput(f"There is no environment '{name}'.", suggest(name, specs, "'workbench envs' lists them."))
     return Environment(home, specs[name])
@@ -85,8 +123,11 @@ class Environment:
         self.spec = spec
         self.folder = home.envs / spec.name
         self.lock = self.folder / "lease"
+        # Commands that entered it share this one, and a run takes it whole to change the wheels.
+        self.visitors = self.folder / "visitors"
         # Tests get a checkout apart from the build's, so that the next build need not wait for them.
         self.checkout = self.folder / "checkout"
+        self.maxtext = self.folder / "maxtext"
 
     @property
     def state(self) -> EnvState:
@@ -98,9 +139,18 @@ class Environment:
     @cached_property
     def _import_path(self) -> list[Path]:
         if self.spec.is_ours:
-            return list(self.folder.glob("venv/lib/python*/site-packages"))
+            return [self.spec.site_packages]
         said = output_of([self.spec.python, "-E", "-c", "import json, sys; print(json.dumps(sys.path[1:]))"])
         return [Path(entry) for entry in json.loads((said or "[]").rpartition("\n")[2])]
+
+    @property
+    def site_packages(self) -> Path:
+        """Where an install goes."""
+        if self.spec.is_ours:
+            return self.spec.site_packages
+        return Path(
+            output_of([self.spec.python, "-Ic", "import sysconfig; print(sysconfig.get_path('purelib'))"]) or ""
+        )
 
     def packages(self) -> dict[str, Installed]:
         found: dict[str, Installed] = {}

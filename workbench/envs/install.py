@@ -1,39 +1,47 @@
 """Putting an exact set of wheels into an environment, and changing nothing else in it."""
 
 import os
-import re
-import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from workbench.envs.backup import Backup, remove_files
 from workbench.envs.environment import Environment, EnvSpec, Installed
-from workbench.errors import WorkbenchError
-from workbench.host.tools import uv_program, uv_variables
+from workbench.envs.guard import Guard
+from workbench.envs.verify import ROCM_PACKAGE, difference, installed_members
+from workbench.errors import BadInput, WorkbenchError
+from workbench.host.tools import base_python, uv_program, uv_variables
 from workbench.process import Console, Step
 from workbench.settings import Home
-from workbench.wheels.metadata import Wheel, open_wheel, requirements
-
-_ROCM_PACKAGE = re.compile(r"jax-rocm.*")
-_NOT_INSTALLED_AS_IS = re.compile(r"[^/]+\.(data|dist-info)/|.*/$")
+from workbench.wheels.metadata import Wheel, requirements
 
 
 def create_step(home: Home, spec: EnvSpec) -> Step:
     venv = str(Path(spec.python).parent.parent)
+    if spec.container:
+        argv = [spec.base.path, "-m", "venv", "--without-pip", venv]
+        return Step("install", "/", argv, isolated=True, container=spec.container)
     base = spec.base.path or spec.base.version
     argv = [uv_program(), "venv", "--quiet", "--no-project", "--allow-existing", "--python", base, venv]
     return Step("install", "/", argv, uv_variables(home))
 
 
 def pip_step(home: Home, spec: EnvSpec, verb: str, arguments: Sequence[str]) -> Step:
-    argv = [uv_program(), "pip", verb, "--python", spec.python]
-    if not spec.is_ours:
+    argv = [uv_program(), "pip", verb, "--python", base_python() if spec.container else spec.python]
+    if spec.container:
+        # From outside the container, where the user's mirrors, logins and certificates are.
+        fitting = [f"--python-version={spec.base.version.removesuffix('-ft')}", f"--python-platform={spec.platform}"]
+        argv += [f"--target={spec.site_packages}", *fitting * (verb == "install")]
+    elif not spec.is_ours:
         # The user named this Python. Its files are copies, so that editing one can't change our cache.
         argv += ["--break-system-packages", *(["--link-mode=copy"] if verb == "install" else [])]
-    return Step("install", "/", [*argv, *arguments], uv_variables(home))
+    # Inside `workbench shell`, the guard holds the wheels that are about to be replaced.
+    inherited_guard = ["UV_CONSTRAINT", "UV_PYTHON"] if "WORKBENCH_ENV" in os.environ else []
+    return Step("install", "/", [*argv, *arguments], uv_variables(home), inherited_guard)
 
 
 class Installer:
@@ -42,29 +50,36 @@ class Installer:
         self.spec = environment.spec
         self.console = console
         self._places = [f"--find-links={place}" for place in find_links]
+        # What the user's own environment had before our wheels first replaced it.
+        self._originals = Backup(environment.folder / "originals")
 
     def install(self, wheels: list[Wheel], run: int | None) -> None:
         environment = self.environment
-        if self.spec.is_ours and not (os.path.exists(self.spec.python) and (environment.folder / "env.json").exists()):
+        has_python = os.path.lexists if self.spec.container else os.path.exists
+        if self.spec.is_ours and not (has_python(self.spec.python) and (environment.folder / "env.json").exists()):
             self._run(create_step(environment.home, self.spec), f"Python {self.spec.base.version}'s environment")
             environment.update()
-        state = environment.state
-        names = {wheel.name.package for wheel in wheels}
+        state, present = environment.state, environment.packages()
+        names, ours_before = ({wheel.name.package for wheel in chosen} for chosen in (wheels, state.wheels))
         needs = [need for wheel in wheels for need in requirements(wheel.file, self.spec.base.version)]
-        # Dependencies go first: if they can't be met, the environment keeps the wheels it had.
-        self.satisfy([need for need in needs if canonicalize_name(need.name) not in names], essential=True)
-
-        present = environment.packages()
-        ours_before = {wheel.name.package for wheel in state.wheels}
+        needs = [need for need in needs if canonicalize_name(need.name) not in names and not _is_met(need, present)]
         leftovers = [
-            name for name in present if name not in names and (_ROCM_PACKAGE.match(name) or name in ours_before)
+            name for name in present if name not in names and (ROCM_PACKAGE.match(name) or name in ours_before)
         ]
         stamps = {wheel.sha256: self._stamp(wheel, present) for wheel in wheels}
         outdated = [wheel for wheel in wheels if stamps[wheel.sha256] != state.stamps.get(wheel.sha256)]
-        if leftovers:
-            self._pip("uninstall", leftovers, "the removal of " + ", ".join(leftovers))
-        if outdated:
-            self._install_files(outdated, present, state.stamps)
+        replaced = [*leftovers, *(wheel.name.package for wheel in outdated if wheel.name.package in present)]
+        for name in replaced:
+            if not self.spec.is_ours and name not in (*ours_before, *self._originals.names):
+                self._originals.keep(name, present[name])
+        if needs or leftovers or outdated:
+            with self._whole_or_not_at_all(
+                present, list(present) if needs and self.spec.is_ours else replaced, outdated
+            ):
+                self.satisfy(needs, essential=True)
+                if leftovers:
+                    self._pip("uninstall", leftovers, "the removal of " + ", ".join(leftovers))
+                self._install_files(outdated, present, state.stamps)
             present = environment.packages()
             stamps |= {wheel.sha256: self._stamp(wheel, present) for wheel in outdated}
         else:
@@ -73,30 +88,71 @@ class Installer:
         environment.update(
             wheels=wheels, previous=state.wheels if is_new_set else state.previous, stamps=stamps, run=run
         )
+        Guard(environment).refresh()
+
+    def put_originals_back(self) -> list[str]:
+        """Take our wheels out of the user's own environment. Returns the packages that are back."""
+        environment, names = self.environment, self._originals.names
+        if self.spec.is_ours or not (environment.state.wheels or names):
+            message = f"'{self.spec.name}' has no earlier packages of yours to put back."
+            raise BadInput(message, "--original is for an environment that --into changed.")
+        ours = {*names, *(wheel.name.package for wheel in environment.state.wheels)}
+        _remove(installed for name, installed in environment.packages().items() if name in ours)
+        self._originals.put_back()
+        environment.update(wheels=[], previous=environment.state.wheels, stamps={}, run=None)
+        self._originals.discard()
+        Guard(environment).refresh()
+        return names
+
+    @contextmanager
+    def _whole_or_not_at_all(
+        self, before: dict[str, Installed], at_risk: list[str], coming: list[Wheel]
+    ) -> Iterator[None]:
+        backup = Backup(self.environment.folder / "before-install")
+        backup.discard()
+        for name in at_risk:
+            backup.keep(name, before[name])
+        try:
+            yield
+        except BaseException:
+            now = self.environment.packages()
+            _remove(installed for name, installed in now.items() if name in at_risk or name not in before)
+            if self.spec.is_ours:
+                # A package that was cut short has no record of its files.
+                site = self.spec.site_packages
+                remove_files((site / member.filename for wheel in coming for member in installed_members(wheel)), site)
+            backup.put_back()
+            raise
+        finally:
+            backup.discard()
 
     def _install_files(self, wheels: list[Wheel], present: dict[str, Installed], stamps: dict[str, str]) -> None:
         for wheel in wheels:
-            if wheel.sha256 in stamps:
-                self.console.say(f"{wheel.name.package} was changed from outside, and is restored.")
+            if wheel.sha256 in stamps and (problem := difference(wheel, present.get(wheel.name.package))):
+                self.console.say(f"{wheel.name.package} was changed from outside, and is restored: {problem}.")
         for _ in range(2):
-            again = [f"--reinstall-package={wheel.name.package}" for wheel in wheels if wheel.name.package in present]
-            self._pip("install", ["--no-deps", "--offline", *again, *(wheel.file for wheel in wheels)], "the wheels")
-            present = self.environment.packages()
-            wheels = [wheel for wheel in wheels if not _is_installed_whole(wheel, present)]
-            if not wheels:
-                return
+            if wheels:
+                again = [
+                    f"--reinstall-package={wheel.name.package}" for wheel in wheels if wheel.name.package in present
+                ]
+                self._pip(
+                    "install", ["--no-deps", "--offline", *again, *(wheel.file for wheel in wheels)], "the wheels"
+                )
+                present = self.environment.packages()
+                wheels = [wheel for wheel in wheels if difference(wheel, present.get(wheel.name.package))]
             # A file that was edited in any environment is edited in uv's cache too, since they are hard links.
             # uv unpacks a wheel afresh once its ctime has changed.
             for wheel in wheels:
                 os.chmod(wheel.file, os.stat(wheel.file).st_mode)
-        message = f"The installed {wheels[0].name.package} differs from its wheel."
-        raise WorkbenchError(message, f"Check that no other copy comes first on the import path of {self.spec.python}.")
+        if wheels:
+            fix = f"Check that no other copy comes first on the import path of {self.spec.python}."
+            raise WorkbenchError(f"The installed {wheels[0].name.package} differs from its wheel.", fix)
 
     def _stamp(self, wheel: Wheel, present: dict[str, Installed]) -> str:
         installed = present.get(wheel.name.package)
         return self.environment.stamp(installed) if installed else "absent"
 
-    def satisfy(self, needs: list[Requirement], *, essential: bool) -> None:
+    def satisfy(self, needs: list[Requirement], *, essential: bool, options: Sequence[str] = ()) -> None:
         """Add what is missing. In the user's own environment, no package that is there changes."""
         present = self.environment.packages()
         unmet = list({str(need): need for need in needs if not _is_met(need, present)}.values())
@@ -116,7 +172,11 @@ class Installer:
         constraints = f"--constraints={(self.environment.folder / 'constraints.txt').as_uri()}"
         for need in unmet:
             need.marker = None
-        self._pip("install", [constraints, *self._places, *map(str, unmet)], "the requirements")
+        self._pip("install", [constraints, *options, *self._places, *map(str, unmet)], "the requirements")
+
+    def add_wheel(self, file: str) -> None:
+        """A wheel that is none of the four, without its dependencies."""
+        self._pip("install", ["--no-deps", "--offline", file], Path(file).name)
 
     def _pip(self, verb: str, arguments: list[str], what: str) -> None:
         self._run(pip_step(self.environment.home, self.spec, verb, arguments), what)
@@ -141,20 +201,6 @@ def _is_met(need: Requirement, present: dict[str, Installed]) -> bool:
     return version is None or need.specifier.contains(version, prereleases=True)
 
 
-def _is_installed_whole(wheel: Wheel, present: dict[str, Installed]) -> bool:
-    if (installed := present.get(wheel.name.package)) is None:
-        return False
-    with open_wheel(wheel.file) as archive:
-        members = [member for member in archive.infolist() if not _NOT_INSTALLED_AS_IS.match(member.filename)]
-    try:
-        return all(_crc(installed.info.parent / member.filename) == member.CRC for member in members)
-    except OSError:
-        return False
-
-
-def _crc(path: Path) -> int:
-    checksum = 0
-    with path.open("rb", buffering=0) as file:
-        while chunk := file.read(1 << 20):
-            checksum = zlib.crc32(chunk, checksum)
-    return checksum
+def _remove(packages: Iterable[Installed]) -> None:
+    for installed in list(packages):
+        remove_files(installed.files(), installed.info.parent)

@@ -27,14 +27,27 @@ _HINTS = {
 
 def smoke_identity(environment: Environment, step: Step, rocm_fingerprint: str, gpus: object) -> str:
     """All that the outcome depends on. While it is the same, a smoke test that passed need not be repeated."""
-    variables = {name: value for name, value in step.environment().items() if _RELEVANT_VARIABLES.match(name)}
+    variables = {
+        name: value for name, value in (step.environment() | step.env).items() if _RELEVANT_VARIABLES.match(name)
+    }
     packages = {name: found.version for name, found in environment.packages().items() if not _is_for_tests(name)}
     boot = ""
     with suppress(OSError):
         boot = Path("/proc/sys/kernel/random/boot_id").read_text()
     wheels = [wheel.sha256 for wheel in environment.state.wheels]
     script = SCRIPT.read_text()
-    return digest(wheels, packages, step.argv, script, variables, rocm_fingerprint, gpus, socket.gethostname(), boot)
+    return digest(
+        wheels,
+        packages,
+        step.argv,
+        step.container and step.container.image,
+        script,
+        variables,
+        rocm_fingerprint,
+        gpus,
+        socket.gethostname(),
+        boot,
+    )
 
 
 def _is_for_tests(package: str) -> bool:

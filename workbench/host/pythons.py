@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from workbench.errors import BadInput
+from workbench.errors import BadInput, suggest
 from workbench.host.tools import base_python, download, uv_program
 from workbench.process import output_of
 from workbench.settings import Home
@@ -46,6 +46,17 @@ def python_at(place: str) -> Python:
             f"{place} is not a Python that runs.", "Give the path of one, or for --python a version like 3.12."
         )
     return Python(path, version)
+
+
+def python_among(pythons: dict[str, str], wanted: str) -> Python:
+    """One of an image's Pythons, which are given by version."""
+    if not wanted:
+        version = own_python().version if own_python().version in pythons else next(reversed(pythons), "3.12")
+    elif found := _VERSION.fullmatch(wanted):
+        version = found[1] + ("-ft" if found[3] else "")
+    else:
+        raise BadInput(f"In a container, --python is a version, not '{wanted}'.", suggest(wanted, pythons))
+    return Python(pythons.get(version, ""), version)
 
 
 def find_python(home: Home, wanted: str) -> Python:

@@ -23,6 +23,8 @@ _BITCODE_DIRS = ("amdgcn/bitcode", "lib/llvm/amdgcn/bitcode", "lib*/amdgcn/bitco
 class Rocm(msgspec.Struct, frozen=True):
     path: str
     version: str
+    # It is part of a container's image, so its files can't be looked at from here.
+    in_image: bool = False
 
     @property
     def major(self) -> int | None:
@@ -50,6 +52,8 @@ class Rocm(msgspec.Struct, frozen=True):
     def variables(self, path: str, library_path: str = "") -> dict[str, str]:
         """What a process needs to find this ROCm, and no other."""
         variables = {"ROCM_PATH": self.path, "PATH": path}
+        if self.in_image:
+            return variables
         if (linker := self.linker()) is not None:
             variables["LLVM_PATH"] = str(linker.parent.parent)
         if self.path != "/usr":
@@ -60,6 +64,8 @@ class Rocm(msgspec.Struct, frozen=True):
 
     def fingerprint(self) -> str:
         """Changes when ROCm is upgraded in place, which Bazel would not notice."""
+        if self.in_image:
+            return digest(self.path, self.version)
         root = Path(self.path)
         parts = [*root.glob(".info/*"), *root.glob("include/roc*/**/*.h*"), *root.glob("include/hip*/**/*.h*")]
         parts += [*root.glob("include/miopen/*.h*"), *root.glob("include/rccl/*.h*"), *root.glob("bin/hipcc*")]
@@ -81,6 +87,11 @@ def rocm_at(path: Path) -> Rocm:
     # An unresolved link as the root has broken builds.
     root = path.resolve()
     return Rocm(str(root), _version(root))
+
+
+def rocm_in(facts: Mapping[str, str]) -> Rocm | None:
+    """The ROCm of an image, from what the image said of itself."""
+    return Rocm(facts["rocm"], _dotted(facts.get("rocm_version", "")), in_image=True) if "rocm" in facts else None
 
 
 def find_rocm(variables: Mapping[str, str] = os.environ, opt: Path = Path("/opt")) -> Rocm | None:

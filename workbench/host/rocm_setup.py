@@ -10,10 +10,11 @@ from workbench.errors import BadInput, WorkbenchError, suggest
 from workbench.host.rocm import Rocm, file_stamp, find_rocm, installed_rocms, rocm_at
 from workbench.host.tools import uv_program, uv_variables
 from workbench.process import Console, Step, output_of
-from workbench.recipe import Recipe, is_url
+from workbench.recipe.model import Recipe, is_url
+from workbench.redaction import without_credentials
 from workbench.settings import Home
 from workbench.storage import digest, locked, remove_tree
-from workbench.text import size, without_credentials
+from workbench.text import size
 
 _TARBALL = re.compile(r".*\.(tar|tar\.gz|tgz|tar\.xz|tar\.bz2)")
 

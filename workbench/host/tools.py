@@ -72,7 +72,7 @@ class Bazel:
     download: Download | None = None
 
 
-def find_bazel(home: Home, wanted: str, named: str = "") -> Bazel:
+def find_bazel(home: Home, wanted: str, named: str = "", *, from_path: bool = True) -> Bazel:
     """The user's Bazel if it fits the commit, or else one from conda-forge, which has each minor release."""
     if named:
         path = shutil.which(named) or named
@@ -81,7 +81,7 @@ def find_bazel(home: Home, wanted: str, named: str = "") -> Bazel:
         return Bazel(path, version)
     minor = ".".join(wanted.split(".")[:2]) or "7.7"
     ours = download(home, "bazel", minor)
-    found = shutil.which("bazel")
+    found = shutil.which("bazel") if from_path else None
     # conda-forge's wrapper breaks arguments and signals, so a copy of it on the PATH is no use as it is.
     if found and not (Path(found).resolve().parent.parent / "conda-meta").is_dir():
         version = _bazel_version(home, found, wanted)

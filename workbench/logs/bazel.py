@@ -15,10 +15,17 @@ _SLOWEST_KEPT = 5
 class BuildStats(msgspec.Struct):
     actions_run: int = 0
     cache_hits: int = 0
+    remote_cache_hits: int = 0
     bazel_calls: int = 0
     bazel_seconds: float = 0.0
     critical_path_seconds: float = 0.0
     slowest_actions: dict[str, int] = {}
+    # What Bazel said of a remote cache that failed it. Its exit code says nothing of that.
+    remote_cache_problem: str = ""
+
+    @property
+    def hit_rate(self) -> float:
+        return self.cache_hits / max(self.cache_hits + self.actions_run, 1)
 
 
 class BazelReader:
@@ -40,6 +47,8 @@ class BazelReader:
         for line in lines:
             if "INFO: " in line:
                 self._read_summary(plain(line))
+            elif "WARNING: " in line and (found := re.match(r"WARNING: (?:.* )?Remote Cache: ?(.*)", plain(line))):
+                self.stats.remote_cache_problem = self.stats.remote_cache_problem or found[1][:200] or "it failed"
             elif ".whl" in line and (found := re.fullmatch(r"\s+\S*bazel-\S+/(\S+\.whl)\s*", plain(line))):
                 self.reported_wheels.add(found[1])
 
@@ -53,5 +62,6 @@ class BazelReader:
             for count, runner in re.findall(r"(\d[\d,]*) ([a-z][a-z -]*)", found[1]):
                 if "cache hit" in runner:
                     stats.cache_hits += int(count.replace(",", ""))
+                    stats.remote_cache_hits += int(count.replace(",", "")) * ("remote" in runner)
                 elif runner != "internal":
                     stats.actions_run += int(count.replace(",", ""))

@@ -126,6 +126,8 @@ def _items(home: Home) -> Iterator[Item]:
         # Bazel needs these again for every cold build, so they count as used when any build last ran.
         used = max(map(_changed, (downloads, *(home.build / "slots").glob("*/last-*.json"))))
         yield Item("Bazel's downloads", [str(downloads)], disk_usage(downloads), used, building)
+    for programs in home.programs.glob("*"):
+        yield Item("compiled programs", [str(programs)], disk_usage(programs), _changed(programs), busy)
     if (unpacked := home.data / "uv-cache").is_dir():
         used = max(map(_changed, (unpacked, *home.envs.glob("*/env.json"))))
         yield Item("unpacked wheels in uv's cache", [str(unpacked)], _unshared_size(unpacked), used, busy)

@@ -1,5 +1,6 @@
 """Running a run's commands on a terminal of their own, and writing its log."""
 
+import os
 import signal
 import threading
 import time
@@ -9,10 +10,12 @@ from typing import IO, Any
 import pexpect
 
 from workbench.errors import Cancelled, WorkbenchError
+from workbench.host.containers import remove_containers
 from workbench.logs.bazel import BazelReader
 from workbench.logs.fold import Folder
 from workbench.process import Step, signal_group
-from workbench.text import colours_only, without_credentials
+from workbench.redaction import without_secrets
+from workbench.text import colours_only
 
 _TERMINAL_SIZE = (50, 240)
 _POLL_SECONDS = 0.1
@@ -30,6 +33,7 @@ class LogConsole:
         self.status: list[str] = []
         # A second way to stop the running command, for when a signal to its group was not enough.
         self.escalate: Callable[[], None] = lambda: None
+        self.read_lines: Callable[[list[str]], None] = lambda _lines: None
         self._log = log
         self._tick = tick
         self._writing = threading.Lock()
@@ -49,14 +53,18 @@ class LogConsole:
         self.check_cancelled()
         self.say(f"\x1b[2m$ {step.shell_line()}\x1b[0m")
         variables = step.environment() | {"TERM": "xterm-256color", "UV_NO_PROGRESS": "1", "PIP_NO_INPUT": "1"}
+        program, *arguments = step.command()
+        # pexpect would look a relative path up from our own directory.
+        program = os.path.join(step.cwd, program) if "/" in program else program
         try:
-            child: Any = pexpect.spawn(
-                step.argv[0], step.argv[1:], cwd=step.cwd, env=variables, dimensions=_TERMINAL_SIZE
-            )
+            child: Any = pexpect.spawn(program, arguments, cwd=step.cwd, env=variables, dimensions=_TERMINAL_SIZE)
         except (pexpect.ExceptionPexpect, OSError) as error:
-            raise WorkbenchError(f"Can't start {step.argv[0]}: {error}", "Check that it is installed.") from None
+            raise WorkbenchError(f"Can't start {program}: {error}", "Check that it is installed.") from None
         child.ptyproc.delayafterclose = 0
-        folder = Folder()
+        if step.stage == "test":
+            # Nobody is there to answer, so a prompt must fail and not wait.
+            child.sendeof()
+        folder, in_time = Folder(), False
         deadline = time.monotonic() + (timeout or float("inf"))
         try:
             in_time = self._relay(child, folder, lambda: self.is_cancelled() or time.monotonic() > deadline)
@@ -68,13 +76,16 @@ class LogConsole:
             raise
         finally:
             self.status = []
+            if step.container and step.container.label and (not in_time):
+                remove_containers(step.container)
         child.wait()
         child.close()
-        self._write(folder.finish())
+        self._write(lines := folder.finish())
+        self.read_lines(lines)
         self.check_cancelled()
         if not in_time:
             return None
-        return int(-child.signalstatus if child.signalstatus else child.exitstatus)
+        return step.exit_code(-child.signalstatus if child.signalstatus else child.exitstatus)
 
     def _relay(self, child: Any, folder: Folder, should_stop: Callable[[], bool]) -> bool:
         """Copy output to the log until the command ends (True) or `should_stop` (False)."""
@@ -93,6 +104,7 @@ class LogConsole:
             self.status = folder.status
             self.bazel.read_status(self.status)
             self._write(lines)
+            self.read_lines(lines)
             if time.monotonic() >= next_look:
                 next_look = time.monotonic() + _POLL_SECONDS
                 self._tick()
@@ -117,5 +129,5 @@ class LogConsole:
         if lines:
             with self._writing:
                 self.bazel.read_log(lines)
-                self._log.write(without_credentials("\n".join(lines) + "\n").encode(errors="replace"))
+                self._log.write(without_secrets("\n".join(lines) + "\n").encode(errors="replace"))
                 self._log.flush()

@@ -1,7 +1,7 @@
 """Checking the machine outside a run, and getting what is missing where that needs no root."""
 
 from workbench.host import tools
-from workbench.recipe import Recipe
+from workbench.recipe.model import Recipe
 from workbench.runs.checks.check import Check, overruled
 from workbench.runs.checks.machine_checks import check_machine
 from workbench.runs.machine import Machine, Needs
@@ -25,6 +25,8 @@ def examine(
         needs = _usual_needs(machine, until)
         checks = overruled(check_machine(machine, needs), recipe.skip_check)
         downloads = [bazel.download for bazel in needs.bazels.values() if bazel.download]
+    if recipe.container:
+        return checks, [download for download in downloads if not download.is_here]
     failing = {check.id for check in checks if check.level == "error"}
     python = machine.environment.base
     downloads += [tools.download(home, "patchelf")] if "patchelf" in failing else []

@@ -3,25 +3,27 @@
 import os
 import socket
 import statistics
-import subprocess
-import sys
-import tempfile
-import threading
 import time
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 
 import msgspec
 
+from workbench import detached
+from workbench.envs.environment import Environment
 from workbench.errors import BadInput, NotReady, WorkbenchError
+from workbench.host.containers import remove_containers
 from workbench.runs.checks.check import OVERRULABLE, Check
-from workbench.runs.folder import RunFolder, list_runs, public_json, run_numbers
-from workbench.runs.plan import Plan, stages_until
+from workbench.runs.folder import RunFolder, list_runs
+from workbench.runs.plan import Plan, stages_until, stored_plan
 from workbench.runs.planning.planner import make_plan
 from workbench.runs.record import Record, Stage
 from workbench.runs.slot import Slot
+from workbench.runs.slurm.jobs import cancel_jobs, jobs_of, state_of
+from workbench.runs.slurm.submit import submit
 from workbench.settings import Home
-from workbench.storage import digest, load, locked, try_lock, write_atomically
+from workbench.sources.vault import Vault
+from workbench.storage import digest, load, locked, remove_tree, save, try_lock
 from workbench.testing.results import FAILURES, read_results
 
 RECENT_RUNS = 100
@@ -36,58 +38,46 @@ class ChecksFailed(NotReady):
         self.checks = checks
 
 
-def start_run(home: Home, plan: Plan) -> RunFolder:
-    """Returns as soon as the worker is on its own."""
+def start_run(home: Home, plan: Plan, study: str = "") -> RunFolder:
+    """Returns as soon as the worker, or Slurm, has it."""
     if plan.errors:
         raise ChecksFailed(plan.checks)
+    home.create()
     # gc must see either no run, or one whose plan says what it needs.
     with locked(home.locks / "gc", shared=True):
-        folder = _new_folder(home)
-        lock = try_lock(folder.lock)
-        assert lock is not None
+        folder = RunFolder(home, detached.claim_number(home.runs))
+        lock = None
         try:
+            lock = try_lock(folder.lock)
+            assert lock is not None
             folder.log.touch()
-            write_atomically(folder.plan_file, public_json(plan))
-            folder.write(_first_record(home, folder, plan))
-            _spawn_worker(home, folder, plan, lock)
+            save(folder.plan_file, plan)
+            folder.write(msgspec.structs.replace(_first_record(home, folder, plan), study=study))
+            if plan.recipe.uses_slurm:
+                # The nodes may not see the user's clones.
+                keep_sources(Vault(home), plan, folder.id)
+                submit(home, folder.path, plan.recipe, plan.until, plan.targets)
+            else:
+                detached.spawn("workbench.runs.worker", folder.path, lock, msgspec.json.encode(plan), home.variables())
+        except (OSError, WorkbenchError):
+            remove_tree(folder.path)
+            raise
         finally:
-            os.close(lock)
+            if lock is not None:
+                os.close(lock)
     return folder
 
 
-def _new_folder(home: Home) -> RunFolder:
-    home.runs.mkdir(parents=True, exist_ok=True)
-    for number in count(max(run_numbers(home), default=0) + 1):
-        try:
-            RunFolder(home, number).path.mkdir()
-            break
-        except FileExistsError:
-            continue
-    return RunFolder(home, number)
-
-
-def _spawn_worker(home: Home, folder: RunFolder, plan: Plan, lock: int) -> None:
-    variables = os.environ | ({"WORKBENCH_HOME": str(home.root)} if home.root else {})
-    # The stored plan hides credentials, so the worker gets the whole one in a file without a name.
-    with tempfile.TemporaryFile() as whole_plan, (folder.path / "worker.log").open("ab") as output:
-        whole_plan.write(msgspec.json.encode(plan))
-        whole_plan.seek(0)
-        worker = subprocess.Popen(
-            [sys.executable, "-P", "-m", "workbench.runs.worker", str(folder.id), str(lock)],
-            cwd="/",
-            env=variables,
-            stdin=whole_plan,
-            stdout=output,
-            stderr=output,
-            pass_fds=[lock],
-            start_new_session=True,
-        )
-    threading.Thread(target=worker.wait, daemon=True).start()
+def keep_sources(vault: Vault, plan: Plan, run: int) -> None:
+    for name, source in plan.resolved.fetched().items():
+        vault.keep(source, f"refs/runs/{run}/{name}")
 
 
 def _first_record(home: Home, folder: RunFolder, plan: Plan) -> Record:
     recipe, job = plan.recipe, plan.tests
     selection = digest(job.selection, recipe.keyword, recipe.backend, recipe.plugin_package) if job else ""
+    if plan.command:
+        selection = digest(recipe.command, bool(recipe.maxtext), recipe.maxtext_option, recipe.backend)
     built = [kind for build in plan.builds for kind in build.kinds]
     kinds = {"build": digest(Path(plan.slot).name, built, plan.is_full_build), "test": selection}
     stages = [Stage(name, kind=kinds.get(name, plan.env.name)) for name in stages_until(plan.until)]
@@ -102,7 +92,7 @@ def _first_record(home: Home, folder: RunFolder, plan: Plan) -> Record:
         stage.expected_seconds = statistics.median(times[:3]) if times else None
     return Record(
         id=folder.id, status="queued", recipe=recipe, until=plan.until, sources=plan.sources, stages=stages,
-        warnings=[check.message for check in plan.checks if check.level == "warning" and check.id != "build-changes"],
+        warnings=plan.warnings,
         targets=plan.targets, rocm=plan.rocm.version if plan.rocm else "", selection=selection,
         created=time.time(), host=socket.gethostname(), folder=str(folder.path),
     )  # fmt: skip
@@ -110,16 +100,10 @@ def _first_record(home: Home, folder: RunFolder, plan: Plan) -> Record:
 
 def plan_rerun(home: Home, folder: RunFolder, *, only_failed: bool) -> Plan:
     """The same trees again, edits included, whatever has happened to the branches and checkouts since."""
-    earlier = load(folder.plan_file, Plan)
-    if earlier is None:
-        raise BadInput(f"The plan of run {folder.id} is damaged.", "Start it afresh with: workbench run")
+    earlier = stored_plan(folder)
     recipe = earlier.recipe
-    if b"***" in msgspec.json.encode([recipe.index_url, recipe.find_links, recipe.wheel, recipe.rocm_index_url]):
-        fix = "Start it afresh with workbench run, or keep the login in ~/.netrc."
-        raise BadInput(f"Run {folder.id} used a URL with credentials, which are never stored.", fix)
     # The tags that named this version may be gone by now.
-    fetched = [wheel.prebuilt for wheel in earlier.wheels if wheel.prebuilt]
-    if version := next((wheel.version for wheel in fetched if not wheel.file and not wheel.is_private), ""):
+    if version := earlier.prebuilt_version:
         recipe = msgspec.structs.replace(recipe, prebuilt_version=version)
     if only_failed:
         unfinished = read_results(folder.results).with_outcome(*FAILURES, "not_run")
@@ -137,6 +121,7 @@ def plan_rerun(home: Home, folder: RunFolder, *, only_failed: bool) -> Plan:
 def request_cancel(folder: RunFolder) -> None:
     """A file, not a signal, so that it works from another host and can never hit another process."""
     folder.cancel_request.touch()
+    cancel_jobs(jobs_of(folder.path), only_waiting=True)
 
 
 def cancel_run(folder: RunFolder, patience: float = 90) -> Record:
@@ -150,9 +135,17 @@ def cancel_run(folder: RunFolder, patience: float = 90) -> Record:
                     f"Run {folder.id} has not stopped yet.", f"Its worker is pid {record.pid} on {record.host}."
                 )
             time.sleep(0.05)
+    if jobs := jobs_of(folder.path):
+        cancel_jobs(jobs, only_waiting=False)
+        deadline = time.monotonic() + patience
+        while not all(state_of(job, fresh=True).has_ended for job in jobs) and time.monotonic() < deadline:
+            time.sleep(0.5)
     if record.status == "lost" and (plan := load(folder.plan_file, Plan)):
         slot = Slot(plan.slot)
         if (lease := try_lock(slot.lock)) is not None:
             slot.stop_abandoned_build()
+            os.close(lease)
+        if plan.smoke and plan.smoke.container and (lease := try_lock(Environment(folder.home, plan.env).lock)):
+            remove_containers(plan.smoke.container)
             os.close(lease)
     return record

@@ -5,13 +5,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from workbench.envs.environment import EnvSpec, choose_environment
-from workbench.host import tools
+from workbench.envs.environment import EnvSpec, choose_environment, choose_environment_in
+from workbench.errors import BadInput
+from workbench.host import resources, tools
+from workbench.host.containers import Engine, Image, mounted
+from workbench.host.debugger import find_debugger
 from workbench.host.detect import Detection, choose_gpus, detect_gpus, targets_of
 from workbench.host.gpu import Gpu
-from workbench.host.rocm import Rocm, find_rocm, rocm_at
+from workbench.host.rocm import Rocm, find_rocm, rocm_at, rocm_in
 from workbench.host.rocm_setup import RocmChoice, choose_rocm, is_sdk
-from workbench.recipe import Recipe
+from workbench.process import Container
+from workbench.recipe.model import MANYLINUX, Recipe
+from workbench.runs.manylinux import ImageRecipe, manylinux_recipe
 from workbench.settings import Home
 from workbench.upstream.gfx import expand_targets
 
@@ -29,6 +34,7 @@ class Needs:
     clang: bool = False
     host_compiler: bool = False
     patchelf: bool = False
+    debugger: bool = False
     # By the version that a commit asks for, the Bazel that will be used.
     bazels: dict[str, tools.Bazel] = field(default_factory=dict)
     jax_version: str = ""
@@ -38,10 +44,44 @@ class Needs:
 
 
 class Machine:
-    def __init__(self, home: Home, recipe: Recipe) -> None:
+    def __init__(self, home: Home, recipe: Recipe, *, is_login_node: bool = False) -> None:
         self.home = home
         self.recipe = recipe
+        self.is_login_node = is_login_node
         self.variables = os.environ | recipe.variables()
+
+    @property
+    def is_provisional(self) -> bool:
+        """The run will be on a node or in an image that can't be looked at yet, and is planned again there."""
+        return self.is_login_node or (bool(self.recipe.container) and self.image is None)
+
+    @cached_property
+    def engine(self) -> Engine:
+        return Engine(self.home, self.recipe.container_option)
+
+    @cached_property
+    def image_recipe(self) -> ImageRecipe | None:
+        return manylinux_recipe(self.home, self.recipe) if self.recipe.container == MANYLINUX else None
+
+    @cached_property
+    def image(self) -> Image | None:
+        if self.recipe.container and self.recipe.into:
+            raise BadInput("--into names a Python outside the container.", "Leave one of the two out.")
+        if not self.recipe.container or self.is_login_node:
+            return None
+        return self.engine.look_into(self.image_recipe.tag if self.image_recipe else self.recipe.container)
+
+    @cached_property
+    def container(self) -> Container | None:
+        if self.image is None:
+            return None
+        home = self.home
+        container = self.engine.container(self.image.id)
+        # The image has no account for this user, and Bazel wants a name and a home.
+        container = container.with_options(f"--env=HOME={home.build}", f"--env=USER=user{os.getuid()}")
+        container = mounted(container, home.data, home.build)
+        own_rocm = [self.rocm.path] if self.rocm and not self.rocm.in_image else []
+        return mounted(container, *own_rocm, read_only=True)
 
     @cached_property
     def _installed_rocm(self) -> Rocm | None:
@@ -69,6 +109,10 @@ class Machine:
 
     @cached_property
     def rocm_choice(self) -> RocmChoice:
+        if self.recipe.container == MANYLINUX or (self.recipe.container and not self.recipe.rocm):
+            return RocmChoice(rocm_in(self.image.facts) if self.image else None)
+        if self.is_login_node and self.recipe.rocm.startswith("/") and not os.path.exists(self.recipe.rocm):
+            return RocmChoice(None)
         if not self.recipe.rocm:
             return RocmChoice(self._installed_rocm)
         return choose_rocm(self.home, self.recipe, self.targets if is_sdk(self.recipe) else [])
@@ -87,8 +131,42 @@ class Machine:
 
     @cached_property
     def environment(self) -> EnvSpec:
+        if self.image and self.container:
+            return choose_environment_in(self.home, self.recipe, self.image, self.container)
         return choose_environment(self.home, self.recipe)
 
     @cached_property
     def clang(self) -> tools.Compiler | None:
-        return tools.find_clang(self.home, self.recipe.clang, self.rocm)
+        if self.recipe.container:
+            facts = self.image.facts if self.image else {}
+            path, major = self.recipe.clang or facts.get("clang"), facts.get("clang_major", "")
+            return tools.Compiler(path, int(major) if major.isdecimal() else None) if path else None
+        return tools.find_clang(self.home, "" if self.is_login_node else self.recipe.clang, self.rocm)
+
+    @cached_property
+    def host_compiler(self) -> str | None:
+        if self.image:
+            return self.image.facts.get("gcc") if "g++" in self.image.facts else self.image.facts.get("clang")
+        return tools.find_host_compiler()
+
+    @cached_property
+    def patchelf(self) -> str | None:
+        return self.image.facts.get("patchelf") if self.image else tools.find_patchelf(self.home)
+
+    @cached_property
+    def debugger(self) -> str | None:
+        if self.image:
+            return self.image.facts.get("rocgdb") or self.image.facts.get("gdb")
+        return find_debugger(self.rocm if self.recipe.backend == "rocm" else None)
+
+    @property
+    def build_python(self) -> str:
+        """The Python that runs build.py."""
+        return self.image.own_python if self.image else tools.base_python()
+
+    @property
+    def platform(self) -> str:
+        return self.image.platform if self.image else resources.platform_identity()
+
+    def toolchain_fingerprint(self, compiler: str) -> str:
+        return self.image.id if self.image else compiler and tools.compiler_fingerprint(compiler)

@@ -3,14 +3,16 @@
 import msgspec
 
 from workbench.envs.environment import EnvSpec
+from workbench.errors import BadInput
 from workbench.host.gpu import Gpu
 from workbench.host.rocm import Rocm
 from workbench.host.tools import Download
 from workbench.process import Step
-from workbench.recipe import STAGES, Recipe
+from workbench.recipe.model import STAGES, Recipe
 from workbench.runs.checks.check import Check
+from workbench.runs.folder import RunFolder
 from workbench.sources.source import Source
-from workbench.storage import Stored
+from workbench.storage import Stored, load
 from workbench.testing.runner import Job
 from workbench.wheels.prebuilt import Prebuilt
 
@@ -23,9 +25,13 @@ class Resolved(msgspec.Struct):
     plugin_repo: Source | None = None
     plugin_xla: Source | None = None
     notes: list[Check] = []
+    maxtext: Source | None = None
+    # The forks' commits that did not apply, as `xla:COMMIT`.
+    dropped: list[str] = []
 
     def fetched(self) -> dict[str, Source]:
         named = {"jax": self.jax, "xla": self.xla, "plugin_repo": self.plugin_repo, "plugin_xla": self.plugin_xla}
+        named["maxtext"] = self.maxtext
         return {name: source for name, source in named.items() if source and source.tree}
 
 
@@ -59,6 +65,14 @@ class Build(msgspec.Struct):
     made_from: dict[str, str] = {}
 
 
+class MaxTextPlan(msgspec.Struct):
+    """It comes from a release's `wheel`, or else from the plan's resolved source."""
+
+    title: str
+    requirements: list[str]
+    wheel: str = ""
+
+
 class Plan(Stored, kw_only=True):
     layout: str | None
     sources: dict[str, Source | None]
@@ -83,11 +97,32 @@ class Plan(Stored, kw_only=True):
     gpus: list[Gpu] = []
     smoke: Step | None = None
     tests: Job | None = None
+    # The last stage's command, in place of the tests.
+    command: Step | None = None
+    maxtext: MaxTextPlan | None = None
+    # It is for a node or an image that could not be looked at, and is made again there.
+    is_provisional: bool = False
 
     @property
     def errors(self) -> list[Check]:
         return [check for check in self.checks if check.level == "error"]
 
+    @property
+    def prebuilt_version(self) -> str:
+        fetched = [wheel.prebuilt for wheel in self.wheels if wheel.prebuilt]
+        return next((wheel.version for wheel in fetched if not wheel.file and not wheel.is_private), "")
+
+    @property
+    def warnings(self) -> list[str]:
+        """Those that still matter once the run has ended."""
+        return [check.message for check in self.checks if check.level == "warning" and check.id != "build-changes"]
+
 
 def stages_until(last: str) -> tuple[str, ...]:
     return STAGES[: STAGES.index(last) + 1]
+
+
+def stored_plan(folder: RunFolder) -> Plan:
+    if (plan := load(folder.plan_file, Plan)) is None:
+        raise BadInput(f"The plan of run {folder.id} is damaged.", "Start it afresh with: workbench run")
+    return plan

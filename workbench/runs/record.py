@@ -6,7 +6,9 @@ import msgspec
 
 from workbench.logs.bazel import BuildStats
 from workbench.logs.diagnosis import Finding
-from workbench.recipe import Recipe
+from workbench.logs.training import Training
+from workbench.process import describe_exit
+from workbench.recipe.model import Recipe
 from workbench.sources.source import Source
 from workbench.storage import Stored
 from workbench.testing.results import Counts
@@ -42,6 +44,27 @@ class Progress(msgspec.Struct):
     lines: list[str] = []
 
 
+class CommandResult(msgspec.Struct):
+    """`exit_code` is negative for a signal, and None while the command runs or when it ran out of time."""
+
+    argv: list[str]
+    exit_code: int | None = None
+    timed_out: bool = False
+    training: Training | None = None
+
+    def summary(self) -> str:
+        if self.timed_out:
+            return "the command ran out of time"
+        ending = (
+            "the command runs" if self.exit_code is None else f"the command ended with {describe_exit(self.exit_code)}"
+        )
+        return (
+            self.training.summary()
+            if self.training and (not self.exit_code or self.training.nan_step is not None)
+            else ending
+        )
+
+
 class Failure(msgspec.Struct):
     message: str
     fix: str
@@ -58,6 +81,7 @@ class Record(Stored, kw_only=True):
     wheels: list[Wheel] = []
     env: EnvName | None = None
     tests: Counts | None = None
+    command: CommandResult | None = None
     findings: list[Finding] = []
     error: Failure | None = None
     warnings: list[str] = []
@@ -73,6 +97,8 @@ class Record(Stored, kw_only=True):
     host: str = ""
     pid: int | None = None
     folder: str = ""
+    # The bisection or the matrix that it is part of.
+    study: str = ""
 
     @property
     def is_live(self) -> bool:
@@ -87,6 +113,9 @@ class Record(Stored, kw_only=True):
     @property
     def current_stage(self) -> Stage | None:
         return next((stage for stage in reversed(self.stages) if stage.status != "pending"), None)
+
+    def has_passed(self, stage_name: str) -> bool:
+        return any(stage.name == stage_name and stage.status == "passed" for stage in self.stages)
 
     def elapsed(self) -> float:
         if self.is_live:
@@ -119,6 +148,8 @@ class Record(Stored, kw_only=True):
             return f"waiting for {self.waiting_for}" if self.waiting_for else "starting"
         if self.tests:
             return f"{self.tests.summary()} on {self.tests.backend}"
+        if self.command and self.status in ("running", "passed", "failed"):
+            return self.command.summary()
         if self.status == "passed":
             return f"until {self.until}"
         return f"{'in' if self.is_live else 'at'} {stage.name}" if stage else ""

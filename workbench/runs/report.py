@@ -9,14 +9,15 @@ from pathlib import Path
 
 from workbench.logs.diagnosis import Location, location_in
 from workbench.logs.logfile import LogFile
-from workbench.recipe import as_toml
+from workbench.recipe.writing import as_toml
+from workbench.redaction import HIDDEN, TOKEN_FORMATS, without_secrets
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import Record
-from workbench.text import duration, plain, without_credentials
+from workbench.text import duration, fenced, plain
 
+# A report goes to strangers, so it also hides what only looks like a secret.
 _SECRET_NAME = r"\w*(?:TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|API_?KEY|ACCESS_?KEY|_KEY\b|AUTHORIZATION)\w*"
 _ASSIGNED_SECRET = re.compile(rf"""(?i)({_SECRET_NAME}["']?\s*[=:]\s*["']?(?:Bearer[ :%20]*|Basic )?)[^\s"']+""")
-_TOKEN = re.compile(r"\b(?:gh[pousr]_|github_pat_|hf_|glpat-|xox[abp]-|AKIA)[\w-]{12,}")
 
 
 def first_error_in_source(record: Record) -> Location | None:
@@ -44,13 +45,8 @@ def editor_command(location: Location) -> list[str]:
     return [*editor, place] if name in ("hx", "subl", "zed") else [*editor, f"+{location.line}", location.path]
 
 
-def without_secrets(text: str, record: Record) -> str:
-    """Hides what looks like a secret, and the values of variables that are named like one, wherever they appear."""
-    variables = os.environ | record.recipe.variables()
-    values = [value for name, value in variables.items() if re.fullmatch(_SECRET_NAME, name, re.IGNORECASE)]
-    for value in sorted((value for value in values if len(value) >= 6), key=len, reverse=True):
-        text = text.replace(value, "***")
-    text = _TOKEN.sub("***", _ASSIGNED_SECRET.sub(r"\1***", without_credentials(text)))
+def fit_to_send(text: str) -> str:
+    text = TOKEN_FORMATS.sub(HIDDEN, _ASSIGNED_SECRET.sub(rf"\1{HIDDEN}", without_secrets(text)))
     return text.replace(f"{Path.home()}/", "~/")
 
 
@@ -76,10 +72,10 @@ def bug_report(record: Record, folder: RunFolder) -> str:
     parts = [f"# Run {record.id} {record.status}", record.error.message if record.error else ""]
     parts += [f"- **{finding.id}**: {finding.cause} {finding.fix}".rstrip() for finding in record.findings[:5]]
     parts += ["## Versions", "| | |\n|---|---|\n" + "\n".join(f"| {name} | {value} |" for name, value in facts.items())]
-    parts += ["## Recipe", _fenced(as_toml(record.recipe), "toml"), "## Log excerpt", _fenced(_excerpt(record, folder))]
+    parts += ["## Recipe", fenced(as_toml(record.recipe), "toml"), "## Log excerpt", fenced(_excerpt(record, folder))]
     if folder.packages.exists():
-        parts += ["## Packages", _fenced(folder.packages.read_text())]
-    return without_secrets("\n\n".join(filter(None, parts)) + "\n", record)
+        parts += ["## Packages", fenced(folder.packages.read_text())]
+    return fit_to_send("\n\n".join(filter(None, parts)) + "\n")
 
 
 def _excerpt(record: Record, folder: RunFolder) -> str:
@@ -91,8 +87,3 @@ def _excerpt(record: Record, folder: RunFolder) -> str:
         return "\n".join(plain(line.text)[:600] for line in log.lines_from(start, 40))
     finally:
         log.close()
-
-
-def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

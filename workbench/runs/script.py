@@ -6,17 +6,21 @@ import re
 import shlex
 from pathlib import Path
 
+import msgspec
+
 from workbench.envs.environment import INSIDE
+from workbench.envs.guard import STARTUP
+from workbench.errors import BadInput
 from workbench.host import tools
 from workbench.host.rocm_setup import is_sdk, sdk_steps
-from workbench.process import Step, is_passed_through
-from workbench.recipe import is_url
+from workbench.process import RUN_FOLDER, Step, is_passed_through
+from workbench.recipe.model import is_url
+from workbench.redaction import without_secrets
 from workbench.runs.plan import Build, Plan, PlannedWheel, stages_until
 from workbench.settings import Home
 from workbench.sources.remotes import Clone, locate
 from workbench.sources.source import Source
 from workbench.sources.vault import Vault
-from workbench.text import without_credentials
 from workbench.upstream.workarounds import workaround_named
 
 _PRELUDE = """\
@@ -68,9 +72,15 @@ class ScriptWriter:
             str(INSIDE): "$WORK/helpers",
             str(tools.FETCH_SCRIPT.parent): "$WORK/helpers",
             tools.uv_program(): "$WORK/tools/bin/uv",
+            RUN_FOLDER: "$WORK",
         }
 
     def write(self) -> str:
+        recipe = self.plan.recipe
+        if recipe.container or recipe.uses_slurm or recipe.maxtext:
+            raise BadInput(
+                "A script can't hold a container, Slurm or MaxText.", "'workbench plan' lists their commands."
+            )
         parts = {
             "sources": self._sources,
             "build": self._build,
@@ -84,7 +94,7 @@ class ScriptWriter:
         return "\n".join(self.lines) + "\n"
 
     def _word(self, text: str) -> str:
-        pieces = re.split(f"({'|'.join(map(re.escape, self._moved))})", without_credentials(text))
+        pieces = re.split(f"({'|'.join(map(re.escape, self._moved))})", without_secrets(text))
         quoted = (
             f'"{self._moved[piece]}"' if piece in self._moved else shlex.quote(piece) for piece in pieces if piece
         )
@@ -193,6 +203,16 @@ class ScriptWriter:
 
     def _test(self) -> None:
         job, jax = self.plan.tests, self.plan.resolved.jax
+        self.lines.append('mkdir -p "$WORK/helpers/startup"')
+        self._file(STARTUP / "sitecustomize.py")
+        if self.plan.recipe.backtrace:
+            self._file(INSIDE / "backtrace.gdb")
+        if command := self.plan.command:
+            # Each time the script runs it makes new wheels, which no cached program fits.
+            self.lines.append('rm -rf "$WORK/env/guard" && mkdir -p "$WORK/env/guard"')
+            variables = {name: value for name, value in command.env.items() if not name.endswith("_CONSTRAINT")}
+            self.lines.append(self._step(msgspec.structs.replace(command, env=variables)))
+            return
         if job is None or jax is None:
             self.lines.append("echo 'ERROR: the tests need the JAX source, which could not be fetched' >&2 && exit 3")
             return

@@ -8,6 +8,7 @@ from workbench.runs.console import LogConsole
 from workbench.runs.folder import RunFolder
 from workbench.runs.plan import Plan
 from workbench.runs.record import Progress
+from workbench.runs.slurm.jobs import Job
 from workbench.settings import Home
 from workbench.sources.vault import Vault
 from workbench.storage import try_lock
@@ -17,15 +18,17 @@ _SAVE_SECONDS = 0.25
 
 
 class Session:
-    def __init__(self, home: Home, folder: RunFolder, plan: Plan) -> None:
+    def __init__(self, home: Home, folder: RunFolder, plan: Plan, job: Job | None = None) -> None:
         self.home = home
         self.folder = folder
         self.plan = plan
+        self.job = job
         self.record = folder.record()
         self.vault = Vault(home)
         self.runner: Runner | None = None
         self.was_signalled = False
-        self.console = LogConsole(folder.log.open("ab"), self.is_cancelled, self._show_console)
+        self.done_of_total: tuple[int, int] | None = None
+        self.console = LogConsole(folder.log.open("ab", buffering=0), self.is_cancelled, self._show_console)
         self._leases: dict[Path, int] = {}
         self._saved = 0.0
 
@@ -42,7 +45,7 @@ class Session:
             self.save()
 
     def _show_console(self) -> None:
-        self.show(Progress(*self.console.bazel.progress or (0, 0), self.console.status[:8]))
+        self.show(Progress(*self.done_of_total or self.console.bazel.progress or (0, 0), self.console.status[:8]))
 
     def lease(self, lock: Path, what: str) -> None:
         """Wait until no other run uses `what`. Every run leases in the same order, so none can wait in a circle."""

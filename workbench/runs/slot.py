@@ -8,6 +8,8 @@ from pathlib import Path
 
 import psutil
 
+from workbench.host.containers import remove_containers
+from workbench.process import Container
 from workbench.runs.checks.check import Check, ok, warning
 from workbench.runs.plan import Build
 from workbench.sources.vault import Vault
@@ -20,16 +22,22 @@ class LastBuild(Stored, kw_only=True):
     trees: dict[str, str]
 
 
+class Building(Stored, kw_only=True):
+    output_base: str
+    container: Container | None = None
+
+
 class Slot:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self.lock = self.path / "lease"
-        # Exists while Bazel may be working here, and holds the output base.
-        self.building = self.path / "building"
+        # Exists while Bazel may be working here.
+        self.building = self.path / "building.json"
 
-    def remember(self, build: Build) -> None:
+    def begin(self, build: Build) -> None:
         trees = {Path(folder).name: source.tree or "" for folder, source in build.checkouts.items()}
         save(self.path / f"last-{build.name}.json", LastBuild(settings=build.settings, trees=trees))
+        save(self.building, Building(output_base=build.output_base, container=build.step.container))
 
     def changes(self, vault: Vault, build: Build) -> Check:
         """What differs from the last build here. A warning means that Bazel starts over."""
@@ -61,11 +69,11 @@ class Slot:
 
     def stop_abandoned_build(self) -> bool:
         """Bazel's server builds on when its worker is killed. Call this only while holding the lease."""
-        try:
-            output_base = self.building.read_text()
-        except OSError:
+        if (building := load(self.building, Building)) is None:
             return False
-        stop_server(Path(output_base))
+        if building.container:
+            remove_containers(building.container)
+        stop_server(Path(building.output_base))
         self.building.unlink(missing_ok=True)
         return True
 
@@ -107,3 +115,9 @@ def stop_server(output_base: Path) -> None:
         for process in (server, *actions):
             with suppress(psutil.Error):
                 process.kill()
+
+
+def stop_servers_under(folder: Path) -> None:
+    """Of every slot in a build folder."""
+    for output_base in folder.glob("slots/*/bazel-*"):
+        stop_server(output_base)

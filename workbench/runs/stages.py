@@ -5,25 +5,27 @@ from collections.abc import Callable
 from pathlib import Path
 
 from workbench.envs.environment import Environment
+from workbench.envs.guard import Guard
 from workbench.envs.install import Installer
 from workbench.envs.smoke import TIME_LIMIT, smoke_failure, smoke_identity
+from workbench.envs.verify import find_damage
 from workbench.errors import WorkbenchError
-from workbench.host.rocm_setup import set_up_rocm
+from workbench.host.containers import remove_containers
 from workbench.host.tools import fetch_tools
 from workbench.process import describe_exit
-from workbench.recipe import WHEEL_KINDS
+from workbench.recipe.model import WHEEL_KINDS
 from workbench.runs import wheel_checks
 from workbench.runs.built_wheels import find_built, wheels_in
-from workbench.runs.folder import public_json
-from workbench.runs.launch import ChecksFailed
-from workbench.runs.plan import Build
-from workbench.runs.planning.planner import make_plan
+from workbench.runs.command_stage import run_command
+from workbench.runs.launch import keep_sources
+from workbench.runs.plan import Build, MaxTextPlan
 from workbench.runs.record import EnvName
 from workbench.runs.session import Session
+from workbench.runs.settling import settle_in
 from workbench.runs.slot import Slot, interrupt_server
 from workbench.runs.test_stage import run_tests, runner_of
 from workbench.storage import digest, remove_tree, write_atomically
-from workbench.wheels.metadata import Wheel, applicable
+from workbench.wheels.metadata import Wheel, applicable, parse_name
 from workbench.wheels.prebuilt import obtain
 from workbench.wheels.store import Store
 
@@ -33,9 +35,8 @@ def sources(session: Session) -> None:
     home, console = session.home, session.console
     for name, source in session.plan.resolved.fetched().items():
         console.say(f"{name}: {source.repo} at {source.label()}")
-        session.vault.keep(source, f"refs/runs/{session.record.id}/{name}")
-    if session.plan.rocm_to_set_up:
-        _set_up_rocm(session)
+    keep_sources(session.vault, session.plan, session.record.id)
+    settle_in(session)
     plan = session.plan
     for check in plan.checks:
         if check.level != "ok" or check.id in ("build-changes", "patches", "workarounds", "prebuilt"):
@@ -49,17 +50,6 @@ def sources(session: Session) -> None:
     wheel_checks.check_set(plan, session.record.wheels)
     if plan.builds:
         _prepare_slot(session)
-
-
-def _set_up_rocm(session: Session) -> None:
-    plan = session.plan
-    set_up_rocm(session.home, plan.recipe, plan.targets, Path(plan.rocm_to_set_up), session.console)
-    # Only now can its version be read and its parts be checked.
-    session.plan = plan = make_plan(session.home, plan.recipe, plan.until, resolved=plan.resolved)
-    write_atomically(session.folder.plan_file, public_json(plan))
-    session.record.rocm = plan.rocm.version if plan.rocm else ""
-    if plan.errors:
-        raise ChecksFailed(plan.checks)
 
 
 def _prepare_slot(session: Session) -> None:
@@ -83,6 +73,7 @@ def _add_wheel(session: Session, wheel: Wheel) -> None:
     session.record.wheels.sort(key=lambda added: WHEEL_KINDS.index(added.kind))
     session.console.say(f"{wheel.kind}: {Path(wheel.file).name} ({wheel.origin})")
     wheel_checks.check_targets(session.plan, wheel, session.console)
+    wheel_checks.check_platform_tag(session.plan, wheel, session.console)
 
 
 def build(session: Session) -> None:
@@ -108,8 +99,7 @@ def _run_build(session: Session, one: Build, store: Store) -> None:
     before = wheels_in(one)
     console.bazel.reported_wheels.clear()
     if one.output_base:
-        slot.remember(one)
-        slot.building.write_text(one.output_base)
+        slot.begin(one)
         console.escalate = lambda: interrupt_server(Path(one.output_base))
         session.record.build = console.bazel.stats
     try:
@@ -118,6 +108,8 @@ def _run_build(session: Session, one: Build, store: Store) -> None:
         console.escalate = lambda: None
         console.bazel.progress = None
         slot.building.unlink(missing_ok=True)
+    if problem := console.bazel.stats.remote_cache_problem:
+        session.record.warnings.append(f"The remote cache failed, so Bazel built without it: {problem}")
     if code != 0:
         raise WorkbenchError(f"The build of {', '.join(one.kinds)} ended with {describe_exit(code or 0)}.")
     wanted = [planned for planned in session.plan.wheels if planned.kind in one.kinds]
@@ -129,17 +121,50 @@ def _run_build(session: Session, one: Build, store: Store) -> None:
 
 
 def install(session: Session) -> None:
+    if session.plan.is_provisional:
+        settle_in(session)
+        for wheel in session.record.wheels:
+            wheel_checks.check_targets(session.plan, wheel, session.console)
     plan, environment = session.plan, Environment(session.home, session.plan.env)
-    installer = Installer(environment, session.console, plan.recipe.find_links)
-    wheel_checks.check_set(plan, session.record.wheels)
+    installer, wheels = Installer(environment, session.console, plan.recipe.find_links), session.record.wheels
+    wheel_checks.check_set(plan, wheels)
     session.lease(environment.lock, f"the environment '{plan.env.name}'")
-    installer.install(session.record.wheels, session.record.id)
+    if plan.smoke and plan.smoke.container:
+        remove_containers(plan.smoke.container)
+    if [wheel.sha256 for wheel in wheels] != [wheel.sha256 for wheel in environment.state.wheels]:
+        session.lease(environment.visitors, f"a command to leave the environment '{plan.env.name}'")
+    installer.install(wheels, session.record.id)
+    environment.update(recipe=plan.recipe)
+    session.release(environment.visitors)
     session.record.env = EnvName(plan.env.name, plan.env.python)
     if plan.tests and plan.resolved.jax:
         installer.satisfy(applicable(plan.tests.requirements, plan.env.base.version), essential=False)
         session.vault.check_out(plan.resolved.jax, environment.checkout)
+    if plan.maxtext:
+        _install_maxtext(session, installer, plan.maxtext)
+    if plan.command:
+        Guard(environment).add_installers()
     lines = [f"{name}=={found.version}\n" for name, found in sorted(environment.packages().items())]
     write_atomically(session.folder.packages, "".join(lines).encode())
+
+
+def _install_maxtext(session: Session, installer: Installer, maxtext: MaxTextPlan) -> None:
+    environment = installer.environment
+    needs = applicable(maxtext.requirements, environment.spec.base.version)
+    # Its lists are a lock file written as floors, and its own setup takes the lowest too.
+    installer.satisfy(needs, essential=False, options=["--resolution=lowest-direct"])
+    if source := session.plan.resolved.maxtext:
+        session.vault.check_out(source, environment.maxtext)
+    elif (found := environment.packages().get("maxtext")) is None or found.version != str(
+        parse_name(maxtext.wheel).version
+    ):
+        installer.add_wheel(maxtext.wheel)
+    if damage := find_damage(environment, quickly=True):
+        raise WorkbenchError(f"Installing {maxtext.title} changed {damage[0]}.", "workbench verify --restore")
+
+
+def try_out(session: Session) -> None:
+    (run_command if session.plan.command else run_tests)(session)
 
 
 def smoke(session: Session) -> None:
@@ -168,5 +193,5 @@ def smoke(session: Session) -> None:
 
 
 STAGE_WORK: dict[str, Callable[[Session], None]] = {
-    "sources": sources, "build": build, "install": install, "smoke": smoke, "test": run_tests,
+    "sources": sources, "build": build, "install": install, "smoke": smoke, "test": try_out,
 }  # fmt: skip

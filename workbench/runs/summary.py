@@ -1,8 +1,12 @@
 """Plans and runs in words, the same for the app and the commands."""
 
+import shlex
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from workbench.charts import chart, side_by_side, value_range
 from workbench.logs.bazel import BuildStats
+from workbench.logs.training import CURVES, TrainingStep, curve
 from workbench.runs.record import Record
 from workbench.text import counted, duration
 
@@ -16,7 +20,8 @@ def progress_line(record: Record) -> str:
         return record.outcome()
     parts = [f"{stage.name} {duration(stage.elapsed())}"]
     if progress and progress.total:
-        parts.append(f"{progress.done:,} of {progress.total:,} {'tests' if stage.name == 'test' else 'actions'}")
+        unit = "steps" if record.command else "tests" if stage.name == "test" else "actions"
+        parts.append(f"{progress.done:,} of {progress.total:,} {unit}")
     if (left := record.time_left()) is not None and left >= 1:
         parts.append(f"about {duration(left)} left")
     return ", ".join(parts)
@@ -24,6 +29,8 @@ def progress_line(record: Record) -> str:
 
 def build_line(stats: BuildStats) -> str:
     line = f"{counted(stats.actions_run, 'action')} run, {counted(stats.cache_hits, 'cache hit')}"
+    remote = f", {stats.remote_cache_hits:,} remote" if stats.remote_cache_hits else ""
+    line += f" ({stats.hit_rate:.0%}{remote})" if stats.cache_hits else ""
     line += f"; {duration(stats.bazel_seconds)} in Bazel, critical path {duration(stats.critical_path_seconds)}"
     slowest = [f"{action} ({duration(seconds)})" for action, seconds in stats.slowest_actions.items()]
     return f"{line}; slowest: {', '.join(slowest[:3])}" if slowest else line
@@ -52,4 +59,17 @@ def plan_facts(plan: "Plan") -> list[tuple[str, str]]:
     if plan.tests:
         names = plan.tests.selection.arguments()
         facts.append(("tests", ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")))
+    if plan.command:
+        facts.append(("command", plan.maxtext.title if plan.maxtext else shlex.join(plan.recipe.command)))
+    facts += [("container", plan.recipe.container)] if plan.recipe.container else []
     return facts
+
+
+def training_charts(runs: dict[str, list[TrainingStep]], names: Sequence[str], width: int, height: int) -> list[str]:
+    """In one row. Charts of the same curve share their scale."""
+    charts = []
+    for name in names:
+        curves = {label: curve(steps, name) for label, steps in runs.items()}
+        scale, room = value_range(*curves.values()), width // (len(names) * len(runs))
+        charts += [chart(f" {label}{CURVES[name]}", points, room, height, scale) for label, points in curves.items()]
+    return side_by_side(charts)

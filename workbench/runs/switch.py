@@ -1,7 +1,11 @@
 """Moving an environment to wheels that are already stored, without a run."""
 
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+import msgspec
 
 from workbench.envs.environment import Environment
 from workbench.envs.install import Installer
@@ -45,10 +49,32 @@ def switch(environment: Environment, wheels: list[Wheel], console: Console, run:
             store.use(entry, wheel.origin)
         if problems := mismatches([wheel.file for wheel in wheels], python.version):
             raise BadInput(f"The wheels do not go together: {problems[0]}.", "Switch to a whole run's wheels.")
-        if (lease := try_lock(environment.lock)) is None:
-            holder = environment.lock.read_text() or "another command"
-            raise NotReady(f"'{environment.spec.name}' is in use by {holder}.", "Wait for it, or cancel it.")
-        try:
+        with _alone_in(environment):
             Installer(environment, console).install(wheels, run)
-        finally:
-            os.close(lease)
+            if (record := RunFolder(environment.home, run or 0).read()) and record.wheels == wheels:
+                place = (
+                    {"env": environment.spec.name, "into": ""}
+                    if environment.spec.is_ours
+                    else {"env": "", "into": environment.spec.python}
+                )
+                environment.update(recipe=msgspec.structs.replace(record.recipe, **place))
+
+
+def restore(environment: Environment, console: Console) -> None:
+    switch(environment, environment.state.wheels, console, environment.state.run)
+
+
+def put_originals_back(environment: Environment, console: Console) -> list[str]:
+    with _alone_in(environment):
+        return Installer(environment, console).put_originals_back()
+
+
+@contextmanager
+def _alone_in(environment: Environment) -> Iterator[None]:
+    with ExitStack() as leases:
+        for lock in (environment.lock, environment.visitors):
+            if (lease := try_lock(lock)) is None:
+                holder = lock.read_text() or "another command"
+                raise NotReady(f"'{environment.spec.name}' is in use by {holder}.", "Wait for it, or cancel it.")
+            leases.callback(os.close, lease)
+        yield

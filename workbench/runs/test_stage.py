@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import islice
 
+import msgspec
+
 from workbench.errors import WorkbenchError
 from workbench.logs.diagnosis import Finding
 from workbench.runs.folder import RunFolder, list_runs
@@ -21,7 +23,8 @@ def runner_of(session: Session) -> Runner:
         assert session.plan.tests is not None
         results = Results(session.folder.results)
         say, earlier = session.console.say, _earlier_results(session)
-        session.runner = Runner(session.plan.tests, results, say, session.is_cancelled, *earlier)
+        job = msgspec.structs.replace(session.plan.tests, step=session.plan.tests.step.in_run(session.folder.path))
+        session.runner = Runner(job, results, say, session.is_cancelled, *earlier)
     return session.runner
 
 

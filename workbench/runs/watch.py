@@ -3,7 +3,7 @@
 import time
 
 from workbench.errors import BadInput
-from workbench.recipe import SOURCE_KEYS, Recipe, parse_source
+from workbench.recipe.model import SOURCE_KEYS, Recipe, parse_source
 from workbench.runs.folder import RunFolder
 from workbench.runs.launch import request_cancel, start_run
 from workbench.runs.planning.planner import make_plan
@@ -25,7 +25,7 @@ class Watch:
         self.until = until
         self.run: RunFolder | None = None
         self.first_run: RunFolder | None = None
-        specs = [parse_source(getattr(recipe, key)) for key in SOURCE_KEYS]
+        specs = [parse_source(getattr(recipe, key)) for key in (*SOURCE_KEYS, "maxtext")]
         self.checkouts = [locate(home, spec.repo) for spec in specs if spec.ref is None]
         if not self.checkouts:
             raise BadInput(

@@ -11,6 +11,7 @@ from workbench.runs.planning.wheel_choice import PLUGIN_KINDS
 from workbench.storage import Stored, digest, load, save
 from workbench.upstream.gfx import covers
 from workbench.upstream.workarounds import workaround_named
+from workbench.wheels.audit import audit
 from workbench.wheels.inspection import inspect_wheel
 from workbench.wheels.metadata import Wheel, mismatches, open_wheel
 from workbench.wheels.repack import repack
@@ -46,11 +47,22 @@ def check_targets(plan: Plan, wheel: Wheel, console: Console) -> None:
         )
 
 
+def check_platform_tag(plan: Plan, wheel: Wheel, console: Console) -> None:
+    """A container is used so that the wheels run elsewhere, and this says whether they will."""
+    if not plan.recipe.container or wheel.origin == "prebuilt":
+        return
+    found = audit(Path(wheel.file))
+    console.say(f"{wheel.kind}: {found}")
+    if not found.is_true and "platform-tag" not in plan.recipe.skip_check:
+        fix = "Build in an image with an older glibc, or overrule this with --skip-check platform-tag."
+        raise WorkbenchError(f"{Path(wheel.file).name} is {found}.", fix)
+
+
 def with_workarounds(store: Store, entry: Entry, planned: PlannedWheel) -> Entry:
     """A copy of a prebuilt wheel with the plan's workarounds in it."""
     for workaround in map(workaround_named, planned.workarounds):
         key = digest(entry.sha256, workaround)
-        if patched := store.find(key):
+        if patched := store.find_whole(key):
             entry = patched
             continue
         with open_wheel(store.file(entry)) as wheel:

@@ -2,34 +2,51 @@
 
 import os
 import signal
-import sys
+import socket
 import time
 import traceback
 from contextlib import suppress
 
 import msgspec
 
-from workbench.errors import Cancelled, WorkbenchError, from_os_error
+from workbench import detached
+from workbench.errors import Cancelled, WorkbenchError, explained
 from workbench.logs.diagnosis import Finding, diagnose
+from workbench.redaction import note_secrets
 from workbench.runs.folder import RunFolder
 from workbench.runs.plan import Plan
 from workbench.runs.record import Failure, Stage
 from workbench.runs.session import Session
+from workbench.runs.slurm.jobs import Job, state_of, time_limit_words
+from workbench.runs.stacks import answer_stack_requests
 from workbench.runs.stages import STAGE_WORK
 from workbench.settings import Home
 from workbench.text import duration
 
+# Given back just before the last write, so that a run that filled the disk can still say so.
+_RESERVE_BYTES = 128 * 1024
 
-def carry_out(session: Session) -> None:
-    record = session.record
-    record.status, record.pid = "running", os.getpid()
-    for stage in record.stages:
-        _run_stage(session, stage)
-        if stage.status != "passed":
-            break
-    record.status, record.finished, record.waiting_for = stage.status, time.time(), ""
+
+def carry_out(session: Session, last_stage: str) -> None:
+    """The stages that are still to do, up to `last_stage`. A run with more of them goes back into the queue."""
+    record, reserve = session.record, session.folder.path / "reserve"
+    for name in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(name, lambda *_: setattr(session, "was_signalled", True))
+    answer_stack_requests(session)
     with suppress(OSError):
-        session.console.say(f"\x1b[1mRun {record.id} {record.status} after {duration(record.elapsed())}.\x1b[0m")
+        reserve.write_bytes(bytes(_RESERVE_BYTES))
+    record.status, record.pid, record.host, record.waiting_for = "running", os.getpid(), socket.gethostname(), ""
+    for stage in [stage for stage in record.stages if stage.status == "pending"]:
+        _run_stage(session, stage)
+        if stage.status != "passed" or stage.name == last_stage:
+            break
+    reserve.unlink(missing_ok=True)
+    if stage.status == "passed" and last_stage != record.until:
+        record.status = "queued"
+    else:
+        record.status, record.finished, record.waiting_for = stage.status, time.time(), ""
+        with suppress(OSError):
+            session.console.say(f"\x1b[1mRun {record.id} {record.status} after {duration(record.elapsed())}.\x1b[0m")
     # Whoever sees the run end may start the next at once.
     session.release()
     session.save()
@@ -43,19 +60,25 @@ def _run_stage(session: Session, stage: Stage) -> None:
         session.console.say(f"\x1b[1;36m── {stage.name} ──\x1b[0m")
         session.console.check_cancelled()
         STAGE_WORK[stage.name](session)
-    except WorkbenchError as error:
-        failure = error
-    except OSError as error:
-        failure = from_os_error(error)
     except Exception as error:
-        traceback.print_exc()
-        details = session.folder.path / "worker.log"
-        failure = WorkbenchError(f"The workbench itself failed: {error!r}", f"Please report this, with {details}.")
+        if not isinstance(error, WorkbenchError | OSError):
+            traceback.print_exc()
+        failure = explained(error, session.folder.path / detached.OUTPUT)
+    if failure and session.job:
+        failure = _as_slurm_ended_it(session.job) or failure
     stage.seconds = round(stage.elapsed(), 3)
     stage.status = "passed" if failure is None else "cancelled" if isinstance(failure, Cancelled) else "failed"
     session.record.progress = None
     if failure and stage.status == "failed":
         _explain(session, stage, failure)
+
+
+def _as_slurm_ended_it(job: Job) -> WorkbenchError | None:
+    """Slurm signals all of a job's processes, so its time limit would look like a cancel or like a crash."""
+    state = state_of(job, fresh=True)
+    if state.ran_out_of_time:
+        return WorkbenchError(*time_limit_words(job))
+    return Cancelled() if state.state in ("CANCELLED", "COMPLETING") else None
 
 
 def _explain(session: Session, stage: Stage, failure: WorkbenchError) -> None:
@@ -65,19 +88,20 @@ def _explain(session: Session, stage: Stage, failure: WorkbenchError) -> None:
         findings = diagnose(session.folder.log, stage.log_offset)
         with session.folder.log.open("rb") as log:
             own_line = sum(chunk.count(b"\n") for chunk in iter(lambda: log.read(1 << 20), b"")) + 1
-        record.findings[:0] = findings or [Finding(f"{stage.name}-failed", own_line, failure.message, failure.fix)]
+        own = (
+            []
+            if any(found.cause == failure.message for found in record.findings)
+            else [Finding(f"{stage.name}-failed", own_line, failure.message, failure.fix)]
+        )
+        record.findings[:0] = findings or own
         session.console.say(f"\x1b[31mERROR:\x1b[0m {failure}")
 
 
 def main() -> None:
-    number, lock = map(int, sys.argv[1:])
-    # A Bazel server that inherited the lock would keep a lost run looking alive.
-    os.set_inheritable(lock, False)
-    home = Home()
-    session = Session(home, RunFolder(home, number), msgspec.json.decode(sys.stdin.buffer.read(), type=Plan))
-    for name in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(name, lambda *_: setattr(session, "was_signalled", True))
-    carry_out(session)
+    number, feed = detached.take_over()
+    home, plan = Home(), msgspec.json.decode(feed, type=Plan)
+    note_secrets(plan.recipe.words())
+    carry_out(Session(home, RunFolder(home, number), plan), plan.until)
 
 
 if __name__ == "__main__":

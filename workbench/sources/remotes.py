@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from workbench.errors import BadInput, NotReady, suggest
-from workbench.recipe import SourceSpec, is_path, is_url
+from workbench.recipe.model import SourceSpec, is_path, is_url
+from workbench.redaction import without_credentials
 from workbench.settings import Home
 from workbench.sources.repository import PULL_REQUEST, Repository, git_environment
 from workbench.storage import digest, locked
-from workbench.text import without_credentials
 from workbench.upstream.releases import JAX_REPOSITORIES, XLA_REPOSITORIES
 
 Progress = Callable[[str], None]

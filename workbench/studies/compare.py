@@ -6,9 +6,12 @@ from itertools import islice
 import msgspec
 
 from workbench.errors import BadInput
-from workbench.recipe import SOURCE_KEYS, chosen_values
+from workbench.logs.training import CURVES, Training, read_steps
+from workbench.recipe.model import SOURCE_KEYS
+from workbench.recipe.writing import chosen_values
 from workbench.runs.folder import RunFolder, list_runs
-from workbench.runs.record import Record
+from workbench.runs.record import CommandResult, Record
+from workbench.runs.summary import training_charts
 from workbench.settings import Home
 from workbench.testing.results import FAILURES, read_results
 from workbench.text import MARKS, duration
@@ -34,6 +37,20 @@ class Comparison(msgspec.Struct):
     slower: list[str]
     differences: list[Difference]
     seconds: dict[str, tuple[float, float]]
+    # For runs of a command: how each one ended, with its step times.
+    commands: tuple[CommandResult, CommandResult] | None = None
+
+    @property
+    def trainings(self) -> list[Training]:
+        found = [command.training for command in self.commands or () if command.training]
+        return found if len(found) == 2 else []
+
+    def step_time_change(self) -> str:
+        old, new = self.trainings
+        if not (old.median_seconds and new.median_seconds and old.quartiles and new.quartiles):
+            return "too few steps to compare"
+        overlap = old.quartiles[0] <= new.quartiles[1] and new.quartiles[0] <= old.quartiles[1]
+        return f"step time {new.median_seconds / old.median_seconds - 1:+.1%}, {'within' if overlap else 'beyond'} the spread"
 
     def groups(self) -> dict[str, list[str]]:
         return {
@@ -44,12 +61,33 @@ class Comparison(msgspec.Struct):
         }
 
     def summary(self) -> str:
+        if self.commands:
+            ended = (
+                "it ended alike"
+                if self.commands[0].exit_code == self.commands[1].exit_code
+                else f"there, {self.commands[0].summary()}"
+            )
+            return f"Against run {self.before}: {self.step_time_change() if self.trainings else ended}."
         changes = ", ".join(f"{len(tests):,} {name}" for name, tests in self.groups().items() if tests)
         return f"Against run {self.before}: {changes or 'no test changed'}."
 
-    def lines(self) -> list[tuple[str, str]]:
+    def lines(self, home: Home, width: int) -> list[tuple[str, str]]:
         """The whole comparison, each line with the status that it is about."""
         lines = [("heading", f"Run {self.after}. {self.summary()}")]
+        for number, command in zip((self.before, self.after), self.commands or (), strict=False):
+            lines.append(("", f"  Run {number}: {command.summary()}"))
+        if self.trainings:
+            lines.append(
+                (
+                    "muted",
+                    f"  Times leave out the first {' and '.join(dict.fromkeys(str(t.warm_up) for t in self.trainings))} steps.",
+                )
+            )
+            runs = {
+                f"run {number}: ": read_steps(RunFolder(home, number).steps) for number in (self.before, self.after)
+            }
+            for name in CURVES:
+                lines += [("", ""), *(("primary", line) for line in training_charts(runs, [name], width, 7))]
         for (name, tests), status in zip(
             self.groups().items(), ("failed", "passed", "skipped", "warning"), strict=True
         ):
@@ -62,9 +100,10 @@ class Comparison(msgspec.Struct):
 
 
 def compare_runs(home: Home, before: Record, after: Record) -> Comparison:
+    commands = (before.command, after.command) if before.command and after.command else None
     for record in (before, after):
-        if record.tests is None:
-            raise BadInput(f"Run {record.id} ran no tests.", "Compare two runs that reached the test stage.")
+        if record.tests is None and commands is None:
+            raise BadInput(f"Run {record.id} ran no tests.", "Compare two runs of tests, or two runs of a command.")
     old, new = (read_results(RunFolder(home, record.id).results).tests for record in (before, after))
     was = {test: result.outcome for test, result in old.items()}
     slower = {
@@ -86,16 +125,21 @@ def compare_runs(home: Home, before: Record, after: Record) -> Comparison:
         slower=sorted(slower, key=lambda test: slower[test][0] - slower[test][1]),
         differences=_differences(_facts(home, before), _facts(home, after)),
         seconds=slower,
+        commands=commands,
     )
 
 
 def against_last_comparable(home: Home, record: Record) -> Comparison | None:
     """Against the newest earlier run that finished the same choice of tests on the same backend."""
-    if record.tests is None or record.is_live:
+    if not (record.tests or record.command) or record.is_live:
         return None
     earlier = (other for other in list_runs(home) if other.id < record.id)
     for other in islice(earlier, 200):
-        if other.selection == record.selection and other.tests and other.status in ("passed", "failed"):
+        if (
+            other.selection == record.selection
+            and (other.tests or other.command)
+            and other.status in ("passed", "failed")
+        ):
             return compare_runs(home, other, record)
     return None
 

@@ -3,6 +3,7 @@
 import re
 from xml.etree import ElementTree
 
+from workbench.redaction import without_secrets
 from workbench.testing.results import Result, Results, headline
 from workbench.text import plain
 
@@ -14,14 +15,18 @@ _ELEMENTS = {
 
 
 def junit_xml(results: Results) -> bytes:
-    root = ElementTree.Element("testsuites", _totals(list(results.tests.values())))
+    return as_document(suites_of(results))
+
+
+def suites_of(results: Results, prefix: str = "") -> list[ElementTree.Element]:
+    suites = []
     for file, tests in results.by_file().items():
-        suite = ElementTree.SubElement(root, "testsuite", {"name": _xml_safe(file), **_totals(tests)})
+        suites.append(suite := ElementTree.Element("testsuite", {"name": _xml_safe(prefix + file), **_totals(tests)}))
         for result in tests:
             path, bracket, parameters = result.id.partition("[")
             *owners, name = path.split("::")
             owner = ".".join([file.removesuffix(".py").replace("/", "."), *owners[1:]])
-            names = {"classname": _xml_safe(owner), "name": _xml_safe(name + bracket + parameters)}
+            names = {"classname": _xml_safe(prefix + owner), "name": _xml_safe(name + bracket + parameters)}
             case = ElementTree.SubElement(suite, "testcase", names, time=f"{result.seconds:.3f}")
             properties = ElementTree.SubElement(case, "properties")
             ElementTree.SubElement(properties, "property", name="outcome", value=result.outcome)
@@ -30,6 +35,16 @@ def junit_xml(results: Results) -> bytes:
                 ElementTree.SubElement(case, element, type=result.outcome, message=message).text = _xml_safe(
                     result.output
                 )
+    return suites
+
+
+def as_document(suites: list[ElementTree.Element]) -> bytes:
+    totals = {
+        name: str(sum(int(suite.attrib[name]) for suite in suites))
+        for name in ("tests", "failures", "errors", "skipped")
+    }
+    root = ElementTree.Element("testsuites", totals, time=f"{sum(float(suite.attrib['time']) for suite in suites):.3f}")
+    root.extend(suites)
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return document
@@ -47,4 +62,4 @@ def _totals(tests: list[Result]) -> dict[str, str]:
 
 
 def _xml_safe(text: str) -> str:
-    return re.sub("[\ufffe\uffff]", "", plain(text))
+    return re.sub("[\ufffe\uffff]", "", without_secrets(plain(text)))

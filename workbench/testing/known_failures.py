@@ -8,7 +8,7 @@ import msgspec
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from workbench.errors import BadInput, suggest
-from workbench.recipe import read_value
+from workbench.recipe.reading import read_value
 from workbench.typed_files import TypedToml
 from workbench.upstream.gfx import expand_targets
 

@@ -8,12 +8,17 @@ from pathlib import Path
 
 import msgspec
 
+from workbench.redaction import public_json
 from workbench.storage import FORMAT
 from workbench.text import one_line
 
 FAILURES = ("failed", "crashed", "timed_out", "error")
 # Added to a file's path, it names a failure of that file's process after its tests.
 AT_EXIT = "::(exit)"
+
+
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
 
 
 class Counts(msgspec.Struct):
@@ -47,7 +52,7 @@ class Result(msgspec.Struct, tag="result"):
 
     @property
     def file(self) -> str:
-        return self.id.partition("::")[0]
+        return file_of(self.id)
 
     @property
     def pytest_id(self) -> str:
@@ -89,7 +94,7 @@ class Results:
 
     def append(self, event: Event) -> None:
         with self.path.open("ab") as file:
-            file.write(msgspec.json.encode(event) + b"\n")
+            file.write(public_json(event) + b"\n")
         self._take(event)
 
     def read_new(self) -> bool:

@@ -14,13 +14,14 @@ import msgspec
 
 from workbench.host import resources
 from workbench.process import Step, describe_exit
+from workbench.redaction import without_secrets
 from workbench.testing.known_failures import known_reason
 from workbench.testing.lanes import Lane
 from workbench.testing.pytest_process import Ended, PytestProcess, Stopped
 from workbench.testing.results import AT_EXIT, FAILURES, Collected, Counts, Evidence, Result, Results, headline
 from workbench.testing.schedule import Batch, Schedule, longest_first
 from workbench.testing.selection import Selection, pick
-from workbench.text import colours_only, without_credentials
+from workbench.text import colours_only
 
 _SHORTEST_STARTUP_LIMIT = 600
 _EXIT_LIMIT = 120
@@ -42,6 +43,8 @@ class Job(msgspec.Struct, frozen=True):
     multi_gpu_files: list[str] = []
     # Plain pytest, for the command that repeats a test.
     plain_pytest: list[str] = []
+    # Logs were asked for, so what a passing test prints goes into the run's log too.
+    shows_all_output: bool = False
 
 
 class Runner:
@@ -213,6 +216,8 @@ class Runner:
                     elif event["event"] == "result":
                         failed = event["outcome"] in FAILURES
                         output = process.output(written, event["written"]) if failed else ""
+                        if self.job.shows_all_output and not failed and event["written"] > written:
+                            self._say(process.output(written, event["written"]).rstrip())
                         is_running, any_failed, written = False, any_failed or failed, event["written"]
                         batch.seconds.append(event["seconds"])
                         self._settle(batch, self._result(given.popleft(), lane, event, output))
@@ -246,7 +251,7 @@ class Runner:
             printed = f"--- output ---\n{output}" if output.strip() else ""
             result.output = colours_only(f"{fields.get('details', '')[-200_000:]}\n{printed}".strip())
             step = self._step(lane, [*self.job.plain_pytest, result.pytest_id])
-            result.command = without_credentials(step.shell_line())
+            result.command = without_secrets(step.shell_line())
         return result
 
     def _settle(self, batch: Batch, result: Result) -> None:

@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from workbench.testing.results import file_of
+
 _UNKNOWN_TEST_SECONDS = 0.02
 
 
@@ -95,7 +97,7 @@ def longest_first(
     """Files with an urgent test, then those never timed (largest first), then the rest by their earlier time."""
     seconds: dict[str, float] = {}
     for test, took in earlier_seconds.items():
-        file = test.partition("::")[0]
+        file = file_of(test)
         seconds[file] = seconds.get(file, 0.0) + took
-    urgent_files = {test.partition("::")[0] for test in urgent}
+    urgent_files = set(map(file_of, urgent))
     return sorted(sizes, key=lambda file: (file not in urgent_files, file in seconds, -seconds.get(file, sizes[file])))

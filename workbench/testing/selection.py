@@ -9,7 +9,8 @@ from pathlib import Path
 import msgspec
 
 from workbench.errors import BadInput, suggest
-from workbench.recipe import Recipe, read_value
+from workbench.recipe.model import Recipe
+from workbench.recipe.reading import read_value
 from workbench.settings import Settings
 from workbench.sources.vault import Tree
 from workbench.upstream.test_setup import MULTI_GPU_FILES, MULTI_GPU_MARKER, SMOKE_FILES

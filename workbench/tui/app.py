@@ -13,7 +13,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 
 from workbench.errors import WorkbenchError
-from workbench.recipe import Recipe, parse_source
+from workbench.recipe.model import Recipe, parse_source
 from workbench.settings import Home
 from workbench.tui.base import BaseApp
 from workbench.tui.browsing import FirstPage

@@ -18,9 +18,10 @@ from textual.message_pump import MessagePump
 from textual.screen import Screen
 from textual.widgets import Input
 
-from workbench.errors import WorkbenchError, from_os_error
+from workbench.errors import WorkbenchError, explained
+from workbench.redaction import without_secrets
 from workbench.settings import Home
-from workbench.text import MARKS, plain, without_credentials
+from workbench.text import MARKS, plain
 from workbench.tui.start import ENTER_SCREEN, EarlyScreen
 from workbench.tui.state import DEFAULT_THEME, load_state, save_state
 from workbench.tui.themes import load_themes
@@ -124,14 +125,14 @@ class BaseApp(App[None]):
         text = Text()
         for part in parts:
             words, role = (part, "") if isinstance(part, str) else part
-            text.append(without_credentials(plain(words)), self.colour(role))
+            text.append(without_secrets(plain(words)), self.colour(role))
         return text
 
     def tell(self, message: str) -> None:
         self.notify(plain(message), markup=False, timeout=4)
 
     def report(self, error: WorkbenchError) -> None:
-        self.notify(without_credentials(plain(str(error))), severity="error", markup=False, timeout=10)
+        self.notify(without_secrets(plain(str(error))), severity="error", markup=False, timeout=10)
 
     def copy(self, text: str, what: str) -> None:
         self.copy_to_clipboard(text)
@@ -161,11 +162,7 @@ class BaseApp(App[None]):
             try:
                 owner.call_later(deliver, then, work())
             except Exception as error:
-                if isinstance(error, OSError):
-                    error = from_os_error(error)
-                elif not isinstance(error, WorkbenchError):
-                    error = WorkbenchError(f"The workbench itself failed: {error!r}", "Please report this.")
-                owner.call_later(deliver, failed or self.report, error)
+                owner.call_later(deliver, failed or self.report, explained(error))
             finally:
                 self.background_work_ended()
 

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from workbench.errors import WorkbenchError
-from workbench.recipe import PINNED, SourceSpec
+from workbench.recipe.model import PINNED, SourceSpec
 from workbench.settings import Home
 from workbench.sources import history, remotes
 from workbench.sources.history import Commit

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.errors import WorkbenchError
-from workbench.recipe import Recipe, parse_source
+from workbench.recipe.model import Recipe, parse_source
 from workbench.settings import Home
 from workbench.text import colours_only, one_line, plain
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from workbench.recipe import Recipe
+from workbench.recipe.model import Recipe
 from workbench.settings import Home
 from workbench.storage import Stored, load, save
 

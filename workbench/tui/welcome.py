@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from workbench.recipe import Recipe, SourceSpec, load_recipe, parse_source, read_value
+from workbench.recipe.model import Recipe, SourceSpec, parse_source
+from workbench.recipe.reading import load_recipe, read_value
 from workbench.settings import Home
 from workbench.sources.remotes import locate
 from workbench.tui.dialogs import Choice, Picker

@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 from workbench.upstream.layouts import COPYING_LAYOUTS, PLUGIN_REPO, ROCM_RC, Layout
 
 _WHEEL_NAMES = {"jaxlib": "jaxlib", "plugin": "jax-rocm-plugin", "pjrt": "jax-rocm-pjrt"}
+# Upstream's own preset has only xla/pjrt and xla/python, and so leaves out the GPU compiler and runtime.
+SYMBOL_PRESETS = {
+    "gpu": ["xla/service/gpu", "xla/backends/gpu", "xla/codegen", "xla/stream_executor", "xla/pjrt", "jaxlib/gpu"],
+}
 
 
 @dataclass
@@ -62,12 +66,22 @@ def release_variables(layout: Layout) -> dict[str, str]:
     return {} if layout.name in COPYING_LAYOUTS else {"JAXLIB_RELEASE": "1"}
 
 
-def symbol_options(folders: list[str]) -> list[str]:
+def symbol_options(folders: list[str], workspace: str, repositories: dict[str, str]) -> list[str]:
+    """The paths in the symbols lead to `workspace`, and to each of the other repositories, by its Bazel name."""
     if not folders:
         return []
+    places = {"/proc/self/cwd": workspace}
+    # Bazel's modules add a sign to a repository's folder.
+    places |= {f"external/{name}{sign}/": f"{path}/" for name, path in repositories.items() for sign in ("", "~", "+")}
+    flags = [
+        "-g3" if "all" in folders else "-g",
+        *(f"-fdebug-prefix-map={built}={real}" for built, real in places.items()),
+    ]
     if "all" in folders:
-        return ["--strip=never", "--copt=-g3"]
-    return ["--strip=never", *(f"--per_file_copt={folder.strip('/')}/@-g" for folder in folders)]
+        return ["--strip=never", *(f"--copt={flag}" for flag in flags)]
+    chosen = [part for folder in folders for part in SYMBOL_PRESETS.get(folder, [folder])]
+    patterns = ",".join(folder.strip("/") + "/" for folder in chosen)
+    return ["--strip=never", f"--per_file_copt={patterns}@{','.join(flags)}"]
 
 
 def _wheel_selection(request: BuildRequest) -> list[str]:

@@ -8,9 +8,9 @@ import msgspec
 
 from workbench.errors import WorkbenchError
 from workbench.process import Console, Step
-from workbench.recipe import is_url
+from workbench.recipe.model import is_url
+from workbench.redaction import without_credentials
 from workbench.storage import digest, file_sha256
-from workbench.text import without_credentials
 from workbench.wheels.store import Entry, Store
 
 

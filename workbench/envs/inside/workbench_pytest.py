@@ -43,10 +43,10 @@ class Proof:
 
 
 class Driven(Proof):
-    def __init__(self, backend: str, descriptor: int) -> None:
+    def __init__(self, backend: str, connection: socket.socket) -> None:
         super().__init__(backend)
-        os.set_inheritable(descriptor, False)
-        self.channel = socket.socket(fileno=descriptor).makefile("rw", encoding="utf-8", errors="replace")
+        connection.set_inheritable(False)
+        self.channel = connection.makefile("rw", encoding="utf-8", errors="replace")
         self.items: dict[str, pytest.Item] = {}
         self.collection_problems: list[dict[str, Any]] = []
         self.reports: list[pytest.TestReport] = []
@@ -90,9 +90,9 @@ class Driven(Proof):
             # pytest must know the following test to know which fixtures to keep.
             following = self.next_item()
             self.reports = []
-            self.send("start", written=os.lseek(1, 0, os.SEEK_CUR))
+            self.send("start", written=os.fstat(1).st_size)
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-            self.send("result", written=os.lseek(1, 0, os.SEEK_CUR), **summarise(self.reports))
+            self.send("result", written=os.fstat(1).st_size, **summarise(self.reports))
             if session.shouldstop or session.shouldfail:
                 break
             item = following
@@ -126,17 +126,32 @@ def summarise(reports: list[Any]) -> dict[str, Any]:
     return {"outcome": "not_run", "seconds": seconds, "message": "pytest did not call it"}
 
 
+def connect(channel: str) -> socket.socket:
+    """`channel` is an inherited descriptor. A container inherits none, so there it is a folder."""
+    if channel.isdecimal():
+        return socket.socket(fileno=int(channel))
+    output = os.open(os.path.join(channel, "output"), os.O_WRONLY | os.O_APPEND)
+    for descriptor in (1, 2):
+        os.dup2(output, descriptor)
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(os.path.join(channel, "socket"))
+    return connection
+
+
 def main() -> int:
     backend = sys.argv.pop(1)
     gc.disable()
     workbench_evidence.listen()
     plugin = Proof(backend)
-    if descriptor := os.environ.pop("WORKBENCH_CHANNEL", None):
+    if "XLA_FLAGS" in os.environ:
+        # Every process numbers its HLO modules from 0, so each dumps into a folder of its own.
+        os.environ["XLA_FLAGS"] = os.environ["XLA_FLAGS"].replace("{process}", f"{time.time_ns():x}")
+    if channel := os.environ.pop("WORKBENCH_CHANNEL", None):
+        plugin = Driven(backend, connect(channel))
         # A test that hangs must not outlive its runner and keep the GPU.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
         faulthandler.enable()
         faulthandler.register(signal.SIGUSR1, file=os.dup(2), all_threads=True)
-        plugin = Driven(backend, int(descriptor))
         # Half of the time that importing jax takes, spent while the runner may still be waiting for the smoke test.
         with suppress(ImportError):
             importlib.import_module("ml_dtypes")

@@ -23,17 +23,20 @@ def check_build_host(machine: Machine, needs: Needs) -> Iterator[Check]:
     if needs.clang:
         yield _clang(machine)
     if needs.host_compiler:
-        compiler = machine.recipe.clang or tools.find_host_compiler()
+        compiler = machine.recipe.clang or machine.host_compiler
         missing = error("compiler", "There is no C++ compiler.", "sudo apt install g++")
         yield ok("compiler", f"Compiling with {compiler}.") if compiler else missing
     for wanted, bazel in needs.bazels.items():
         yield _bazel(wanted, bazel)
     if needs.patchelf:
-        found = tools.find_patchelf(machine.home)
+        found = machine.patchelf
         missing = error("patchelf", "patchelf is missing. The build would only notice at its very end.", FIX_IT)
         yield ok("patchelf", f"patchelf is {found}.") if found else missing
     if needs.bazels:
         yield from _paths(machine, needs)
+    if needs.debugger:
+        missing = error("debugger", "--backtrace needs rocgdb or gdb, and there is neither.", "sudo apt install gdb")
+        yield ok("debugger", f"Backtraces come from {machine.debugger}.") if machine.debugger else missing
     yield from _room(machine, needs)
 
 
@@ -45,6 +48,11 @@ def _python(machine: Machine, needs: Needs) -> Check:
         nearest = allowed[0] if int(python.version[2:].removesuffix("-ft")) < int(allowed[0][2:4]) else allowed[-1]
         message = f"This JAX takes Python {', '.join(allowed)}, not {python.version}."
         return error("python", message, f"--python {nearest.removesuffix('-ft')}")
+    if machine.image and not (python.path if needs.installs else machine.build_python):
+        has = ", ".join(machine.image.pythons) or "none"
+        return error(
+            "python", f"The image has no Python {python.version}. It has {has}.", "Change --python or the image"
+        )
     if needs.installs and not python.path:
         return error("python", f"There is no Python {python.version} here.", f"{FIX_IT} --python {python.version}")
     return ok("python", f"Python {python.version}" + (f" at {python.path}." if python.path else "."))
@@ -58,7 +66,7 @@ def _clang(machine: Machine) -> Check:
         return error("compiler", f"{clang.path} is not clang.", f"Leave --clang out, and run: {FIX_IT}")
     if clang.clang_major < _OLDEST_CLANG:
         return error("compiler", f"{clang.path} is clang {clang.clang_major}. Upstream builds with 18.", FIX_IT)
-    if not clang.has_cxx_driver():
+    if not machine.image and not clang.has_cxx_driver():
         return error("compiler", f"build.py needs a clang++ beside {clang.path}.", FIX_IT)
     return ok("compiler", f"clang {clang.clang_major} at {clang.path}.")
 

@@ -20,7 +20,7 @@ def check_gpus(machine: Machine, needs: Needs) -> Iterator[Check]:
         yield from _access(machine, needs)
         yield from _variables(machine)
     if needs.builds_for_rocm:
-        yield _targets(machine, needs)
+        yield check_targets(machine, needs)
     if needs.runs_on_gpu or needs.builds_for_rocm:
         yield from _supported(machine, needs)
 
@@ -60,7 +60,7 @@ def _variables(machine: Machine) -> Iterator[Check]:
             yield error("variables", f"{name}={value} is not of the form 11.0.0, so ROCm won't start.", f"unset {name}")
 
 
-def _targets(machine: Machine, needs: Needs) -> Check:
+def check_targets(machine: Machine, needs: Needs) -> Check:
     if not machine.targets:
         return error(
             "gfx-targets", "No GPU was found, so the gfx targets are unknown.", "Name them, as in --gfx gfx942"

@@ -39,7 +39,7 @@ def check_rocm(machine: Machine, needs: Needs) -> Iterator[Check]:
         yield error("rocm", "ROCm's version is unknown, and it is part of the wheels' names.", "--rocm-major 7")
     elif rocm is not None and is_needed:
         yield ok("rocm", f"ROCm {rocm.version or machine.rocm_major} at {rocm.path}.")
-        yield from _parts(machine, rocm, needs)
+        yield from () if rocm.in_image else _parts(machine, rocm, needs)
     yield from _version(machine, needs, is_needed)
 
 

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from workbench.errors import BadInput
 from workbench.host import resources, tools
+from workbench.host.containers import labelled, mounted
 from workbench.process import Step
 from workbench.runs.checks.check import Check, error, warning
 from workbench.runs.machine import Machine, Needs
 from workbench.runs.plan import Build, PlannedWheel, Resolved
 from workbench.runs.planning.derived_sources import applied, with_pin_patches, with_workarounds
 from workbench.runs.planning.keys import compiled_keys, jax_wheel_key
+from workbench.runs.planning.remote_cache import remote_cache_options
 from workbench.runs.planning.wheel_choice import PLUGIN_KINDS, built_kinds
 from workbench.settings import SHELL_SAFE
 from workbench.sources.source import Source
@@ -72,18 +74,20 @@ class BuildPlanner:
 
     def links(self) -> dict[str, str]:
         """Programs that the build needs and that are not on its fixed PATH."""
-        found = {
-            "git": shutil.which("git"),
-            "python3": tools.base_python(),
-            "patchelf": tools.find_patchelf(self.machine.home),
-        }
+        machine = self.machine
+        if machine.image:
+            return {"python3": machine.build_python}
+        found = {"git": shutil.which("git"), "python3": machine.build_python, "patchelf": machine.patchelf}
         return {name: path for name, path in found.items() if path and not shutil.which(name, path=tools.SYSTEM_PATH)}
 
     def _layout(self, source: Source) -> Layout:
         return probe_layout(self.vault.tree(source).read)
 
     def _path(self) -> dict[str, str]:
-        return {"PATH": f"{self.slot}/bin:{tools.SYSTEM_PATH}", "LANG": "C.UTF-8"}
+        """PATH is part of every action's key. With a folder of ours on it, no two users could share a cache."""
+        image = self.machine.image
+        usual = image.facts.get("path", tools.SYSTEM_PATH) if image else tools.SYSTEM_PATH
+        return {"PATH": f"{self.slot}/bin:{usual}" if self.links() else usual, "LANG": "C.UTF-8"}
 
     def _add_wheel(self, kind: str, package: str, layout: Layout, sources: dict[str, Source], key: str) -> bool:
         """True when it has to be built."""
@@ -100,7 +104,9 @@ class BuildPlanner:
         if self._add_wheel("jax", "jax", self._layout(jax), {"jax": jax}, key):
             folder, output = str(self.slot / "jax-wheel"), str(self.slot / "out-jax-wheel")
             argv = [tools.uv_program(), "build", "--wheel", "--no-build-logs", "--python", tools.base_python()]
-            variables = {"JAX_RELEASE": "1", **self._path(), **tools.uv_variables(self.machine.home)}
+            # It is pure Python, so it needs no container.
+            path = {"PATH": f"{os.path.dirname(shutil.which('git') or '')}:{tools.SYSTEM_PATH}", "LANG": "C.UTF-8"}
+            variables = {"JAX_RELEASE": "1", **path, **tools.uv_variables(self.machine.home)}
             step = Step("build", folder, [*argv, f"--out-dir={output}"], variables, isolated=True)
             self.builds.append(
                 Build("jax-wheel", ["jax"], {folder: jax}, step, [output], made_from={"jax": _origin(jax)})
@@ -114,7 +120,7 @@ class BuildPlanner:
             raise BadInput(message, "Check that it is JAX. If so, give --build-command and --wheel-dir.")
         for_rocm = kinds != ["jaxlib"] and not recipe.plugin_package
         package = rocm_package(layout.name, machine.rocm_major or _USUAL_ROCM[1]) if for_rocm else recipe.plugin_package
-        bazel = tools.find_bazel(machine.home, layout.bazel_version, recipe.bazel)
+        bazel = tools.find_bazel(machine.home, layout.bazel_version, recipe.bazel, from_path=not recipe.container)
         request = BuildRequest(
             layout, kinds, machine.environment.base.version, bazel.path, str(self.slot / f"out-{name}")
         )
@@ -126,7 +132,6 @@ class BuildPlanner:
             request.targets = machine.targets
         compiler = self._choose_compiler(request, for_rocm)
         workarounds = self._workarounds(request, builder, package, for_rocm)
-        request.options += [*symbol_options(recipe.symbols), *recipe.bazel_option]
         request.startup_options = list(recipe.bazel_startup_option)
 
         sources = {name: builder} | ({"xla": xla} if xla else {})
@@ -137,11 +142,10 @@ class BuildPlanner:
         request.xla_path = folders.get("xla", "")
         request.jax_path = folders.get("jax", "") if name == "plugin_repo" else ""
 
-        toolchain = digest(
-            compiler and tools.compiler_fingerprint(compiler), machine.rocm_fingerprint if for_rocm else ""
-        )
+        request.options += [*self._symbol_options(name, sources, folders, layout), *recipe.bazel_option]
+        toolchain = digest(machine.toolchain_fingerprint(compiler), machine.rocm_fingerprint if for_rocm else "")
         trees = {part: self.vault.tree(source) for part, source in copies.items()}
-        keys, settings = compiled_keys(recipe, request, trees, toolchain, bazel.version, self.checks)
+        keys, settings = compiled_keys(machine, request, trees, toolchain, bazel.version, self.checks)
         missing = [
             kind for kind in kinds if self._add_wheel(kind, _package(kind, package), layout, sources, keys[kind])
         ]
@@ -170,11 +174,26 @@ class BuildPlanner:
             build.may_hold_stale_wheels = True
         self.builds.append(build)
 
+    def _symbol_options(self, name: str, sources: dict[str, Source], ours: dict[str, str], layout: Layout) -> list[str]:
+        """The symbols name the user's own files where there is a checkout, and otherwise our copies."""
+        if not self.recipe.symbols:
+            return []
+        places = dict(ours)
+        for part in ours:
+            if (path := sources[part].path) and os.path.exists(f"{path}/.git"):
+                if SHELL_SAFE.fullmatch(path) and not set(path) & set(",=@"):
+                    places[part] = path
+                else:
+                    message = f"build.py can't pass on the path {path}, so the symbols name our copy, {ours[part]}."
+                    self.checks.append(warning("symbols", message))
+        workspace = os.path.normpath(os.path.join(places.pop(name), layout.cwd))
+        return symbol_options(self.recipe.symbols, workspace, places)
+
     def _choose_compiler(self, request: BuildRequest, for_rocm: bool) -> str:
         """The compiler on this machine that the build will use, or none where Bazel fetches its own."""
         recipe, layout = self.recipe, request.layout
         if (recipe.plugin_package or recipe.build_command) and not recipe.clang:
-            compiler = tools.find_host_compiler() or ""
+            compiler = self.machine.host_compiler or ""
             request.options += [f"--repo_env=CC={compiler}"] if compiler else []
             return compiler
         if for_rocm and layout.hermetic_clang_for_rocm:
@@ -196,7 +215,7 @@ class BuildPlanner:
         if request.clang and machine.clang and not self.recipe.plugin_package:
             situation.clang_major = machine.clang.clang_major
             situation.bazelrc = self.vault.tree(builder).read(os.path.join(layout.cwd, ".bazelrc")) or ""
-        if for_rocm and machine.rocm and not machine.rocm_choice.is_pending:
+        if for_rocm and machine.rocm and not machine.rocm.in_image and not machine.rocm_choice.is_pending:
             situation.rocm_has = machine.rocm.has
         workarounds = workarounds_for(situation)
         for workaround in workarounds:
@@ -248,17 +267,35 @@ class BuildPlanner:
             # An action that outlives a cancel must not put a result for the next run's files into the cache.
             "--experimental_guard_against_concurrent_changes",
             *(f"--{scope}_env=WORKBENCH_TOOLCHAIN={toolchain}" for scope in ("action", "host_action")),
+            *remote_cache_options(self.machine.home, self.checks, try_it=not self.machine.is_login_node),
+            # A container has no terminal, without which Bazel would show no progress.
+            *(["--curses=yes", "--color=yes"] if self.recipe.container else []),
         ]
+        if self.machine.home.settings.remote_cache and self.links() and not self.machine.image:
+            message = f"{' and '.join(self.links())} is not in /usr/bin, so PATH differs from others', and so do the cache's keys."
+            self.checks.append(warning("remote-cache", message, "Install it for the whole machine"))
         return output_base
 
     def _step(self, request: BuildRequest, cwd: str) -> Step:
         variables = self._path() | release_variables(request.layout)
         if request.rocm_path and self.machine.rocm:
             variables |= self.machine.rocm.variables(variables["PATH"])
-        if not self.recipe.build_command:
-            return Step("build", cwd, [tools.base_python(), *build_arguments(request)], variables, isolated=True)
+        argv = (
+            self._custom_command(request)
+            if self.recipe.build_command
+            else [self.machine.build_python, *build_arguments(request)]
+        )
+        container = self.machine.container
+        if container:
+            container = mounted(
+                labelled(container, digest(self.slot)), *[request.bazel] * bool(self.recipe.bazel), read_only=True
+            )
+            variables["COLUMNS"] = "240"
+        return Step("build", cwd, argv, variables, isolated=True, container=container)
+
+    def _custom_command(self, request: BuildRequest) -> list[str]:
         values = {
-            "python": tools.base_python(),
+            "python": self.machine.build_python,
             "python_version": request.python_version,
             "bazel": request.bazel,
             "output": request.output,
@@ -271,7 +308,7 @@ class BuildPlanner:
             raise BadInput("The build command would not use the chosen XLA.", "Put {xla} where its path belongs.")
         for placeholder, value in values.items():
             argv = [word.replace(f"{{{placeholder}}}", value) for word in argv]
-        return Step("build", cwd, argv, variables, isolated=True)
+        return argv
 
 
 def _package(kind: str, plugin_package: str) -> str:

@@ -4,8 +4,8 @@ import os
 from dataclasses import replace
 
 from workbench.host import resources
-from workbench.recipe import Recipe
 from workbench.runs.checks.check import Check, warning
+from workbench.runs.machine import Machine
 from workbench.runs.planning.outside_inputs import OutsideInputs
 from workbench.sources.vault import Tree
 from workbench.storage import digest
@@ -21,7 +21,7 @@ def jax_wheel_key(tree: Tree) -> str:
 
 
 def compiled_keys(
-    recipe: Recipe,
+    machine: Machine,
     request: BuildRequest,
     trees: dict[str, Tree],
     toolchain: str,
@@ -29,7 +29,7 @@ def compiled_keys(
     checks: list[Check],
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Each wheel's key, and by name the settings that went into them."""
-    outside = OutsideInputs()
+    recipe, outside = machine.recipe, OutsideInputs()
     outside.add_rc_files()
     outside.add_options([*recipe.bazel_option, *recipe.bazel_startup_option, *recipe.build_command[1:]])
     for tree in trees.values():
@@ -38,10 +38,10 @@ def compiled_keys(
     settings = {
         "options": " ".join([*_placeless_arguments(request), *recipe.build_command, recipe.wheel_dir]),
         "targets": ",".join(request.targets),
-        "compiler or ROCm": toolchain,
+        "compiler, ROCm or image": toolchain,
         "Bazel": bazel_version,
         "rc files": digest(outside.files),
-        "platform": digest(resources.platform_identity(), resources.cpu_features() if is_native else None),
+        "platform": digest(machine.platform, resources.cpu_features() if is_native else None),
     }
     contents = {part: tree.digest_without(safe_paths(part, "compiled")) for part, tree in trees.items()}
     if outside.unknowable:

@@ -5,10 +5,10 @@ from pathlib import Path
 import msgspec
 
 from workbench.errors import BadInput
-from workbench.recipe import PINNED, Recipe, SourceSpec, is_path, parse_source
+from workbench.recipe.model import ON_TOP_KEYS, PINNED, Recipe, SourceSpec, is_path, parse_source
 from workbench.runs.checks.check import Check, error, ok, warning
 from workbench.runs.plan import Resolved
-from workbench.runs.planning.wheel_choice import PLUGIN_KINDS, built_kinds, loaded_kinds
+from workbench.runs.planning.wheel_choice import PLUGIN_KINDS, builds_xla, built_kinds, loaded_kinds
 from workbench.settings import Home
 from workbench.sources.history import anchored, distance_from_pin
 from workbench.sources.patches import Patched, apply_patch, cherry_pick
@@ -32,6 +32,13 @@ def pin_of(vault: Vault, source: Source, name: str) -> Pin | None:
     return anchored(read_pin(vault.tree(source).read, name), source.repo) if source.tree else None
 
 
+def jax_alone(home: Home, recipe: Recipe, progress: Progress) -> Source | None:
+    """The recipe's JAX with all that goes on top of it, whatever its XLA and its wheels are."""
+    own = {key: [entry for entry in getattr(recipe, key) if entry.startswith("jax:")] for key in ON_TOP_KEYS}
+    alone = msgspec.structs.replace(recipe, xla=PINNED, build=["none"], wheel=[], maxtext="", **own)
+    return Resolver(home, Vault(home), alone, progress).resolve(with_tests=True).jax
+
+
 class Resolver:
     def __init__(self, home: Home, vault: Vault, recipe: Recipe, progress: Progress) -> None:
         self.home = home
@@ -39,6 +46,7 @@ class Resolver:
         self.recipe = recipe
         self.progress = progress
         self.notes: list[Check] = []
+        self.dropped: list[str] = []
         self.built = built_kinds(recipe)
 
     def resolve(self, *, with_tests: bool) -> Resolved:
@@ -63,12 +71,13 @@ class Resolver:
         in_jax = "jaxlib" in self.built or (builds_plugin and plugin is None)
         xla = self._xla_for(jax, is_built=in_jax) if jax and jax.tree else None
         plugin_xla = self._xla_for(plugin, is_built=builds_plugin) if plugin else None
-        return Resolved(jax, xla, plugin, plugin_xla, self.notes)
+        maxtext = self._source(recipe.maxtext, "") if parse_source(recipe.maxtext).repo else None
+        return Resolved(jax, xla, plugin, plugin_xla, self.notes, maxtext, self.dropped)
 
     def _refuse_untested_xla(self) -> None:
         is_chosen = parse_source(self.recipe.xla).ref != PINNED or any(self._changes("xla"))
         with_xla = [kind for kind in loaded_kinds(self.recipe) if kind != "jax"]
-        if is_chosen and not set(self.built) & set(with_xla):
+        if is_chosen and not builds_xla(self.recipe):
             raise BadInput(
                 f"The chosen XLA would not be tested: it goes into no built wheel that {self.recipe.backend} loads.",
                 f"Add {with_xla[-1]} to --build, or leave XLA pinned.",
@@ -79,13 +88,13 @@ class Resolver:
         if any(self._changes("jax")) and not self.built:
             self.notes.append(warning("prebuilt", "Nothing is built, so the patches to JAX reach only its tests."))
 
-    def _changes(self, side: str) -> tuple[list[str], list[str]]:
-        """The cherry-picks and the patches for one side."""
-        picks, patches = (
+    def _changes(self, side: str) -> tuple[list[str], list[str], list[str]]:
+        """The commits to replay, the cherry-picks and the patches for one side."""
+        replays, picks, patches = (
             [entry.partition(":")[2] for entry in entries if entry.startswith(f"{side}:")]
-            for entries in (self.recipe.cherry_pick, self.recipe.patch)
+            for entries in (self.recipe.replay, self.recipe.cherry_pick, self.recipe.patch)
         )
-        return picks, patches
+        return replays, picks, patches
 
     def _is_plugin_repo(self, source: Source) -> bool:
         return probe_layout(self.vault.tree(source).read).name == PLUGIN_REPO
@@ -183,14 +192,26 @@ class Resolver:
     def _patched(self, source: Source, side: str) -> Source:
         if source.tree is None:
             return source
-        picks, patches = self._changes(side)
+        replays, picks, patches = self._changes(side)
+        for pick in replays:
+            replayed = self._picked(source, pick)
+            source = replayed.source
+            if replayed.state == "in conflict":
+                self.dropped.append(f"{side}:{pick}")
+                message = (
+                    f"The fork's commit {pick[:10]} conflicts with {side} in {replayed.conflicts[0]}, and is dropped."
+                )
+                self.notes.append(warning("patches", message))
         for pick in picks:
-            spec = parse_source(pick)
-            holder, commit = find_revision(self.home, spec.repo or source.repo, spec.ref or "HEAD", self.progress)
-            source = self._accepted(cherry_pick(self.vault, source, holder, commit), f"The commit {pick}", side)
+            source = self._accepted(self._picked(source, pick), f"The commit {pick}", side)
         for file in patches:
             source = self._accepted(apply_patch(self.vault, source, _read_patch(Path(file))), f"The patch {file}", side)
         return source
+
+    def _picked(self, source: Source, pick: str) -> Patched:
+        spec = parse_source(pick)
+        holder, commit = find_revision(self.home, spec.repo or source.repo, spec.ref or "HEAD", self.progress)
+        return cherry_pick(self.vault, source, holder, commit)
 
     def _accepted(self, patched: Patched, what: str, side: str) -> Source:
         if patched.state == "in conflict" and not patched.conflicts:

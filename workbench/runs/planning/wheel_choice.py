@@ -4,7 +4,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from workbench.errors import BadInput
-from workbench.recipe import WHEEL_KINDS, Recipe, is_url
+from workbench.recipe.model import WHEEL_KINDS, Recipe, is_url
 from workbench.wheels.metadata import WheelName, open_wheel, parse_name
 
 PLUGIN_KINDS = ("plugin", "pjrt")
@@ -49,3 +49,8 @@ def built_kinds(recipe: Recipe) -> list[str]:
 def prebuilt_kinds(recipe: Recipe) -> list[str]:
     built, given = built_kinds(recipe), given_wheels(recipe)
     return [kind for kind in WHEEL_KINDS if kind not in built and (kind in loaded_kinds(recipe) or kind in given)]
+
+
+def builds_xla(recipe: Recipe) -> bool:
+    """Whether XLA goes into a built wheel that the backend loads."""
+    return bool(set(built_kinds(recipe)) & set(loaded_kinds(recipe)) - {"jax"})

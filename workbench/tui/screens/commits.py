@@ -9,7 +9,8 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import Static
 
-from workbench.recipe import PINNED, SourceSpec, parse_source, read_value
+from workbench.recipe.model import PINNED, SourceSpec, parse_source
+from workbench.recipe.reading import read_value
 from workbench.sources import history, remotes
 from workbench.sources.history import Commit
 from workbench.text import MARKS, one_line

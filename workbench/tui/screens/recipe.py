@@ -12,7 +12,10 @@ from textual.containers import Horizontal
 from textual.widgets import Static
 
 from workbench.errors import BadInput, WorkbenchError
-from workbench.recipe import FIELDS, STAGES, Field, Recipe, as_flags, as_toml, load_recipe, override
+from workbench.recipe.fields import FIELDS, Field
+from workbench.recipe.model import STAGES, Recipe
+from workbench.recipe.reading import load_recipe, override
+from workbench.recipe.writing import as_flags, as_toml
 from workbench.runs.plan import Plan
 from workbench.runs.planning.planner import make_plan
 from workbench.runs.script import ScriptWriter

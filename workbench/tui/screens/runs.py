@@ -18,7 +18,9 @@ from workbench.tui.widgets.rows import Rows
 
 
 def show_comparison(app: BaseApp, comparison: Comparison) -> None:
-    text = Text("\n").join(app.paint((line, status)) for status, line in comparison.lines())
+    text = Text("\n").join(
+        app.paint((line, status)) for status, line in comparison.lines(app.home, min(app.size.width * 9 // 10, 100) - 8)
+    )
     app.push_screen(TextDialog(f"Run {comparison.before} → run {comparison.after}", text))
 
 

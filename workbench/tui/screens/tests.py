@@ -4,7 +4,6 @@ import posixpath
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -12,9 +11,10 @@ from textual.containers import Vertical
 from textual.widgets import Static
 
 from workbench.errors import BadInput, WorkbenchError
-from workbench.recipe import PINNED, read_value
-from workbench.runs.planning.resolve import Resolver
+from workbench.recipe.reading import read_value
+from workbench.runs.planning.resolve import jax_alone
 from workbench.sources.vault import Tree, Vault
+from workbench.testing.results import file_of
 from workbench.testing.selection import BUILT_IN_SUITES, files_under, names_in, saved_suites, select_tests
 from workbench.text import counted
 from workbench.tui.dialogs import Choice, Picker, Prompt
@@ -69,18 +69,12 @@ class TestsScreen(Page):
 
     def reload(self) -> None:
         app, recipe = self.app, self.app.recipe
-        for_jax = {
-            key: [entry for entry in getattr(recipe, key) if entry.startswith("jax:")]
-            for key in ("patch", "cherry_pick")
-        }
-        jax_alone = msgspec.structs.replace(recipe, xla=PINNED, build=["none"], wheel=[], **for_jax)
 
         def read() -> tuple[Tree, str]:
-            vault = Vault(app.home)
-            jax = Resolver(app.home, vault, jax_alone, app.show_progress).resolve(with_tests=True).jax
+            jax = jax_alone(app.home, recipe, app.show_progress)
             if jax is None or jax.tree is None:
                 raise WorkbenchError("The JAX source could not be fetched.", "Choose one on the Commits screen.")
-            tree = vault.tree(jax)
+            tree = Vault(app.home).tree(jax)
             return tree, f"{counted(len(files_under(tree)), 'test file')} at {jax.label()}"
 
         self._note_choice()
@@ -117,7 +111,7 @@ class TestsScreen(Page):
                 mistake = f"  {error.message}"
         self._partly = {ancestor for name in self._chosen for ancestor in ancestors_of(name)}
         suites = recipe.suite or ([] if recipe.test else ["smoke"])
-        files = counted(len({name.partition("::")[0] for name in self._chosen}), "file")
+        files = counted(len(set(map(file_of, self._chosen))), "file")
         summary = f"suite {', '.join(suites)}: {files}" if suites else f"tests in {files}"
         self._summary.update(
             self.app.paint((" Chosen ", "muted"), (summary, "accent"), (mistake, "error"), ("   r runs it", "muted"))

@@ -1,0 +1,227 @@
+"""Commands that bisect, and that run a matrix."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from workbench.cli.github import github_option, github_step, write_for_github
+from workbench.cli.output import ProgressLine, json_option, print_json, print_table, say
+from workbench.cli.recipe_options import TakesCommand, field_options, recipe_from, recipe_options, until_option
+from workbench.cli.run_commands import detach_option
+from workbench.recipe.fields import keys_only_for
+from workbench.settings import Home
+from workbench.text import MARKS
+
+if TYPE_CHECKING:
+    from workbench.studies.bisect.state import BisectionFolder
+    from workbench.studies.matrix.cells import MatrixFolder
+
+_POLL_SECONDS = 0.2
+_REPEATED = ("jax", "xla", "python", "rocm", "container")
+
+
+@click.command(cls=TakesCommand)
+@field_options(keys_only_for("bisect"))
+@recipe_options
+@until_option
+@detach_option
+@github_option
+@json_option
+def bisect(until: str, detach: bool, github: bool, as_json: bool, **options: Any) -> int:
+    """Find the JAX or XLA commit that broke something, or fixed it.
+
+    The tests give the verdicts, or else a command does: 0 is good, 125 skips, and any other exit code is bad.
+    """
+    from workbench.studies.bisect.control import start_bisection
+
+    with github_step(github):
+        with ProgressLine() as progress:
+            folder = start_bisection(Home(), recipe_from(options), until, progress)
+        return _attend_bisection(folder, follow=not detach, github=github, as_json=as_json)
+
+
+@click.command()
+@click.argument("name", metavar="[N]", required=False)
+@click.argument("action", required=False, type=click.Choice(["resume", "cancel", "good", "bad", "skip", "undo"]))
+@click.argument("step", required=False, type=click.IntRange(1))
+@detach_option
+@json_option
+def bisection(name: str | None, action: str | None, step: int | None, detach: bool, as_json: bool) -> int:
+    """List the bisections, or show or steer one.
+
+    good, bad and skip give your verdict on a step, and undo takes one back. By default they mean the last step.
+    """
+    from workbench.studies.bisect import control
+    from workbench.studies.bisect.state import BisectionFolder
+
+    if name is None:
+        found = list(BisectionFolder.all(Home()))
+        rows = [(study.id, f"{MARKS[study.status]} {study.status}", study.outcome()) for study in found]
+        print_json(found) if as_json else print_table(("N", "STATUS", "RESULT"), rows)
+        return 0
+    folder = BisectionFolder.find(Home(), name)
+    if action in control.VERDICTS:
+        control.judge(folder, action, step)
+    elif action == "undo":
+        control.take_back(folder, step)
+    elif action:
+        (control.resume if action == "resume" else control.cancel)(folder)
+    return _attend_bisection(
+        folder, follow=action not in (None, "cancel") and not detach, github=False, as_json=as_json
+    )
+
+
+def _attend_bisection(folder: "BisectionFolder", *, follow: bool, github: bool, as_json: bool) -> int:
+    from workbench.studies.bisect.control import cancel
+    from workbench.studies.bisect.report import bisection_report
+
+    if follow:
+        say(f"Bisection {folder.id}. Ctrl+C cancels it. It goes on if this terminal closes.", err=True)
+        try:
+            _follow_bisection(folder)
+        except KeyboardInterrupt:
+            say("\nCancelling…", err=True)
+            cancel(folder)
+    study = folder.study()
+    report = bisection_report(folder.home, study)
+    print_json(study) if as_json else say(report)
+    hints = {
+        "waiting": f"Try it with 'workbench exec', then say: workbench bisection {folder.id} good, bad or skip",
+        "lost": f"Go on with: workbench bisection {folder.id} resume",
+    }
+    if hint := study.error.fix if study.error else hints.get(study.status):
+        say(hint, err=True)
+    if github:
+        culprit = {"source": study.culprit.source, "commit": study.culprit.commit} if study.culprit else {}
+        write_for_github({"bisection": study.id, "status": study.status, **culprit}, report)
+    return study.exit_code if follow else 0
+
+
+def _follow_bisection(folder: "BisectionFolder") -> None:
+    from workbench.runs.folder import RunFolder
+    from workbench.runs.summary import progress_line
+
+    shown = 0
+    with ProgressLine() as status:
+        while True:
+            study = folder.study()
+            # A step's verdict is written with the start of the next.
+            for step in study.steps[shown : len(study.steps) - study.is_live]:
+                status.clear()
+                shown += 1
+                say(
+                    f"{shown:2} {step.why:11} {step.label()}  {step.verdict}  {step.detail()}".rstrip(),
+                    status=step.verdict or "pending",
+                    err=True,
+                )
+            if not study.is_live:
+                return
+            record = RunFolder(folder.home, study.steps[-1].run or 0).read() if study.steps else None
+            status.draw(study.outcome() + (f"; run {record.id}: {progress_line(record)}" if record else ""))
+            time.sleep(_POLL_SECONDS)
+
+
+@click.command(cls=TakesCommand)
+@click.argument("recipe_file", required=False, type=click.Path(path_type=Path), metavar="[RECIPE]")
+@field_options([*keys_only_for("matrix"), *keys_only_for("")], repeated=_REPEATED)
+@until_option
+@detach_option
+@github_option
+@json_option
+def matrix(until: str, detach: bool, github: bool, as_json: bool, **options: Any) -> int:
+    """Run a recipe over JAX commits, Pythons, ROCms and targets.
+
+    Giving --jax, --xla, --python, --rocm, --gfx or --container twice is the same as its --each- flag.
+    """
+    from workbench.studies.matrix.driver import cancel_matrix, start_matrix
+
+    for key in (*_REPEATED, "gfx"):
+        values = options[key]
+        if len(values) > 1 or (key == "python" and "," in "".join(values)):
+            cells = [value.replace(",", "+") if key == "gfx" else value for value in values]
+            options[f"each_{key}"], options[key] = (*options[f"each_{key}"], *cells), None
+        else:
+            options[key] = values[0] if values else None
+    with github_step(github):
+        with ProgressLine() as progress:
+            folder = start_matrix(Home(), recipe_from(options), until, progress)
+        say(f"Matrix {folder.id}. See it at any time with: workbench grid {folder.id}", err=True)
+        try:
+            _follow_matrix(folder, until_done=not detach)
+        except KeyboardInterrupt:
+            say("\nCancelling…", err=True)
+            cancel_matrix(folder)
+        code = _print_grid(folder, "json" if as_json else "text", github=github)
+        return 0 if detach else code
+
+
+def _follow_matrix(folder: "MatrixFolder", *, until_done: bool) -> None:
+    from workbench.studies.matrix.grid import Grid
+
+    told = set()
+    with ProgressLine() as status:
+        while True:
+            found = Grid(folder.home, folder.study())
+            for index, entry in enumerate(found.entries):
+                if index not in told and entry.status not in ("pending", "queued", "running"):
+                    told.add(index)
+                    status.clear()
+                    say(f"{entry.cell.label()}: {entry.status}, {entry.detail}", status=entry.status, err=True)
+            if not until_done or not found.matrix.is_live:
+                return
+            status.draw(found.summary())
+            time.sleep(_POLL_SECONDS)
+
+
+def _print_grid(folder: "MatrixFolder", form: str, *, github: bool = False) -> int:
+    import msgspec
+
+    from workbench.studies.matrix.grid import Grid
+
+    found = Grid(folder.home, folder.study())
+    if form == "json":
+        print_json(
+            [
+                msgspec.structs.asdict(entry.record) | {"cell": entry.cell.values}
+                for entry in found.entries
+                if entry.record
+            ]
+        )
+    elif form == "junit":
+        click.echo(found.junit())
+    elif form == "markdown":
+        say(found.markdown())
+    else:
+        print_table(*found.table())
+        problems = [f"{entry.cell.label()}: {entry.detail}" for entry in found.entries if entry.status != "passed"]
+        say(
+            "\n".join(
+                [*problems, *found.rocm_verdicts(), f"Matrix {folder.id} {found.matrix.status}: {found.summary()}."]
+            )
+        )
+    if github:
+        runs = " ".join(str(entry.record.id) for entry in found.entries if entry.record)
+        write_for_github({"matrix": folder.id, "status": found.matrix.status, "runs": runs}, found.markdown())
+    return found.exit_code
+
+
+@click.command()
+@click.argument("name", metavar="[N]", default="last")
+@click.option("--markdown", "form", flag_value="markdown", help="Print it as Markdown.")
+@click.option("--junit", "form", flag_value="junit", help="Print every cell's tests as JUnit XML.")
+@click.option("--json", "form", flag_value="json", help="Print the cells' run records.")
+@click.option("--cancel", is_flag=True, help="Stop the matrix and its runs first.")
+def grid(name: str, form: str | None, cancel: bool) -> None:
+    """Show a matrix's results."""
+    from workbench.studies.matrix.cells import MatrixFolder
+    from workbench.studies.matrix.driver import cancel_matrix
+
+    folder = MatrixFolder.find(Home(), name)
+    if cancel:
+        cancel_matrix(folder)
+    _print_grid(folder, form or "text")
+
+
+COMMANDS = [bisect, bisection, matrix, grid]

@@ -1,0 +1,84 @@
+"""Work that outlives its terminal: a numbered folder, and one process that holds that folder's lock while it lives."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from workbench.storage import is_locked
+
+LOCK, OUTPUT = "worker.lock", "worker.log"
+_BEAT_SECONDS = 5
+# Well above the time for which NFS caches a file's attributes.
+SILENCE_SECONDS = 150
+
+
+def numbers_in(parent: Path) -> list[int]:
+    """Newest first."""
+    with suppress(FileNotFoundError):
+        return sorted((int(name) for name in os.listdir(parent) if name.isdecimal() and name.isascii()), reverse=True)
+    return []
+
+
+def claim_number(parent: Path) -> int:
+    """Making its folder is what gives a number to one caller alone."""
+    parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for number in count(max(numbers_in(parent), default=0) + 1):
+        with suppress(FileExistsError):
+            (parent / str(number)).mkdir()
+            break
+    return number
+
+
+def spawn(module: str, folder: Path, lock: int, feed: bytes, variables: dict[str, str]) -> None:
+    """Start `python -m module NUMBER LOCK`. `feed` may hold secrets, so it arrives in a file without a name."""
+    with tempfile.TemporaryFile() as standard_input, (folder / OUTPUT).open("ab") as output:
+        standard_input.write(feed)
+        standard_input.seek(0)
+        worker = subprocess.Popen(
+            [sys.executable, "-P", "-m", module, folder.name, str(lock)],
+            cwd="/",
+            env=os.environ | variables,
+            stdin=standard_input,
+            stdout=output,
+            stderr=output,
+            pass_fds=[lock],
+            start_new_session=True,
+        )
+    threading.Thread(target=worker.wait, daemon=True).start()
+
+
+def take_over() -> tuple[int, bytes]:
+    """In the spawned process: its folder's number, and its feed."""
+    number, lock = map(int, sys.argv[1:])
+    hold(lock)
+    return number, sys.stdin.buffer.read()
+
+
+def hold(lock: int) -> None:
+    def beat() -> None:
+        while True:
+            with suppress(OSError):
+                os.utime(lock)
+            time.sleep(_BEAT_SECONDS)
+
+    # A Bazel server that inherited the lock would keep lost work looking alive.
+    os.set_inheritable(lock, False)
+    threading.Thread(target=beat, daemon=True).start()
+
+
+def is_alive(folder: Path, host: str) -> bool:
+    """Some shared filesystems keep each host's locks apart. A worker elsewhere is then known by its heartbeat."""
+    if is_locked(folder / LOCK):
+        return True
+    with suppress(OSError):
+        return (
+            host not in ("", socket.gethostname()) and time.time() - (folder / LOCK).stat().st_mtime < SILENCE_SECONDS
+        )
+    return False

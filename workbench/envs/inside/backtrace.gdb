@@ -1,0 +1,33 @@
+# Runs a program, prints its native stacks if it crashes or gets SIGPWR, and exits as a shell would.
+set pagination off
+set confirm off
+set width 0
+set auto-load python-scripts off
+set print thread-events off
+set print inferior-events off
+set disable-randomization off
+set backtrace limit 80
+handle all nostop noprint pass
+handle SIGINT nostop noprint pass
+handle SIGSEGV SIGABRT SIGBUS SIGFPE SIGILL stop print pass
+handle SIGPWR stop print nopass
+set $crashed = 0
+run
+while $_isvoid($_exitcode) && $_isvoid($_exitsignal)
+  if $_siginfo.si_signo == 30
+    echo \n--- native stacks ---\n
+    thread apply all -c backtrace 40
+  else
+    # Python's own handler raises the signal a second time.
+    if !$crashed
+      set $crashed = 1
+      echo \n--- native backtrace ---\n
+      backtrace
+    end
+  end
+  continue
+end
+if $_isvoid($_exitcode)
+  quit 128 + $_exitsignal
+end
+quit $_exitcode

@@ -1,0 +1,71 @@
+"""Runs first in each Python that the workbench starts for the user, by way of PYTHONPATH."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+
+PR_SET_PTRACER, ANY_OF_THIS_USER = 0x59616D61, -1
+
+
+def hold_on_to_cache() -> None:
+    """A rebuild moves the link, and this process goes on with the old compiler."""
+    for name in ("JAX_COMPILATION_CACHE_DIR", "M_JAX_CACHE_DIR"):
+        if os.path.islink(os.environ.get(name, "")):
+            os.environ[name] = os.path.realpath(os.environ[name])
+
+
+def let_debuggers_attach() -> None:
+    """Ubuntu lets only a process's parent do so, which would rule out a stack of a hung one."""
+    if os.path.exists("/proc/sys/kernel/yama"):
+        import ctypes
+
+        ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_long(ANY_OF_THIS_USER), 0, 0, 0)
+
+
+class TraceOnceJaxCompiles:
+    """Starting the profiler starts the backends, so it must wait until the program has set them up."""
+
+    has_started = False
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, _target: object = None, /) -> ModuleSpec | None:
+        if name != "jax" or (spec := PathFinder.find_spec(name, path)) is None or spec.loader is None:
+            return None
+        load = spec.loader.exec_module
+
+        def load_and_listen(module: object) -> None:
+            load(module)  # type: ignore[arg-type]
+            sys.modules["jax"].monitoring.register_event_duration_secs_listener(self.on_event)
+
+        spec.loader.exec_module = load_and_listen  # type: ignore[method-assign]
+        return spec
+
+    def on_event(self, event: str, *_seconds: float, **_details: object) -> None:
+        if event.endswith("jaxpr_to_mlir_module_duration") and not self.has_started:
+            import atexit
+
+            self.has_started, profiler = True, sys.modules["jax"].profiler
+            options = {}
+            if hasattr(profiler, "ProfileOptions"):
+                # Every Python call of a compilation would drown the device's own events.
+                options["profiler_options"] = profiler.ProfileOptions()
+                options["profiler_options"].python_tracer_level = 0
+            profiler.start_trace(os.path.join(os.environ["WORKBENCH_TRACE_DIR"], os.urandom(3).hex()), **options)
+            atexit.register(profiler.stop_trace)
+
+
+def run_the_one_this_hides() -> None:
+    others = [entry for entry in sys.path if entry and entry != os.path.dirname(__file__)]
+    if (spec := PathFinder.find_spec("sitecustomize", others)) and spec.loader:
+        from importlib.util import module_from_spec
+
+        spec.loader.exec_module(module_from_spec(spec))
+
+
+hold_on_to_cache()
+let_debuggers_attach()
+if os.environ.get("WORKBENCH_TRACE_DIR"):
+    sys.meta_path.insert(0, TraceOnceJaxCompiles())
+run_the_one_this_hides()

@@ -1,0 +1,158 @@
+"""From what people type, in a file or as flags, to a recipe."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from workbench.errors import BadInput, suggest
+from workbench.recipe.fields import FIELDS, Field
+from workbench.recipe.model import SOURCE_KEYS, Recipe, is_path, is_url, parse_source
+from workbench.redaction import note_secrets
+from workbench.typed_files import TypedToml, as_switch, expand_path
+
+# Choosing from one group of a kind drops the choices of the others.
+_EITHER_OR = ((("test",), ("suite",)), (("env",), ("into",)), (("test", "suite"), ("command",), ("maxtext",)))
+_NAME = re.compile(r"\w[\w.-]{0,79}", re.ASCII)
+_SOURCES = (*SOURCE_KEYS, "maxtext", "image_source", "good", "bad", "good_xla", "bad_xla")
+
+
+def read_value(key: str, value: Any, base: Path) -> Any:
+    """One value as typed, in its tidy form, with its paths made absolute from `base`."""
+    field = FIELDS[key]
+    if field.shape == "table":
+        if not isinstance(value, dict):
+            raise BadInput(f"{key} must be a table.", 'Write [suites], then lines like name = ["tests/a_test.py"].')
+        return {name.strip().lower(): read_value("test", tests, base) for name, tests in value.items()}
+    if field.shape == "switch":
+        if (is_on := as_switch(value)) is None:
+            raise BadInput(f"{key} can't be {value!r}.", "Write true or false.")
+        return is_on
+    if field.shape in ("names", "words"):
+        items = [_read_item(field, item, base) for item in _split(field, value)]
+        note_secrets(items)
+        return items
+    text = _scalar(field, value)
+    if field.shape == "text":
+        return _read_item(field, text, base) if text else getattr(Recipe(), key)
+    if not text:
+        return getattr(Recipe(), key)
+    if not re.fullmatch(r"[0-9]{1,9}(\.0*)?", text) or int(float(text)) < field.least:
+        raise BadInput(f"{key} can't be '{text}'.", f"Give a whole number, {field.least} or more.")
+    return int(float(text))
+
+
+def _scalar(field: Field, value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int) or "\0" in str(value):
+        raise BadInput(f"{field.key} can't be {value!r}.", f'Write it like {field.key} = "{field.metavar}".')
+    return str(value).strip()
+
+
+def _split(field: Field, value: Any) -> list[str]:
+    if field.key == "command" and isinstance(value, list | tuple):
+        # A program's arguments are passed on exactly, spaces and empty ones too.
+        return [word if isinstance(word, str) and "\0" not in word else _scalar(field, word) for word in value]
+    if field.key == "exclude" and isinstance(value, list):
+        value = [",".join(f"{a}={v}" for a, v in rule.items()) if isinstance(rule, dict) else rule for rule in value]
+    items = [_scalar(field, item) for item in (value if isinstance(value, list | tuple) else [value])]
+    if field.shape == "names":
+        return list(dict.fromkeys(word for item in items for word in re.split(r"[,;\s]+", item) if word))
+    if not isinstance(value, list | tuple):
+        try:
+            items = [word if field.key == "command" else word.removesuffix(",") for word in shlex.split(items[0])]
+        except ValueError as error:
+            raise BadInput(f"{field.key}: {error}.", "Close the quote, or write a list.") from None
+    if field.key == "test":
+        items = [part for item in items for part in re.split(r"(?<=\.py),\s*", item)]
+    if field.key.startswith("each_"):
+        items = [part.strip() for item in items for part in item.split(",")]
+    return [item for item in items if item or field.key == "command"]
+
+
+def _read_item(field: Field, text: str, base: Path) -> str:
+    key = field.key.removeprefix("each_")
+    if field.choices:
+        text = text.lower().removeprefix("jax-rocm-")
+        if text not in field.choices:
+            raise BadInput(f"{key} can't be '{text}'.", suggest(text, field.choices))
+    elif key in _SOURCES and is_path(text):
+        whole = expand_path(text, base)
+        spec = parse_source(whole if Path(whole).is_dir() else text)
+        return str(spec._replace(repo=expand_path(spec.repo, base)))
+    elif key in ("patch", "cherry_pick", "replay"):
+        side, _, what = text.partition(":")
+        if side.lower() not in ("jax", "xla") or not what.strip():
+            raise BadInput(f"{key} '{text}' does not say where it applies.", f"Write it as {field.metavar}, or jax:.")
+        return f"{side.lower()}:{expand_path(what.strip(), base) if key == 'patch' else what.strip()}"
+    elif key in ("find_links", "wheel", "rocm", "rocm_find_links", "known_failures"):
+        return text if is_url(text) or text.startswith("pip:") else expand_path(text, base)
+    elif key == "command_dir":
+        return expand_path(text, base)
+    elif key == "maxtext_option" and not re.match(r"\w[\w.]*=", text):
+        raise BadInput(f"'{text}' is no MaxText setting.", "Write it as key=value.")
+    elif key == "xla_log":
+        if not (found := re.fullmatch(r"([\w*?-]+?)(?:\.cc)?(?:=(\d{1,2}))?", text.rpartition("/")[2])):
+            raise BadInput(f"xla_log can't be '{text}'.", "Write it like hlo_pass_pipeline=2, or all=1.")
+        return f"{found[1]}={found[2] or 1}"
+    elif key in ("dump_modules", "dump_passes", "metric"):
+        try:
+            re.compile(text)
+        except re.error as error:
+            raise BadInput(f"{key} '{text}' is no regular expression: {error}.", "'.*' matches anything.") from None
+    elif key == "container" and not re.fullmatch(r"\w[\w.:/@-]*", text):
+        raise BadInput(f"'{text}' is no image's name.", "Write it like rocm/dev-ubuntu-24.04:7.2, or 'manylinux'.")
+    elif key in ("python", "into", "clang", "bazel") and ("/" in text or is_path(text)):
+        return expand_path(text, base)
+    elif key in ("env", "plugin_package") and not _NAME.fullmatch(text):
+        raise BadInput(f"{key} can't be '{text}'.", "Use letters, digits, dots and dashes.")
+    elif key == "set_env" and not re.match(r"[A-Za-z_]\w*=", text):
+        raise BadInput(f"set_env '{text}' sets no variable.", "Write it as NAME=VALUE.")
+    elif key in ("gfx", "suite", "skip_check"):
+        return text.lower()
+    return text
+
+
+def load_recipe(path: Path) -> Recipe:
+    file = TypedToml(path, FIELDS)
+    if not file.values:
+        raise BadInput(f"{path} has no keys.", "Write some, or leave the file out to use the defaults.")
+    values = {}
+    for key, value in file.values.items():
+        try:
+            values[key] = read_value(key, value, path.absolute().parent)
+        except BadInput as error:
+            raise file.error(key, error.message, error.fix) from None
+    return _placed(Recipe(**values), path.absolute().parent)
+
+
+def override(recipe: Recipe, flags: Mapping[str, Any], base: Path) -> Recipe:
+    """`recipe` with flags laid over it."""
+    changes = {key: read_value(key, value, base) for key, value in flags.items()}
+    changes |= {key: within(getattr(recipe, key), changes[key]) for key in SOURCE_KEYS if changes.get(key)}
+    for groups in _EITHER_OR:
+        if chosen := [group for group in groups if any(changes.get(key) for key in group)]:
+            changes = {
+                key: getattr(Recipe(), key) for group in groups if group not in chosen for key in group
+            } | changes
+    if changes.get("command"):
+        changes.setdefault("command_dir", str(base))
+    if "set_env" in changes:
+        changes["set_env"] = [*recipe.set_env, *changes["set_env"]]
+    return msgspec.structs.replace(recipe, **changes)
+
+
+def within(source: str, ref: str) -> str:
+    """A bare ref stays in the repository that the recipe names."""
+    repo = parse_source(source).repo
+    return f"{repo}@{ref}" if repo and not parse_source(ref).repo else ref
+
+
+def _placed(recipe: Recipe, folder: Path) -> Recipe:
+    return (
+        msgspec.structs.replace(recipe, command_dir=str(folder))
+        if recipe.command and not recipe.command_dir
+        else recipe
+    )

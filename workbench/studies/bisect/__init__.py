@@ -1,0 +1,1 @@
+"""Finding the commit that changed a result. `search` and `evidence` are pure, and the rest feeds them."""

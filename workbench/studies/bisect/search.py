@@ -1,0 +1,230 @@
+"""The search, as a pure function of the histories and the verdicts so far.
+
+It looks for where the old behaviour ends and the new begins, so finding a fix is the same search as finding a fault.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal, NamedTuple, Protocol
+
+import msgspec
+
+OLD, NEW, SKIP, UNSURE = "old", "new", "skip", "unsure"
+# A commit that needs no build is taken if it leaves at least this share of the candidates on its smaller side.
+_STORED_IS_NEAR = 1 / 6
+
+
+class Rev(msgspec.Struct, frozen=True):
+    """A commit, with a fork's commits replayed on it."""
+
+    commit: str
+    replays: tuple[str, ...] = ()
+    repo: str = ""
+
+
+class Point(msgspec.Struct, frozen=True):
+    """What one step builds. No `xla` means the one that `jax` pins."""
+
+    jax: Rev
+    xla: Rev | None = None
+
+
+class Change(msgspec.Struct, frozen=True):
+    """A commit that comes in, or with `is_lost` one that goes, as a fork's own commits do when it is left."""
+
+    source: str
+    commit: str
+    repo: str = ""
+    is_lost: bool = False
+
+
+class Node(NamedTuple):
+    """`weight` is the number of commits that may be to blame for the step to here, those of a pin's move included."""
+
+    rev: Rev
+    change: Change | None
+    weight: int = 1
+
+
+class Histories(Protocol):
+    def jax_line(self, old: Rev, new: Rev) -> Sequence[Node]: ...
+
+    def xla_line(self, old: Rev, new: Rev) -> Sequence[Node]: ...
+
+    def pin(self, jax: Rev) -> Rev | None: ...
+
+    def is_built(self, point: Point) -> bool: ...
+
+
+class Evidence(Protocol):
+    def side(self, point: Point, *, thorough: bool = False) -> str | None:
+        """None when it is untried. Being `thorough` can only turn OLD or NEW into UNSURE."""
+
+    def ends(self) -> list[tuple[Point, str, str | None]]:
+        """In the order to check them: each end, the side that it should be on, and the side that it is on."""
+
+
+class Move(msgspec.Struct):
+    """Try `point`, or answer with `candidates`, or stop at an end that is not what it was said to be."""
+
+    kind: Literal["try", "answer", "bad end"]
+    point: Point | None = None
+    why: str = ""
+    candidates: list[Change] = []
+    # The two points that the change lies between, and their place on the line that is being searched, by weight.
+    bounds: tuple[Point, Point] | None = None
+    span: tuple[int, int, int] = (0, 1, 1)
+
+
+class _Stop(NamedTuple):
+    """A place on a line. Its later points are tried only when the earlier ones can't be judged."""
+
+    points: tuple[Point, ...]
+    node: Node
+
+
+@dataclass
+class Search:
+    old: Point
+    new: Point
+    histories: Histories
+    evidence: Evidence
+    enters_pins: bool = True
+
+    def next_move(self) -> Move:
+        nodes = self.histories.jax_line(self.old.jax, self.new.jax)
+        held = self.old.xla if self.old.xla == self.new.xla else None
+        stops = [_Stop((Point(node.rev, held),), node) for node in nodes]
+        if self.old.jax == self.new.jax:
+            stops = [_Stop((point,), nodes[0]) for point in (self.old, self.new)]
+        else:
+            # An end with an XLA of its own first moves to its pin.
+            stops[:0] = [_Stop((self.old,), nodes[0])] * (self.old.xla != held)
+            stops += [_Stop((self.new,), Node(self.new.jax, None))] * (self.new.xla != held)
+        for end, expected, side in self.evidence.ends():
+            if side != expected:
+                whole = self._xla_stops(self.old, self.new) if self.old.jax == self.new.jax else stops
+                kind: Literal["try", "bad end"] = "try" if side in (None, UNSURE) else "bad end"
+                return _move(
+                    kind, whole, 0, len(whole) - 1, (self.old, self.new), end, "end" if kind == "try" else side or ""
+                )
+        if self.old.jax == self.new.jax:
+            return self._narrow(self._xla_stops(self.old, self.new))
+        move = self._narrow(stops)
+        if move.kind == "try" or not self.enters_pins or move.bounds is None:
+            return move
+        revs = [node.rev for node in nodes]
+        return self._blame(move, nodes[revs.index(move.bounds[0].jax) : revs.index(move.bounds[1].jax) + 1])
+
+    def _blame(self, found: Move, nodes: Sequence[Node]) -> Move:
+        """Nothing more can be learnt along the pins, so JAX and XLA are now moved one at a time."""
+        assert found.bounds is not None
+        old, new = found.bounds
+        old_xla, new_xla = self._xla_of(old), self._xla_of(new)
+        if old_xla is None or new_xla is None:
+            return found
+        if old.jax != new.jax and not _is_same(old_xla, new_xla):
+            for cross in (self._point(old.jax, new_xla), self._point(new.jax, old_xla)):
+                side = self.evidence.side(cross)
+                if side in (None, UNSURE):
+                    return msgspec.structs.replace(found, kind="try", point=cross, why="cross-check")
+                if side != SKIP:
+                    old, new = (cross, new) if side == OLD else (old, cross)
+                    break
+            else:
+                return self._blame_without_crosses(old, new, nodes)
+        if old.jax == new.jax:
+            return self._narrow(self._xla_stops(old, new))
+        xla = self._xla_of(old)
+        inner = [_Stop((self._point(node.rev, xla),), node) for node in nodes[1:-1]]
+        return self._narrow([_Stop((old,), nodes[0]), *inner, _Stop((new,), nodes[-1])], by_weight=False)
+
+    def _blame_without_crosses(self, old: Point, new: Point, nodes: Sequence[Node]) -> Move:
+        """An interface changed inside the pin's move, so each XLA commit is built with whichever JAX it takes."""
+        move = self._narrow(self._xla_stops(old, new))
+        assert move.bounds is not None
+        if move.kind == "answer" and move.bounds[0].jax == move.bounds[1].jax:
+            return move
+        if move.kind == "answer" and move.bounds != (old, new):
+            move.candidates += filter(None, (node.change for node in nodes[1:]))
+            return self._blame(move, nodes)
+        move.candidates += filter(None, (node.change for node in nodes[1:]))
+        return move
+
+    def _xla_of(self, point: Point) -> Rev | None:
+        return point.xla or self.histories.pin(point.jax)
+
+    def _point(self, jax: Rev, xla: Rev | None) -> Point:
+        return Point(jax, None if _is_same(xla, self.histories.pin(jax)) else xla)
+
+    def _xla_stops(self, old: Point, new: Point) -> list[_Stop]:
+        old_xla, new_xla = self._xla_of(old), self._xla_of(new)
+        assert old_xla and new_xla
+        nodes = self.histories.xla_line(old_xla, new_xla)
+        builders = dict.fromkeys([old.jax, new.jax])
+        inner = [_Stop(tuple(self._point(jax, node.rev) for jax in builders), node) for node in nodes[1:-1]]
+        return [_Stop((old,), nodes[0]), *inner, _Stop((new,), nodes[-1])]
+
+    def _look(self, stop: _Stop) -> tuple[Point, str | None]:
+        for point in stop.points:
+            if (side := self.evidence.side(point)) != SKIP:
+                break
+        return point, side
+
+    def _narrow(self, stops: list[_Stop], *, by_weight: bool = True) -> Move:
+        """The first stop is known to be old, and the last to be new."""
+        if not by_weight or not self.enters_pins:
+            stops = [stop._replace(node=stop.node._replace(weight=1)) for stop in stops]
+        points, sides = zip(*map(self._look, stops), strict=True)
+        high = next((index for index in range(1, len(stops)) if sides[index] == NEW), len(stops) - 1)
+        low = next((index for index in range(high - 1, 0, -1) if sides[index] == OLD), 0)
+        bounds = (points[low], points[high])
+        weights = [stop.node.weight for stop in stops[low + 1 : high + 1]]
+        chosen = _choose(weights, sides[low + 1 : high], lambda index: self.histories.is_built(points[low + 1 + index]))
+        if chosen is not None:
+            index = low + 1 + chosen
+            return _move("try", stops, low, high, bounds, points[index], "repeat" if sides[index] else "search")
+        for point in bounds:
+            if self.evidence.side(point, thorough=True) == UNSURE:
+                return _move("try", stops, low, high, bounds, point, "confirm")
+        return _move("answer", stops, low, high, bounds)
+
+
+def _is_same(one: Rev | None, other: Rev | None) -> bool:
+    return one is not None and other is not None and (one.commit, one.replays) == (other.commit, other.replays)
+
+
+def _move(
+    kind: Literal["try", "answer", "bad end"],
+    stops: list[_Stop],
+    low: int,
+    high: int,
+    bounds: tuple[Point, Point],
+    point: Point | None = None,
+    why: str = "",
+) -> Move:
+    reached = [0, *accumulate(stop.node.weight for stop in stops[1:])]
+    candidates = [stop.node.change for stop in stops[low + 1 : high + 1] if stop.node.change]
+    return Move(kind, point, why, candidates, bounds, (reached[low], reached[high], reached[-1]))
+
+
+def _choose(weights: list[int], sides: Sequence[str | None], is_built: Callable[[int], bool]) -> int | None:
+    """Which of the stops between two bounds to try next. `weights` has one more entry, for the upper bound."""
+    total = sum(weights)
+    balance = [min(before, total - before) / total for before in accumulate(weights[:-1])]
+    if unsure := [index for index, side in enumerate(sides) if side == UNSURE]:
+        return max(unsure, key=balance.__getitem__)
+    untried = [index for index, side in enumerate(sides) if side is None]
+    skipped = [index for index, side in enumerate(sides) if side == SKIP]
+    reach = max(2, skipped[-1] - skipped[0]) if skipped else 1
+
+    def worth(index: int) -> float:
+        """A commit that does not build is seldom alone, so those near one are likely a waste too."""
+        distance = min((abs(index - other) for other in skipped), default=math.inf)
+        return balance[index] * (1 - math.exp(-distance / reach))
+
+    ranked = sorted(untried, key=worth, reverse=True)
+    near = (index for index in ranked if worth(index) >= 2 * _STORED_IS_NEAR * worth(ranked[0]))
+    return next((index for index in near if is_built(index)), ranked[0] if ranked else None)

@@ -1,0 +1,119 @@
+"""A bisection as it is stored: its question, each step, and how far that leads."""
+
+import math
+import statistics
+from pathlib import Path
+
+import msgspec
+
+from workbench.recipe.model import PINNED
+from workbench.settings import Home
+from workbench.studies.bisect.search import Change, Point, Rev
+from workbench.studies.folder import Study, StudyFolder
+from workbench.text import counted, duration
+
+
+class Step(msgspec.Struct):
+    point: Point
+    why: str
+    run: int | None = None
+    is_done: bool = False
+    # By test, or under the name of a stage: how it failed, or nothing if it passed.
+    seen: dict[str, str] = {}
+    number: float | None = None
+    # Why it says nothing, if so.
+    skipped: str = ""
+    built: bool = False
+    seconds: float = 0.0
+    dropped: list[str] = []
+    # good, bad or skip. `said` is the user's word, which overrules the runs of the same point.
+    verdict: str = ""
+    said: str = ""
+
+    def label(self) -> str:
+        return label_of(self.point)
+
+    def detail(self) -> str:
+        failures = [f"{name.rpartition('::')[2]}: {cause}" for name, cause in self.seen.items() if cause]
+        words = self.skipped or (f"{self.number:.5g}" if self.number is not None else failures[0] if failures else "")
+        return ", ".join(
+            filter(None, ["by you" * bool(self.said), words, f"{len(self.dropped)} dropped" * bool(self.dropped)])
+        )
+
+
+def label_of(point: Point) -> str:
+    def short(rev: Rev | None) -> str:
+        return PINNED if rev is None else rev.commit[:7] + (f"+{len(rev.replays)}" if rev.replays else "")
+
+    return f"jax {short(point.jax)}  xla {short(point.xla)}"
+
+
+class Bisection(Study, kw_only=True):
+    """`status` may also be `waiting` for a verdict. It has `passed` when it has a culprit, or a range."""
+
+    old: Point
+    new: Point
+    finds_fix: bool = False
+    # The question as it was asked, by which the same command finds it again.
+    identity: str = ""
+    steps: list[Step] = []
+    culprit: Change | None = None
+    candidates: list[Change] = []
+    builds: int = 0
+    span: tuple[int, int, int] = (0, 1, 1)
+    bounds: tuple[Point, Point] | None = None
+    subject: str = ""
+
+    @property
+    def good_and_bad(self) -> tuple[Point, Point]:
+        return (self.new, self.old) if self.finds_fix else (self.old, self.new)
+
+    @property
+    def exit_code(self) -> int:
+        return self.error.exit_code if self.error else {"lost": 1, "cancelled": 130}.get(self.status, 0)
+
+    def steps_left(self) -> int:
+        """Of the search, without the repeats that confirm its answer."""
+        return math.ceil(math.log2(max(self.span[1] - self.span[0], 1)))
+
+    def time_left(self) -> float | None:
+        builds, repeats = (
+            [step.seconds for step in self.steps if step.is_done and step.built == built] for built in (True, False)
+        )
+        if not builds + repeats:
+            return None
+        confirming = sum(step.why == "confirm" for step in self.steps)
+        to_confirm = 0 if self.recipe.manual else max((self.recipe.repeats or 5) - confirming, 1)
+        return self.steps_left() * statistics.median(builds or repeats) + to_confirm * statistics.median(
+            repeats or builds
+        )
+
+    def outcome(self) -> str:
+        if self.culprit:
+            verb = "Fixed" if self.finds_fix else "Broken"
+            return f"{verb} by {'losing ' * self.culprit.is_lost}{self.culprit.source} {self.culprit.commit[:10]}: {self.subject}"
+        if self.status == "passed":
+            return f"It is one of {counted(len(self.candidates), 'commit')}, which can't be told apart."
+        if self.error:
+            return self.error.message
+        if self.status == "waiting":
+            return f"Waiting for your verdict on {self.steps[-1].label()}"
+        left = f"{counted(self.span[1] - self.span[0], 'candidate')} left"
+        if not self.is_live:
+            return left
+        if not self.steps:
+            return "reading the histories"
+        time = f", {duration(seconds)}" if (seconds := self.time_left()) else ""
+        return (
+            f"{left}: about {counted(self.steps_left(), 'step')}{time}"
+            if self.steps_left()
+            else f"confirming the answer{time}"
+        )
+
+
+class BisectionFolder(StudyFolder[Bisection]):
+    NOUN, DRIVER, KIND = "bisection", "workbench.studies.bisect.driver", Bisection
+
+    @staticmethod
+    def parent(home: Home) -> Path:
+        return home.bisections

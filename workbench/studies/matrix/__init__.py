@@ -1,0 +1,1 @@
+"""One recipe over several JAX commits, Pythons, ROCms and targets."""

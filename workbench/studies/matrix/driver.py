@@ -1,0 +1,121 @@
+"""Starting a matrix, and the detached process that gives each cell its turn."""
+
+import time
+from itertools import islice
+from pathlib import Path
+
+from workbench.errors import Cancelled, WorkbenchError
+from workbench.recipe.model import Recipe
+from workbench.recipe.writing import only_for
+from workbench.redaction import public_json
+from workbench.runs.folder import RunFolder, list_runs
+from workbench.runs.launch import ChecksFailed, cancel_run, start_run
+from workbench.runs.plan import Plan
+from workbench.runs.planning.planner import make_plan
+from workbench.runs.record import Failure, Record
+from workbench.settings import Home
+from workbench.sources.remotes import Progress, quiet
+from workbench.storage import load
+from workbench.studies.matrix.cells import Cell, Matrix, MatrixFolder, recipe_of, spread
+
+
+def start_matrix(home: Home, recipe: Recipe, until: str, progress: Progress = quiet) -> MatrixFolder:
+    """Every cell is planned first, so that an impossible one is known at once."""
+    recipe = only_for("matrix", recipe)
+    cells = [Cell(values) for values in spread(recipe)]
+    earlier = [record for record in islice(list_runs(home), 2000) if record.status == "passed" or record.is_live]
+    for cell in cells:
+        try:
+            if (plan := make_plan(home, recipe_of(recipe, cell.values), until, progress)).errors:
+                raise ChecksFailed(plan.checks)
+            cell.resolved, cell.run = (
+                plan.resolved,
+                next((old.id for old in earlier if _has_done(home, old, plan)), None),
+            )
+            cell.reused = cell.run is not None
+        except WorkbenchError as error:
+            cell.refused = _refusal(error)
+    if (first := cells[0].refused) and all(cell.refused == first for cell in cells):
+        failure = WorkbenchError(f"No cell can run: {first.message}", first.fix)
+        failure.exit_code = first.exit_code
+        raise failure
+    folder = MatrixFolder.new(home)
+    folder.start(Matrix(recipe=recipe, until=until, cells=cells))
+    return folder
+
+
+def _refusal(error: WorkbenchError) -> Failure:
+    if isinstance(error, ChecksFailed):
+        first = next(check for check in error.checks if check.level == "error")
+        return Failure(first.message, first.fix, error.exit_code)
+    return Failure(error.message, error.fix, error.exit_code)
+
+
+def _has_done(home: Home, record: Record, plan: Plan) -> bool:
+    if record.until != plan.until or public_json(record.recipe) != public_json(plan.recipe):
+        return False
+    old = load(RunFolder(home, record.id).plan_file, Plan)
+    return old is not None and _work(old) == _work(plan) and all(Path(wheel.file).exists() for wheel in record.wheels)
+
+
+def _work(plan: Plan) -> object:
+    trees = {name: (source.commit, source.tree) for name, source in plan.resolved.fetched().items()}
+    return (
+        trees,
+        [wheel.key for wheel in plan.wheels],
+        plan.rocm_fingerprint,
+        plan.env.container and plan.env.container.image,
+    )
+
+
+def run_cells(folder: MatrixFolder, matrix: Matrix) -> str:
+    home, values = folder.home, spread(matrix.recipe)
+    try:
+        while True:
+            folder.check_cancelled()
+            records = [cell.record(home) for cell in matrix.cells]
+            waiting = [index for index, cell in enumerate(matrix.cells) if cell.run is None and not cell.refused]
+            live = [
+                (cell, record) for cell, record in zip(matrix.cells, records, strict=True) if record and record.is_live
+            ]
+            if not waiting and not live:
+                return "passed" if all(record and record.status == "passed" for record in records) else "failed"
+            if (
+                turn := next((index for index in waiting if _may_start(matrix, matrix.cells[index], live)), None)
+            ) is None:
+                time.sleep(0.2)
+                continue
+            cell = matrix.cells[turn]
+            try:
+                plan = make_plan(home, recipe_of(matrix.recipe, values[turn]), matrix.until, resolved=cell.resolved)
+                cell.run = start_run(home, plan, folder.name).id
+            except WorkbenchError as error:
+                cell.refused = _refusal(error)
+            folder.write(matrix)
+    except Cancelled:
+        cancel_cells(home, matrix)
+        raise
+
+
+def _may_start(matrix: Matrix, cell: Cell, live: list[tuple[Cell, Record]]) -> bool:
+    """A cell is planned only once the wheels that it can share are stored. Here, one builds while another tests."""
+    building = [other for other, record in live if not record.has_passed("build")]
+    if matrix.recipe.uses_slurm:
+        return all(other.label("python") != cell.label("python") for other in building)
+    return not building and len(live) < 2
+
+
+def cancel_cells(home: Home, matrix: Matrix) -> None:
+    for cell in matrix.cells:
+        if cell.run and not cell.reused:
+            cancel_run(RunFolder(home, cell.run))
+
+
+def cancel_matrix(folder: MatrixFolder) -> Matrix:
+    if (matrix := folder.stop()).status == "lost":
+        cancel_cells(folder.home, matrix)
+    return matrix
+
+
+if __name__ == "__main__":
+    MatrixFolder.drive(run_cells)

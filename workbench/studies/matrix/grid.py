@@ -1,0 +1,117 @@
+"""A matrix's results: as a grid, in Markdown and as JUnit."""
+
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from workbench.runs.folder import RunFolder
+from workbench.runs.record import Record
+from workbench.settings import Home
+from workbench.studies.compare import compare_runs
+from workbench.studies.matrix.cells import Cell, Matrix, short
+from workbench.testing.junit import as_document, suites_of
+from workbench.testing.results import Result, Results, read_results
+from workbench.text import MARKS, as_markdown, counted, markdown_table
+
+
+class Entry(NamedTuple):
+    cell: Cell
+    record: Record | None
+
+    @property
+    def status(self) -> str:
+        return self.record.status if self.record else "refused" if self.cell.refused else "pending"
+
+    @property
+    def detail(self) -> str:
+        if self.record is None:
+            return (
+                f"{self.cell.refused.message} {self.cell.refused.fix}".strip() if self.cell.refused else "not started"
+            )
+        cause = f": {self.record.findings[0].cause}" if self.record.findings and not self.record.tests else ""
+        return f"run {self.record.id}{', from before' * self.cell.reused}: {self.record.outcome()}{cause}"
+
+    def __str__(self) -> str:
+        stage = self.record.current_stage if self.record and self.status == "running" else None
+        return f"{MARKS[self.status]} {stage.name if stage else self.status}"
+
+
+class Grid:
+    """The last axis that varies runs across, and the others down. An excluded cell is None."""
+
+    def __init__(self, home: Home, matrix: Matrix) -> None:
+        self.home, self.matrix = home, matrix
+        self.entries = [Entry(cell, cell.record(home)) for cell in matrix.cells]
+        values = {
+            axis: list(dict.fromkeys(cell.values[axis] for cell in matrix.cells)) for axis in matrix.cells[0].values
+        }
+        self.varied = [axis for axis in values if len(values[axis]) > 1]
+        across = (self.varied or list(values))[-1]
+        self.columns = [f"{across} {short(value)}" for value in values[across]]
+        self.rows: dict[str, list[Entry | None]] = {}
+        for entry in self.entries:
+            row = self.rows.setdefault(entry.cell.label(across), [None] * len(self.columns))
+            row[values[across].index(entry.cell.values[across])] = entry
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        return ["", *self.columns], [
+            [label, *(str(entry or "excluded") for entry in row)] for label, row in self.rows.items()
+        ]
+
+    def summary(self) -> str:
+        return ", ".join(
+            f"{count} {status}" for status, count in Counter(entry.status for entry in self.entries).items()
+        )
+
+    @property
+    def exit_code(self) -> int:
+        if self.matrix.status == "cancelled":
+            return 130
+        if self.matrix.error or any(entry.status not in ("passed", "refused") for entry in self.entries):
+            return 1
+        return max((entry.cell.refused.exit_code for entry in self.entries if entry.cell.refused), default=0)
+
+    def rocm_verdicts(self) -> list[str]:
+        """When ROCm alone varies, what each step from one to the next did."""
+        if self.varied != ["rocm"] or self.matrix.is_live:
+            return []
+        return [
+            f"ROCm {short(old.cell.values['rocm'])} → {short(new.cell.values['rocm'])}: {self._change(old, new)}"
+            for old, new in pairwise(self.entries)
+        ]
+
+    def _change(self, old: Entry, new: Entry) -> str:
+        if not old.record or not new.record or not {old.status, new.status} <= {"passed", "failed"}:
+            return "not known, since one of the two did not run."
+        if (
+            old.record.tests
+            and new.record.tests
+            and (broken := compare_runs(self.home, old.record, new.record).newly_failing)
+        ):
+            return f"it breaks {counted(len(broken), 'test')}: {', '.join(broken[:5])}."
+        if old.status == "passed":
+            return "it breaks nothing." if new.status == "passed" else f"it breaks JAX ({new.detail})."
+        return "it mends what failed." if new.status == "passed" else "both fail, and no test fails that passed before."
+
+    def markdown(self) -> str:
+        details = [f"- {as_markdown(entry.cell.label())}: {as_markdown(entry.detail)}" for entry in self.entries]
+        parts = [
+            f"# Matrix {self.matrix.id}: {self.summary()}",
+            markdown_table(*self.table()),
+            *map(as_markdown, self.rocm_verdicts()),
+        ]
+        return "\n\n".join([*parts, "\n".join(details)]) + "\n"
+
+    def junit(self) -> bytes:
+        """Each cell is a test case too, so that one that never reached its tests can't read as a pass."""
+        suites: list[ElementTree.Element] = []
+        for entry in self.entries:
+            results = read_results(RunFolder(self.home, entry.cell.run).results) if entry.cell.run else Results(Path())
+            outcome = {"passed": "passed", "failed": "failed"}.get(entry.status, "error")
+            results.tests["cell::run"] = Result(
+                "cell::run", outcome, entry.record.elapsed() if entry.record else 0, entry.detail
+            )
+            suites += suites_of(results, f"{entry.cell.label()}: ")
+        return as_document(suites)

@@ -1,0 +1,1 @@
+"""Walkthroughs: steps that move on when the user has really done them."""
