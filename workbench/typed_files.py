@@ -70,6 +70,10 @@ class TypedToml:
 
     def error(self, key: str, message: str, fix: str) -> BadInput:
         spelling = re.escape(key).replace("_", "[-_]")
-        found = re.search(rf"^[ \t\[\"']*{spelling}[ \t\"']*[=\].]", self._text, re.MULTILINE | re.IGNORECASE)
+        # At the start of a line if it can be, and otherwise inside a table that is written on one line.
+        patterns = (rf"{before}{spelling}[ \t\"']*[=\].]" for before in (r"^[ \t\[\"']*", r"[{,.][ \t\"']*"))
+        found = next(
+            filter(None, (re.search(pattern, self._text, re.MULTILINE | re.IGNORECASE) for pattern in patterns)), None
+        )
         line = f", line {self._text.count(chr(10), 0, found.start()) + 1}" if found else ""
         return BadInput(f"{self.path}{line}: {message.rstrip('.')}.", fix)

@@ -2,8 +2,9 @@
 
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +16,9 @@ from workbench.recipe.model import Recipe, parse_source
 from workbench.recipe.reading import read_value
 from workbench.settings import Home
 
+if TYPE_CHECKING:
+    from workbench.tour.progress import Tour
+
 
 def need_terminal(instead: str) -> None:
     if not sys.stdin.isatty() or not sys.stdout.isatty():
@@ -24,7 +28,9 @@ def need_terminal(instead: str) -> None:
 def open_app(recipe: Recipe | None = None) -> int:
     need_terminal("workbench --help")
     home = Home()
-    home.create()
+    # A home that can't be written can still be read.
+    with suppress(OSError):
+        home.create()
     # A mistake in the settings is told here, where it can be read at leisure.
     _ = home.settings
     from workbench.tui.start import run_app
@@ -38,6 +44,35 @@ def open_(**options: Any) -> int:
     """Open the app on a recipe."""
     recipe = recipe_from(options)
     return open_app(recipe if recipe != Recipe() else None)
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.option("--restart", is_flag=True, help="Begin again, with a fresh practice project.")
+def tour(file: Path | None, restart: bool) -> int:
+    """Learn the workbench by using it, or follow your team's FILE.
+
+    It goes on from where it was left.
+    """
+    from workbench.tour.progress import Tour
+    from workbench.tour.walkthrough import load_walkthrough
+    from workbench.tui.start import run_app
+
+    if file:
+        load_walkthrough(file)
+    need_terminal("workbench practice DIR")
+    home = Home()
+    home.create()
+    begun = Tour(home, str(file.absolute()) if file else "", restart=restart)
+    return run_app(home, None if _is_on_tour(home, begun) else begun.recipe, begun)
+
+
+def _is_on_tour(home: Home, begun: "Tour") -> bool:
+    """The app then reopens as it was left, with whatever the user has chosen since the step began."""
+    from workbench.tui.state import load_state
+
+    state = load_state(home)
+    return state.is_touring and state.tour == begun.file and not begun.is_new
 
 
 @click.command()
@@ -106,4 +141,4 @@ def commits(source: str, limit: int, grep: str, fetch: bool, refs: bool, diff: b
         print_table(("COMMIT", "DATE", "XLA PIN", "AUTHOR", "SUBJECT"), rows)
 
 
-COMMANDS = [open_, practice, commits, completion]
+COMMANDS = [tour, open_, practice, commits, completion]

@@ -65,7 +65,8 @@ def selftest(path: Path, **options: Any) -> int:
             f"{path} already exists." if path.exists() else "A self-test runs tests, not a command.",
             "Give another --report or recipe.",
         )
-    heading = f"# Self-test of workbench {metadata.version('jax-rocm-workbench')}\n\n{platform.platform()}, Python {platform.python_version()}"
+    heading = f"# Self-test of workbench {metadata.version('jax-rocm-workbench')}\n\n"
+    heading += f"{platform.platform()}, Python {platform.python_version()}"
     rows, details, code = [], [], 0
     for title, arguments in _trials(recipe):
         say(f"{title}: workbench {shlex.join(arguments)}", status="running")

@@ -22,10 +22,12 @@ for clang in /usr/lib/llvm-18/bin/clang $(command -v clang-18) $(command -v clan
 done
 for python in /opt/python/cp3*/bin/python $(command -v python3) /usr/local/bin/python3.1? /usr/bin/python3.1?; do
   [ -x "$python" ] && "$python" -I -S -c 'import sys, sysconfig
-print("python%d.%d%s=%s" % (*sys.version_info[:2], "-ft" * bool(sysconfig.get_config_var("Py_GIL_DISABLED")), sys.executable))'
+threading = "-ft" * bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+print("python%d.%d%s=%s" % (*sys.version_info[:2], threading, sys.executable))'
 done
 rocm="${ROCM_PATH:-/opt/rocm}"
-[ -d "$rocm" ] && echo "rocm=$(cd "$rocm" && pwd -P)" && echo "rocm_version=$(cat "$rocm/.info/version" || rocm-sdk version)"
+[ -d "$rocm" ] && echo "rocm=$(cd "$rocm" && pwd -P)" &&
+  echo "rocm_version=$(cat "$rocm/.info/version" || rocm-sdk version)"
 echo probed=yes
 """
 _GPU_DEVICES = ("dev/kfd", "dev/dri", "dev/dxg")

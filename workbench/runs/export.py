@@ -96,8 +96,8 @@ def _write(root: Path, folder: RunFolder, record: Record, plan: Plan) -> Export:
         name: {"commit": source.commit, "edited": source.edited} for name, source in record.sources.items() if source
     }
     export = Export(
-        status=record.status, until=record.until, python=plan.env.base.version, rocm=record.rocm, targets=record.targets,
-        sources=sources, wheels=wheels, warnings=[warning.replace(str(Path.home()), "~") for warning in warnings],
+        status=record.status, until=record.until, python=plan.env.base.version, rocm=record.rocm,
+        targets=record.targets, sources=sources, wheels=wheels, warnings=warnings,
     )  # fmt: skip
     (root / "versions.json").write_bytes(msgspec.json.format(public_json(export)) + b"\n")
     return export

@@ -101,7 +101,7 @@ class RunFolder:
         elif current and (current.state == "CANCELLED" or self.cancel_request.exists()):
             record.status = "cancelled"
         elif current:
-            message = f"Slurm job {current.job.id} ended as {current.state} before the run did. Its output is in {self.path / detached.OUTPUT}."
+            message = f"Slurm job {current.job.id} ended as {current.state} before the run did."
         record.error = None if record.status == "cancelled" else Failure(message, fix)
         for stage in record.stages:
             stage.status = record.status if stage.status == "running" else stage.status

@@ -50,7 +50,8 @@ class Comparison(msgspec.Struct):
         if not (old.median_seconds and new.median_seconds and old.quartiles and new.quartiles):
             return "too few steps to compare"
         overlap = old.quartiles[0] <= new.quartiles[1] and new.quartiles[0] <= old.quartiles[1]
-        return f"step time {new.median_seconds / old.median_seconds - 1:+.1%}, {'within' if overlap else 'beyond'} the spread"
+        change = new.median_seconds / old.median_seconds - 1
+        return f"step time {change:+.1%}, {'within' if overlap else 'beyond'} the spread"
 
     def groups(self) -> dict[str, list[str]]:
         return {
@@ -77,12 +78,8 @@ class Comparison(msgspec.Struct):
         for number, command in zip((self.before, self.after), self.commands or (), strict=False):
             lines.append(("", f"  Run {number}: {command.summary()}"))
         if self.trainings:
-            lines.append(
-                (
-                    "muted",
-                    f"  Times leave out the first {' and '.join(dict.fromkeys(str(t.warm_up) for t in self.trainings))} steps.",
-                )
-            )
+            warm_ups = " and ".join(dict.fromkeys(str(training.warm_up) for training in self.trainings))
+            lines.append(("muted", f"  Times leave out the first {warm_ups} steps."))
             runs = {
                 f"run {number}: ": read_steps(RunFolder(home, number).steps) for number in (self.before, self.after)
             }

@@ -6,7 +6,7 @@ Screens and the planner are imported when they are first used, so that the first
 import threading
 from collections.abc import Callable
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 from textual.binding import Binding
@@ -21,12 +21,17 @@ from workbench.tui.monitor import Monitor, News
 from workbench.tui.screens.page import Page
 from workbench.tui.start import EarlyScreen
 from workbench.tui.widgets.header import TABS, Header
+from workbench.tui.widgets.tour_panel import TourPanel
 
 if TYPE_CHECKING:
     from workbench.runs.folder import RunFolder
     from workbench.runs.plan import Plan
     from workbench.runs.record import Record
     from workbench.runs.watch import Watch
+    from workbench.tour.progress import Tour
+    from workbench.tui.guide import Guide
+
+T = TypeVar("T")
 
 
 def _screen(name: str) -> Callable[[], Screen[Any]]:
@@ -44,6 +49,11 @@ class WorkbenchApp(BaseApp):
             for key, name in enumerate(TABS, 1)
         ),
         Binding("P", "welcome", show=False, tooltip="Start over with the practice project or a repository"),
+        Binding("colon", "command", show=False, key_display=":", tooltip="Run any workbench command on the terminal"),
+        Binding("T", "tour", show=False, tooltip="Begin, leave or resume the tour"),
+        Binding("ctrl+n", "tour_next", show=False, tooltip="Go to the tour's next step"),
+        Binding("E", "tour_edit(False)", show=False, tooltip="Open the file of the tour's step in $EDITOR"),
+        Binding("A", "tour_edit(True)", show=False, tooltip="Have the tour's edit made for you"),
     ]
 
     def __init__(
@@ -52,6 +62,7 @@ class WorkbenchApp(BaseApp):
         recipe: Recipe | None = None,
         first_page: FirstPage | None = None,
         early: EarlyScreen | None = None,
+        tour: "Tour | None" = None,
     ) -> None:
         super().__init__(home, early)
         self.first_page = first_page
@@ -62,14 +73,20 @@ class WorkbenchApp(BaseApp):
         self._watch: Watch | None = None
         self._is_starting = False
         self._to_fetch = ""
+        self._first_tour = tour
+        self.guide: Guide | None = None
         if recipe is not None:
-            self.remember(recipe=recipe, screen="commits", open_run=None)
+            self.remember(recipe=recipe, screen="commits", open_run=None, is_touring=False)
 
     def on_mount(self) -> None:
         self.theme_changed_signal.subscribe(self, lambda _theme: self._reload())
         if not (self.state.screen == "runs" and self.state.open_run and self.open_run(self.state.open_run)):
             self.action_go(self.state.screen if self.state.screen in TABS else TABS[0])
-        if self.state.recipe is None:
+        if self._first_tour:
+            self._guide_through(self._first_tour)
+        elif self.state.is_touring:
+            self.action_tour()
+        elif self.state.recipe is None:
             self.action_welcome()
         self.set_timer(0.3, self.look_at_machine)
         self.set_timer(0.3, self._look_at_runs)
@@ -93,13 +110,13 @@ class WorkbenchApp(BaseApp):
             self.tell("The recipe changed, so watching has stopped. Press w to watch again.")
         self._reload()
 
-    def plan(self) -> "Plan":
+    def plan(self, recipe: Recipe | None = None) -> "Plan":
         from workbench.runs.planning.planner import make_plan
 
-        return make_plan(self.home, self.recipe, self.state.until, self.show_progress)
+        return make_plan(self.home, recipe or self.recipe, self.state.until, self.show_progress)
 
     def action_welcome(self) -> None:
-        from workbench.tui.welcome import first_recipe, welcome_dialog
+        from workbench.tui.welcome import TOUR, first_recipe, welcome_dialog
 
         def begin(recipe: Recipe) -> None:
             self._to_fetch = parse_source(recipe.jax).repo
@@ -107,7 +124,9 @@ class WorkbenchApp(BaseApp):
             self.action_go("commits")
 
         def chosen(choice: str | None) -> None:
-            if choice:
+            if choice == TOUR:
+                self.action_tour()
+            elif choice:
                 self.in_background(self, lambda: first_recipe(self.home, choice), begin)
 
         self.push_screen(welcome_dialog(), chosen)
@@ -117,11 +136,57 @@ class WorkbenchApp(BaseApp):
         is_wished, self._to_fetch = repo == self._to_fetch, "" if repo == self._to_fetch else self._to_fetch
         return is_wished
 
+    # The tour
+
+    def action_tour(self) -> None:
+        from workbench.tour.progress import Tour
+
+        def begin(tour: Tour) -> None:
+            if tour.is_new or not self.state.is_touring:
+                self.use_recipe(tour.recipe)
+            self._guide_through(tour)
+
+        if self.guide:
+            self.guide.leave()
+            self.tell("T or 'workbench tour' goes on from here.")
+        else:
+            self.in_background(self, lambda: Tour(self.home, self.state.tour), begin, only_latest="tour")
+
+    def _guide_through(self, tour: "Tour") -> None:
+        from workbench.tui.guide import Guide
+
+        self.guide = Guide(self, tour)
+        self.remember(tour=tour.file, is_touring=True)
+        self.refresh_frame()
+
+    def action_tour_next(self) -> None:
+        if self.guide:
+            self.guide.move_on()
+
+    def action_tour_edit(self, for_me: bool) -> None:
+        if self.guide and for_me:
+            self.guide.tour.make_edit()
+            self.tell("The edit is made.")
+        elif self.guide:
+            self.open_editor(self.guide.tour.place_of_edit())
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return self.guide is not None or not action.startswith("tour_")
+
     # Screens
+
+    def action_command(self) -> None:
+        from workbench.tui.dialogs import Prompt, words_of
+
+        def run(text: str) -> None:
+            words = words_of(text)
+            self.call_later(self.run_workbench, *(words[words[:1] == ["workbench"] :] or ["--help"]))
+
+        self.push_screen(Prompt("workbench …", "Any command, such as: explain ci.log. Empty lists them.", "", run))
 
     def action_go(self, name: str) -> None:
         """Another screen is found as it was left. The key of the current one leads back to its top."""
-        self.remember(screen=name)
+        self.remember(screen=name, open_study=self.state.open_study if name == self.state.screen else None)
         if self.current_mode != name:
             self.switch_mode(name)
             return
@@ -147,6 +212,11 @@ class WorkbenchApp(BaseApp):
         self._refresh_header()
 
     # The header
+
+    def refresh_frame(self) -> None:
+        for screen in self.screen_stack:
+            for panel in screen.query(TourPanel):
+                panel.show_step()
 
     def _refresh_header(self) -> None:
         for screen in self.screen_stack:
@@ -197,7 +267,10 @@ class WorkbenchApp(BaseApp):
 
     def _take_news(self, news: News) -> None:
         before, self._live = self.activity(), news.live
-        for record in news.ended:
+        for line in news.studies:
+            self.bell()
+            self.tell(line)
+        for record in (record for record in news.ended if not record.study):
             if record.status != "cancelled":
                 self.bell()
             if record.id != self.state.open_run or self.current_mode != "runs":
@@ -211,8 +284,8 @@ class WorkbenchApp(BaseApp):
     def action_run(self) -> None:
         if self.state.recipe is None:
             self.action_welcome()
-        else:
-            self.start(self.plan)
+        elif isinstance(self.screen, Page):
+            self.screen.start()
 
     def start(self, make_plan: Callable[[], "Plan"]) -> None:
         def launch() -> "RunFolder":
@@ -220,21 +293,24 @@ class WorkbenchApp(BaseApp):
 
             return start_run(self.home, make_plan())
 
-        def ended(outcome: "RunFolder | WorkbenchError") -> None:
+        self.launch("run", launch, lambda folder: self.open_run(folder.id))
+
+    def launch(self, what: str, begin: Callable[[], T], then: Callable[[T], object]) -> None:
+        def ended(outcome: T | WorkbenchError) -> None:
             from workbench.tui.dialogs import TextDialog
 
             self._is_starting = False
             self._refresh_header()
             if not isinstance(outcome, WorkbenchError):
-                self.open_run(outcome.id)
+                then(outcome)
                 return
             hint = "\n\nThe Recipe screen (2) has every flag, skip_check among them."
-            self.push_screen(TextDialog("The run did not start", self.paint(str(outcome), (hint, "muted"))))
+            self.push_screen(TextDialog(f"The {what} did not start", self.paint(str(outcome), (hint, "muted"))))
 
         if not self._is_starting:
             self._is_starting = True
             self._refresh_header()
-            self.in_background(self, launch, ended, failed=ended)
+            self.in_background(self, begin, ended, failed=ended)
 
     def action_watch(self) -> None:
         from workbench.runs.watch import POLL_SECONDS, Watch

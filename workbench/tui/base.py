@@ -2,15 +2,17 @@
 
 import asyncio
 import gc
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rich.style import Style
 from rich.text import Text
 from textual import events
-from textual.app import App, SystemCommand
+from textual.app import App, SuspendNotSupported, SystemCommand
 from textual.binding import Binding
 from textual.driver import Driver
 from textual.drivers.linux_driver import LinuxDriver
@@ -19,12 +21,16 @@ from textual.screen import Screen
 from textual.widgets import Input
 
 from workbench.errors import WorkbenchError, explained
+from workbench.process import Step, run_in_foreground
 from workbench.redaction import without_secrets
 from workbench.settings import Home
 from workbench.text import MARKS, plain
 from workbench.tui.start import ENTER_SCREEN, EarlyScreen
 from workbench.tui.state import DEFAULT_THEME, load_state, save_state
 from workbench.tui.themes import load_themes
+
+if TYPE_CHECKING:
+    from workbench.logs.diagnosis import Location
 
 T = TypeVar("T")
 # A screen that has only just opened gets half a second to focus something.
@@ -68,6 +74,7 @@ class BaseApp(App[None]):
         self.home = home
         self.state = load_state(home)
         self.animation_level = "none"
+        self.actions_taken: set[str] = set()
         self._latest: dict[object, object] = {}
         themes, self._theme_problems = load_themes(home)
         built_in = set(self.available_themes)
@@ -129,7 +136,7 @@ class BaseApp(App[None]):
         return text
 
     def tell(self, message: str) -> None:
-        self.notify(plain(message), markup=False, timeout=4)
+        self.notify(without_secrets(plain(message)), markup=False, timeout=4)
 
     def report(self, error: WorkbenchError) -> None:
         self.notify(without_secrets(plain(str(error))), severity="error", markup=False, timeout=10)
@@ -167,6 +174,40 @@ class BaseApp(App[None]):
                 self.background_work_ended()
 
         threading.Thread(target=run, daemon=True).start()
+
+    def run_outside(self, argv: list[str], *, pause: bool = False) -> int:
+        """On the terminal itself, with the app suspended meanwhile."""
+        # Through env, a missing program is an exit code. An exception would leave the app suspended.
+        step = Step("", os.getcwd(), ["env", "--", *argv], self.home.variables())
+        try:
+            with self.suspend():
+                code = run_in_foreground(step)
+                if pause or code not in (0, 130):
+                    run_in_foreground(Step("", "/", ["sh", "-c", "printf '\\nPress Enter to go back. '; read -r _"]))
+        except SuspendNotSupported:
+            self.tell("This terminal can't hand over to another program.")
+            return 0
+        return code
+
+    def run_workbench(self, *arguments: str, pause: bool = True) -> None:
+        self.run_outside([sys.executable, "-P", "-m", "workbench", *arguments], pause=pause)
+
+    def open_editor(self, location: "Location") -> None:
+        from workbench.runs.report import editor_command
+
+        if self.run_outside(editor_command(location)) in (126, 127):
+            self.report(
+                WorkbenchError(f"The editor did not start for {location.path}:{location.line}.", "Set $EDITOR.")
+            )
+
+    async def run_action(self, action: Any, *others: Any, **named: Any) -> bool:
+        """A failure in what a key does is told, and never ends the app."""
+        self.actions_taken.add(str(action).partition("(")[0])
+        try:
+            return await super().run_action(action, *others, **named)
+        except (WorkbenchError, OSError) as error:
+            self.report(explained(error))
+            return True
 
     def background_work_ended(self) -> None:
         """Called on the thread that did the work."""

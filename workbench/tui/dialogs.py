@@ -1,5 +1,6 @@
 """Dialogs: pick from a list, type a value, confirm, or read a text."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -10,7 +11,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
-from workbench.errors import WorkbenchError
+from workbench.errors import BadInput, WorkbenchError
 from workbench.tui.widgets.footer import Footer
 from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
@@ -124,6 +125,13 @@ class Prompt(Dialog[None]):
             self.dismiss()
 
 
+def words_of(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise BadInput(f"{error}.", "Close the quote.") from None
+
+
 class Confirm(Dialog[None]):
     BINDINGS = [Binding("y", "yes", "Yes"), Binding("n", "dismiss", "No")]
 
@@ -154,7 +162,7 @@ class TextDialog(Dialog[None]):
 
 
 class DiffDialog(Dialog[None]):
-    BINDINGS = [Binding("q", "dismiss", show=False)]
+    BINDINGS = [Binding("y", "copy", "Copy"), Binding("q", "dismiss", show=False)]
 
     def __init__(self, title: str, diff: str) -> None:
         super().__init__(title)
@@ -166,8 +174,19 @@ class DiffDialog(Dialog[None]):
     def on_mount(self) -> None:
         self.query_one(Rows).show(self._lines)
 
+    def action_copy(self) -> None:
+        self.app.copy("\n".join(self._lines), "the text")
+
     def _draw(self, line: str, _width: int) -> Text:
-        roles = {"diff ": "heading", "commit ": "heading", "@@": "accent", "+": "success", "-": "error"}
+        roles = {
+            "diff ": "heading",
+            "commit ": "heading",
+            "--- ": "heading",
+            "+++ ": "heading",
+            "@@": "accent",
+            "+": "success",
+            "-": "error",
+        }
         return self.app.paint(
             (line[:1000], next((role for start, role in roles.items() if line.startswith(start)), ""))
         )

@@ -15,6 +15,8 @@ class News(NamedTuple):
     live: list["Record"]
     ended: list["Record"]
     has_changed: bool
+    # A line for each bisection and matrix that has ended, or that waits for the user.
+    studies: list[str]
 
 
 class Monitor:
@@ -22,6 +24,7 @@ class Monitor:
         self._home = home
         self._newest: int | None = None
         self._live: set[int] = set()
+        self._studies: set[str] = set()
 
     def look(self) -> News:
         from workbench.runs.folder import RunFolder, run_numbers
@@ -34,4 +37,20 @@ class Monitor:
         has_changed = bool(ended) or {record.id for record in live} != self._live
         self._live = {record.id for record in live}
         self._newest = max([self._newest or 0, *(record.id for record in records)])
-        return News(live, ended, has_changed)
+        self._studies |= {record.study for record in (*live, *ended) if record.study}
+        return News(live, ended, has_changed, self._ended_studies())
+
+    def _ended_studies(self) -> list[str]:
+        if not self._studies:
+            return []
+        from workbench.studies.bisect.state import BisectionFolder
+        from workbench.studies.matrix.cells import MatrixFolder
+
+        lines = []
+        for name in sorted(self._studies):
+            noun, number = name.split()
+            study = (BisectionFolder if noun == BisectionFolder.NOUN else MatrixFolder)(self._home, int(number)).read()
+            if study is None or not study.is_live:
+                self._studies.remove(name)
+                lines += [f"{name.capitalize()}: {study.status}"] if study and study.status != "cancelled" else []
+        return lines

@@ -8,12 +8,15 @@ import tty
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from workbench.errors import WorkbenchError
 from workbench.recipe.model import Recipe, parse_source
 from workbench.settings import Home
 from workbench.text import colours_only, one_line, plain
+
+if TYPE_CHECKING:
+    from workbench.tour.progress import Tour
 
 ENTER_SCREEN, _LEAVE_SCREEN = "\x1b[?1049h", "\x1b[?7h\x1b[?25h\x1b[?1049l"
 
@@ -60,7 +63,7 @@ def _height() -> int:
     return os.get_terminal_size(sys.stdout.fileno()).lines or 24
 
 
-def run_app(home: Home, recipe: Recipe | None) -> int:
+def run_app(home: Home, recipe: Recipe | None, tour: "Tour | None" = None) -> int:
     with _early_screen() as screen:
         from workbench.tui.browsing import browsed_ref, read_first_page
         from workbench.tui.state import load_state
@@ -77,7 +80,7 @@ def run_app(home: Home, recipe: Recipe | None) -> int:
             screen.draw(["\x1b[1m workbench", "", "   JAX", *[""] * page.has_work_tree, *rows][: _height() * 2 // 3])
         from workbench.tui.app import WorkbenchApp
 
-        app = WorkbenchApp(home, recipe, page, screen)
+        app = WorkbenchApp(home, recipe, page, screen, tour)
         app.run()
         return app.return_code or 0
 

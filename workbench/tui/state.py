@@ -15,6 +15,11 @@ class AppState(Stored, kw_only=True):
     until: str = "test"
     screen: str = "commits"
     open_run: int | None = None
+    # The open bisection or matrix, as `screen` says.
+    open_study: int | None = None
+    # The walkthrough's file, which is empty for the tour.
+    tour: str = ""
+    is_touring: bool = False
     theme: str = DEFAULT_THEME
     # By repository, the branch or tag whose history is shown.
     browsing: dict[str, str] = {}

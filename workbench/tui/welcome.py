@@ -8,12 +8,13 @@ from workbench.settings import Home
 from workbench.sources.remotes import locate
 from workbench.tui.dialogs import Choice, Picker
 
-_PRACTICE = "practice"
+_PRACTICE, TOUR = "practice", "tour"
 
 
 def welcome_dialog() -> Picker:
     choices = [
         Choice(_PRACTICE, "The practice project", "builds in seconds and needs no GPU"),
+        Choice(TOUR, "The tour", "learn the whole loop on it, in ten minutes"),
         Choice("jax-ml/jax", "jax-ml/jax", "upstream JAX"),
         Choice("ROCm/jax", "ROCm/jax", "AMD's release branches"),
         Choice("ROCm/rocm-jax", "ROCm/rocm-jax", "AMD's plugin, for JAX 0.6 to 0.9.2"),

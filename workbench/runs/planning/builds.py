@@ -272,7 +272,7 @@ class BuildPlanner:
             *(["--curses=yes", "--color=yes"] if self.recipe.container else []),
         ]
         if self.machine.home.settings.remote_cache and self.links() and not self.machine.image:
-            message = f"{' and '.join(self.links())} is not in /usr/bin, so PATH differs from others', and so do the cache's keys."
+            message = f"{' and '.join(self.links())} is not in /usr/bin, so your PATH and cache keys are yours alone."
             self.checks.append(warning("remote-cache", message, "Install it for the whole machine"))
         return output_base
 

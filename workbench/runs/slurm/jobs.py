@@ -12,7 +12,8 @@ from workbench.storage import Stored, load
 # Every open screen asks, and the controller serves a whole cluster.
 _FRESH_SECONDS = 3
 _ENDED = (
-    "BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "GONE", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT",
+    "BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "GONE", "NODE_FAIL", "OUT_OF_MEMORY",
+    "PREEMPTED", "TIMEOUT",
 )  # fmt: skip
 
 

@@ -91,7 +91,8 @@ class Bisection(Study, kw_only=True):
     def outcome(self) -> str:
         if self.culprit:
             verb = "Fixed" if self.finds_fix else "Broken"
-            return f"{verb} by {'losing ' * self.culprit.is_lost}{self.culprit.source} {self.culprit.commit[:10]}: {self.subject}"
+            commit = f"{'losing ' * self.culprit.is_lost}{self.culprit.source} {self.culprit.commit[:10]}"
+            return f"{verb} by {commit}: {self.subject}"
         if self.status == "passed":
             return f"It is one of {counted(len(self.candidates), 'commit')}, which can't be told apart."
         if self.error:

@@ -65,7 +65,9 @@ def _observe_command(step: Step, result: CommandResult, output: str, metric: str
         step.seen["command"] = [*["fails"], *_EXCEPTION.findall(output[-20_000:])][-1]
     else:
         step.seen["command"] = ""
-        step.number = (training.median_seconds if training else None) if metric == STEP_TIME else _number(output, metric)
+        step.number = (
+            (training.median_seconds if training else None) if metric == STEP_TIME else _number(output, metric)
+        )
 
 
 def _number(output: str, pattern: str) -> float | None:

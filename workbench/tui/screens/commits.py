@@ -32,6 +32,8 @@ class CommitsScreen(Page):
         Binding("o", "pick_repository", "Repo", tooltip="Open another repository"),
         Binding("d", "diff", "Diff", tooltip="Show the commit's diff"),
         Binding("f", "fetch", "Fetch", tooltip="Fetch the repository"),
+        Binding("plus", "mark('good')", "Good", key_display="+", tooltip="Mark this commit good, for a bisection"),
+        Binding("minus", "mark('bad')", "Bad", key_display="-", tooltip="Mark this commit bad, for a bisection"),
         Binding("p", "use_pin", show=False, tooltip="Use the XLA that JAX pins"),
         Binding("y", "copy", show=False, tooltip="Copy the commit's hash"),
         Binding("left,h", "focus_side('jax')", "To JAX", show=False),
@@ -145,6 +147,9 @@ class CommitsScreen(Page):
     def _draw(self, side: str, commit: Commit, width: int, *middle: tuple[str, str]) -> Text:
         is_chosen = commit.commit == self._chosen[side]
         mark = ("▶ " if is_chosen else "  ", "accent")
+        for verdict, sign in (("good", "+"), ("bad", "-")):
+            if getattr(self.app.recipe, verdict).endswith(f"@{commit.commit}"):
+                mark = (mark[0][0] + sign, verdict)
         if not commit.date:
             return self.app.paint(
                 mark, (commit.commit, "accent" if is_chosen else "primary"), (f"  {commit.subject}", "muted")
@@ -210,6 +215,23 @@ class CommitsScreen(Page):
             spec.ref == PINNED and self._pin is not None and spec.repo == self._pin.repo and "/" not in spec.repo[:1]
         )
         self.app.change_recipe(**{side: PINNED if is_plain_pin else str(spec)})
+
+    def action_mark(self, verdict: str) -> None:
+        pane, recipe = self.pane, self.app.recipe
+        if (commit := pane.rows.current) is None or not commit.date:
+            self.app.tell("Move to a commit to mark it.")
+            return
+        # The two marks must be on one side.
+        is_same_side = (recipe.bisect_in == "xla") == (pane is self.xla)
+        changes = (
+            {}
+            if is_same_side
+            else {"good": "", "bad": "", "good_xla": "", "bad_xla": "", "bisect_in": "xla" * (pane is self.xla)}
+        )
+        end = f"{pane.repo}@{commit.commit}"
+        self.app.change_recipe(**changes | {verdict: "" if getattr(recipe, verdict) == end else end})
+        if self.app.recipe.good and self.app.recipe.bad:
+            self.app.tell("Both ends are marked. Press 7, then r.")
 
     def action_use_pin(self) -> None:
         self._set_source("xla", self._spec("xla")._replace(ref=PINNED))

@@ -8,11 +8,12 @@ from workbench.errors import WorkbenchError
 from workbench.host.rocm import installed_rocms
 from workbench.host.tools import Download, fetch_tools
 from workbench.process import PlainConsole
+from workbench.recipe.writing import as_flags, only_for
 from workbench.runs.checks.check import Check
 from workbench.runs.doctor import examine
 from workbench.runs.machine import Machine
 from workbench.text import size
-from workbench.tui.dialogs import Choice, Picker
+from workbench.tui.dialogs import Choice, Confirm, Picker
 from workbench.tui.screens.page import Page
 from workbench.tui.widgets.pane import Pane, checks_table
 
@@ -22,6 +23,8 @@ class MachineScreen(Page):
         Binding("f", "fix", "Fix", tooltip="Fetch the missing tools that need no root"),
         Binding("y", "copy_fix", "Copy a fix", tooltip="Copy one of the fixes"),
         Binding("a", "again", "Check again", tooltip="Look at the machine again"),
+        Binding("S", "selftest", "Self-test", tooltip="Try the whole path on this machine, and write a report"),
+        Binding("i", "image", show=False, tooltip="Make upstream's manylinux image"),
     ]
 
     def __init__(self) -> None:
@@ -69,6 +72,19 @@ class MachineScreen(Page):
             paint((f"also  {other.version} at {other.path}", "muted")) for other in installed_rocms() if other != rocm
         ]
         return Text("\n").join(lines)
+
+    def action_selftest(self) -> None:
+        question = "It tests the published wheels, then builds and tests a release. Allow it two hours."
+        self.app.push_screen(
+            Confirm("Run the self-test?", question, lambda: self.app.call_later(self.app.run_workbench, "selftest"))
+        )
+
+    def action_image(self) -> None:
+        flags = as_flags(only_for("run", self.app.with_changes(command=[])))
+        question = "Its Dockerfile compiles LLVM, which takes long. It is made once for each ROCm."
+        self.app.push_screen(
+            Confirm("Make the image?", question, lambda: self.app.call_later(self.app.run_workbench, "image", *flags))
+        )
 
     def action_again(self) -> None:
         self.app.look_at_machine()

@@ -7,6 +7,7 @@ from textual.screen import Screen
 
 from workbench.tui.widgets.footer import Footer
 from workbench.tui.widgets.header import Header
+from workbench.tui.widgets.tour_panel import TourPanel
 
 if TYPE_CHECKING:
     from workbench.tui.app import WorkbenchApp
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
 class Page(Screen[None]):
     app: "WorkbenchApp"
     AUTO_FOCUS = "Rows, LogView, Pane"
+
+    @property
+    def place(self) -> str:
+        """Its name in a walkthrough."""
+        return type(self).__name__.removesuffix("Screen").lower()
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
@@ -25,10 +31,20 @@ class Page(Screen[None]):
     def runs_changed(self) -> None:
         """Called when a run starts or ends."""
 
+    def idle_actions(self) -> set[str]:
+        """Those that the footer leaves out just now. Their keys still answer, with the reason."""
+        return set()
+
+    def start(self) -> None:
+        """What r does here."""
+        self.app.start(self.app.plan)
+
     def compose(self) -> ComposeResult:
         yield Header()
         yield from self.body()
+        yield TourPanel()
         yield Footer()
 
     def on_screen_resume(self) -> None:
+        self.query_one(TourPanel).show_step()
         self.reload()

@@ -1,6 +1,7 @@
 """A run's tests as they finish: by file, or failures by cause."""
 
 from collections import Counter
+from contextlib import chdir
 from typing import NamedTuple
 
 from rich.text import Text
@@ -9,10 +10,12 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import Static
 
+from workbench.errors import BadInput
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import Record
 from workbench.testing.results import FAILURES, Result, Results, by_cause, headline
 from workbench.text import MARKS, duration
+from workbench.tui.base import BaseApp
 from workbench.tui.screens.page import Page
 from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
@@ -28,6 +31,20 @@ class Group(NamedTuple):
     counts: Counter[str]
 
 
+def debug(app: BaseApp, record: Record, test: Result | None) -> None:
+    from workbench.envs.environment import named_environment
+
+    if record.env is None or not (test or record.command):
+        raise BadInput("There is no command or test to debug here.", "Press t, and move to a test.")
+    if named_environment(app.home, record.env.name).state.run != record.id:
+        raise BadInput(
+            f"'{record.env.name}' has moved on since this run.", "Repeat the run with R, and debug that one."
+        )
+    what = ["--test", test.pytest_id] if test else ["--", *record.command.argv] if record.command else []
+    with chdir(record.recipe.command_dir or "."):
+        app.run_workbench("gdb", "--env", record.env.name, *what, pause=False)
+
+
 class ResultsScreen(Page):
     BINDINGS = [
         Binding("escape", "dismiss", "Back"),
@@ -35,6 +52,7 @@ class ResultsScreen(Page):
         Binding("c", "regroup", "By cause", tooltip="Group failures by cause, or all tests by file"),
         Binding("slash", "search", "Search", key_display="/", tooltip="Search the tests"),
         Binding("y", "copy", "Copy", tooltip="Copy the command that repeats this test"),
+        Binding("D", "debug", "gdb", tooltip="Open gdb on this test"),
     ]
 
     def __init__(self, folder: RunFolder) -> None:
@@ -160,6 +178,9 @@ class ResultsScreen(Page):
 
     def on_input_changed(self) -> None:
         self._list(0)
+
+    def action_debug(self) -> None:
+        debug(self.app, self._folder.record(), self._current_test())
 
     def action_copy(self) -> None:
         if (result := self._current_test()) and result.command:

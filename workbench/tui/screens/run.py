@@ -1,25 +1,28 @@
 """One run: its stages, its progress, what went wrong, and its log."""
 
-import subprocess
+from pathlib import Path
 
 from rich.text import Text
-from textual.app import ComposeResult, SuspendNotSupported
+from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 
-from workbench.errors import WorkbenchError
+from workbench.errors import BadInput
+from workbench.logs.training import CURVES, TrainingStep, read_steps
 from workbench.runs import report
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import Record
-from workbench.runs.summary import build_line, progress_line
+from workbench.runs.summary import build_line, progress_line, training_charts
 from workbench.studies.compare import Comparison, against_last_comparable
 from workbench.testing.results import FAILURES, Result, by_cause, read_results
 from workbench.text import MARKS, counted, duration
-from workbench.tui.dialogs import Confirm
+from workbench.tui.dialogs import Confirm, DiffDialog, Prompt
+from workbench.tui.screens.dumps import DumpsScreen
 from workbench.tui.screens.page import Page
-from workbench.tui.screens.results import ResultsScreen
+from workbench.tui.screens.results import ResultsScreen, debug
 from workbench.tui.screens.runs import show_comparison
 from workbench.tui.widgets.log_panel import LogPanel
+from workbench.typed_files import expand_path
 
 _POLL_SECONDS = 0.25
 
@@ -34,6 +37,10 @@ class RunScreen(Page):
         Binding("F", "rerun(True)", show=False, tooltip="Repeat only the tests that failed"),
         Binding("equals_sign", "compare", show=False, key_display="=", tooltip="Compare with the last comparable run"),
         Binding("b", "report", show=False, tooltip="Write a bug report, and copy it"),
+        Binding("H", "dumps", "HLO", tooltip="Browse the HLO dumps"),
+        Binding("S", "stacks", show=False, tooltip="Take the native stacks of a run that seems to hang"),
+        Binding("D", "debug", show=False, tooltip="Open gdb on the command, or on the first failed test"),
+        Binding("X", "export", show=False, tooltip="Export the wheels and the recipe, for colleagues"),
     ]
 
     def __init__(self, folder: RunFolder, record: Record) -> None:
@@ -42,16 +49,20 @@ class RunScreen(Page):
         self.record = record
         self._overview = Static(id="overview")
         self._shown = Text()
+        self._charts = Static(id="charts")
+        self._steps: list[TrainingStep] = []
         self._panel = LogPanel(folder.log, follow=True, known_error_line=self._error_line)
         self._comparison: Comparison | None = None
         self._failures: list[tuple[str, list[Result]]] = []
 
     def body(self) -> ComposeResult:
         yield self._overview
+        yield self._charts
         yield self._panel
 
     def on_mount(self) -> None:
         self._timer = self.set_interval(_POLL_SECONDS, self._poll, pause=not self.record.is_live)
+        self._read_steps()
         if not self.record.is_live:
             self._study()
 
@@ -63,11 +74,29 @@ class RunScreen(Page):
 
     def _take(self, record: Record) -> None:
         was_live, self.record = self.record.is_live, record
+        self._read_steps()
         if was_live and not record.is_live:
             self._timer.pause()
             self._study()
             self.refresh_bindings()
         self.reload()
+
+    def _read_steps(self) -> None:
+        def show(steps: list[TrainingStep]) -> None:
+            self._steps = steps
+            self._draw_charts()
+
+        training = self.record.command.training if self.record.command else None
+        if training and training.steps > len(self._steps):
+            self.app.in_background(self, lambda: read_steps(self.folder.steps), show, only_latest="steps")
+
+    def _draw_charts(self) -> None:
+        self._charts.display = bool(self._steps)
+        if self._steps:
+            title, *rows = training_charts(
+                {"": self._steps}, list(CURVES), self.size.width - 1, max(self.size.height // 3, 5)
+            )
+            self._charts.update(self.app.paint((title, "heading"), *((f"\n{row}", "primary") for row in rows)))
 
     def _study(self) -> None:
         def read() -> tuple[Comparison | None, list[tuple[str, list[Result]]]]:
@@ -81,7 +110,8 @@ class RunScreen(Page):
         self.app.in_background(self, read, show)
 
     def on_screen_resume(self) -> None:
-        self.app.remember(open_run=self.record.id)
+        if self.app.current_mode == "runs":
+            self.app.remember(open_run=self.record.id)
 
     def reload(self) -> None:
         paint, record = self.app.paint, self.record
@@ -102,6 +132,7 @@ class RunScreen(Page):
         for line in lines:
             # A cause may take a second row, since it is what the user came for.
             line.truncate(width if record.is_live else 2 * width - 12, overflow="ellipsis")
+        self._draw_charts()
         text = Text("\n").join(lines)
         if (text.plain, text.spans) != (self._shown.plain, self._shown.spans):
             # While the run is live the height stays the same, and a new layout would delay the user's keys.
@@ -114,6 +145,7 @@ class RunScreen(Page):
         filled = length * progress.done // progress.total if progress and progress.total else 0
         bar = paint(("█" * filled, "primary"), ("░" * (length - filled), "muted"), f" {progress_line(record)}")
         now = [record.tests.summary()] if record.tests and record.tests.by_outcome() else []
+        now += [record.command.summary()] if record.command and record.command.training else []
         now += progress.lines if progress else []
         count = 3 if self.app.size.height < 36 else 8
         return [bar, *(paint((line.strip(), "muted")) for line in [*now, *[""] * count][:count])]
@@ -126,6 +158,9 @@ class RunScreen(Page):
             lines.append(
                 paint((f"{record.tests.summary()} on {record.tests.backend}.", record.status), (on_cpu, "muted"))
             )
+        if record.command and (record.command.training or not record.error):
+            lines.append(paint((f"{record.command.summary()}.", record.status)))
+        lines += [paint((f"The trace is in {self.folder.trace}", "muted"))] if self.folder.trace.exists() else []
         for cause, results in self._failures[: 5 if is_tall else 2]:
             more = f" and {len(results) - 1} more" if len(results) > 1 else ""
             lines.append(paint((f"✗ {results[0].id.rpartition('::')[2]}{more}", "error"), f"  {cause[:100]}"))
@@ -145,15 +180,59 @@ class RunScreen(Page):
     def _error_line(self) -> int | None:
         return next((finding.line for finding in self.record.findings if finding.line), None)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        """The footer has room for only one of these two."""
-        return {"cancel": self.record.is_live, "edit": not self.record.is_live}.get(action, True)
+    def idle_actions(self) -> set[str]:
+        record = self.record
+        applies = {
+            "cancel": record.is_live,
+            "edit": bool(record.error),
+            "dumps": record.recipe.dumps_hlo,
+            "tests": not record.recipe.runs_command,
+        }
+        return {action for action, does in applies.items() if not does}
 
     def action_tests(self) -> None:
+        if self.record.recipe.runs_command:
+            raise BadInput("This run has a command in place of tests.")
         self.app.push_screen(ResultsScreen(self.folder))
+
+    def action_dumps(self) -> None:
+        if not self.folder.dumps.is_dir():
+            raise BadInput("This run has no HLO dumps.", "Turn dump_hlo on: press 2, then d.")
+        self.app.push_screen(DumpsScreen(self.folder))
+
+    def action_stacks(self) -> None:
+        from workbench.runs.stacks import ask_for_stacks
+
+        self.app.tell("Asking gdb for the stacks…")
+        self.app.in_background(
+            self,
+            lambda: ask_for_stacks(self.folder),
+            lambda text: self.app.push_screen(DiffDialog("Native stacks", text)),
+        )
+
+    def action_debug(self) -> None:
+        debug(self.app, self.record, self._failures[0][1][0] if self._failures else None)
+
+    def action_export(self) -> None:
+        from workbench.runs.export import export_run
+
+        def export(text: str) -> None:
+            path = Path(expand_path(text.strip(), Path.cwd()))
+            self.app.in_background(
+                self,
+                lambda: export_run(self.folder, path),
+                lambda made: self.app.tell("\n".join([f"Wrote {path}.", *made.warnings])),
+            )
+
+        self.app.push_screen(
+            Prompt("Export", "A new folder for the wheels, an index and the recipe.", f"run-{self.record.id}", export)
+        )
 
     def action_cancel(self) -> None:
         from workbench.runs.launch import request_cancel
+
+        if not self.record.is_live:
+            raise BadInput("This run has already ended.")
 
         def cancel() -> None:
             self.app.in_background(self, lambda: request_cancel(self.folder), lambda _: self.app.tell("Cancelling…"))
@@ -176,18 +255,8 @@ class RunScreen(Page):
     def action_edit(self) -> None:
         if (location := report.first_error_in_source(self.record)) is None:
             self.app.tell("This run has no compile error in a checkout of yours.")
-            return
-        try:
-            # Through env, a missing editor is an exit code. An exception would leave the app suspended.
-            command = ["env", "--", *report.editor_command(location)]
-            with self.app.suspend():
-                code = subprocess.run(command, check=False).returncode
-        except (SuspendNotSupported, ValueError):
-            code = 127
-        if code in (126, 127):
-            self.app.report(
-                WorkbenchError(f"The editor did not start for {location.path}:{location.line}.", "Set $EDITOR.")
-            )
+        else:
+            self.app.open_editor(location)
 
     def action_report(self) -> None:
         path = self.folder.path / "report.md"

@@ -1,18 +1,19 @@
 """The Runs screen: every run, newest first."""
 
 import time
+from itertools import islice
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from workbench.runs.folder import RunFolder, run_numbers
+from workbench.runs.folder import RunFolder, list_runs, run_numbers
 from workbench.runs.record import Record
 from workbench.runs.summary import progress_line
 from workbench.studies.compare import Comparison, compare_runs
 from workbench.text import MARKS, ago, duration
 from workbench.tui.base import BaseApp
-from workbench.tui.dialogs import TextDialog
+from workbench.tui.dialogs import Choice, Picker, TextDialog
 from workbench.tui.screens.page import Page
 from workbench.tui.widgets.rows import Rows
 
@@ -30,6 +31,7 @@ class RunsScreen(Page):
         Binding("m", "mark", "Mark", tooltip="Mark this run, to compare others with it"),
         Binding("equals_sign", "compare", "Compare", key_display="=", tooltip="Compare this run with the marked one"),
         Binding("u", "use_recipe", "Use recipe", tooltip="Make this run's recipe the current one"),
+        Binding("slash", "search", "Search", key_display="/", tooltip="Search the runs"),
     ]
 
     def __init__(self) -> None:
@@ -88,6 +90,22 @@ class RunsScreen(Page):
     def action_open(self) -> None:
         if record := self._record(self._rows.current):
             self.app.open_run(record.id)
+
+    def action_search(self) -> None:
+        def read() -> list[Choice]:
+            records = islice(list_runs(self.app.home), 2000)
+            return [
+                Choice(str(r.id), f"{r.id} {r.status}", f"{r.outcome()}  {r.sources_label()}  {r.study}")
+                for r in records
+            ]
+
+        def chosen(name: str | None) -> None:
+            if name:
+                self.app.open_run(int(name))
+
+        picker = Picker("Runs", [], hint="A status, a result or a commit")
+        self.app.push_screen(picker, chosen)
+        self.app.in_background(picker, read, picker.offer)
 
     def action_mark(self) -> None:
         self._marked = None if self._marked == self._rows.current else self._rows.current

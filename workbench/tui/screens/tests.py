@@ -113,6 +113,7 @@ class TestsScreen(Page):
         suites = recipe.suite or ([] if recipe.test else ["smoke"])
         files = counted(len(set(map(file_of, self._chosen))), "file")
         summary = f"suite {', '.join(suites)}: {files}" if suites else f"tests in {files}"
+        summary = "a command, in place of tests" if recipe.runs_command else summary
         self._summary.update(
             self.app.paint((" Chosen ", "muted"), (summary, "accent"), (mistake, "error"), ("   r runs it", "muted"))
         )
@@ -203,7 +204,10 @@ class TestsScreen(Page):
             self._choose([name])
 
     def _choose(self, names: list[str]) -> None:
-        self.app.change_recipe(test=names, suite=[suite for suite in self.app.recipe.suite if suite == "quick"])
+        self._use(names, [suite for suite in self.app.recipe.suite if suite == "quick"])
+
+    def _use(self, tests: list[str], suites: list[str]) -> None:
+        self.app.change_recipe(test=tests, suite=suites, command=[], maxtext="")
 
     def action_pick_suite(self) -> None:
         saved = saved_suites(self.app.recipe, self.app.home.settings)
@@ -211,7 +215,7 @@ class TestsScreen(Page):
         picker = Picker(
             "Suites", [Choice(name, name, notes[name]) for name in dict.fromkeys([*BUILT_IN_SUITES, *saved])]
         )
-        self.app.push_screen(picker, lambda name: self.app.change_recipe(suite=[name], test=[]) if name else None)
+        self.app.push_screen(picker, lambda name: self._use([], [name]) if name else None)
 
     def action_save_suite(self) -> None:
         def save(text: str) -> None:

@@ -10,12 +10,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from workbench.envs.environment import Environment, EnvState, list_environments
+from workbench.envs.verify import Damage, find_damage
+from workbench.errors import BadInput
 from workbench.process import Console, PlainConsole
 from workbench.runs import switch
 from workbench.runs.cleanup import Cleanup, clean_up, plan_cleanup, wheel_users
 from workbench.settings import parse_size
 from workbench.text import ago, counted, size
-from workbench.tui.dialogs import Confirm, Prompt, TextDialog
+from workbench.tui.dialogs import Choice, Confirm, Picker, Prompt, TextDialog, words_of
 from workbench.tui.screens.page import Page
 from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
@@ -28,7 +30,12 @@ class WheelsScreen(Page):
     BINDINGS = [
         Binding("s", "switch", "Switch", tooltip="Give the marked environment this wheel, and those built with it"),
         Binding("u", "roll_back", "Roll back", tooltip="Give the marked environment the wheels that it had before"),
+        Binding("S", "shell", "Shell", tooltip="Open a shell in the marked environment"),
+        Binding("v", "verify", "Verify", tooltip="Check the marked environment's files against its wheels"),
+        Binding("e", "execute", show=False, tooltip="Run a command in the marked environment"),
+        Binding("U", "originals", show=False, tooltip="Put back the packages that your own environment had"),
         Binding("i", "inspect", "Inspect", tooltip="Show the wheel's gfx targets and libraries"),
+        Binding("slash", "search", show=False, key_display="/", tooltip="Search the stored wheels"),
         Binding("x", "clean", "Free space", tooltip="Remove the least recently used wheels and caches"),
     ]
 
@@ -89,13 +96,42 @@ class WheelsScreen(Page):
                 self.app.paint(f"From {entry.origin}.\n{used}{users}\n", (f"sha256 {entry.sha256}", "muted"))
             )
 
-    def _change_environment(self, change: Callable[[Environment, Console], None], done: str) -> None:
+    def _marked(self) -> EnvState:
         if (state := self._envs.current) is None:
-            self.app.tell("There is no environment yet. A run makes one.")
-            return
+            raise BadInput("There is no environment yet.", "A run makes one.")
+        return state
+
+    def action_shell(self) -> None:
+        self.app.run_workbench("shell", "--env", self._marked().spec.name, pause=False)
+
+    def action_execute(self) -> None:
+        name = self._marked().spec.name
+
+        def run(text: str) -> None:
+            self.app.call_later(self.app.run_workbench, "exec", "--env", name, "--", *words_of(text))
+
+        self.app.push_screen(Prompt(f"Run in '{name}'", "A command, such as: pip install flax", "", run))
+
+    def action_verify(self) -> None:
+        environment = Environment(self.app.home, self._marked().spec)
+
+        def show(found: list[Damage]) -> None:
+            restore = partial(self._change_environment, switch.restore, "Restored")
+            if found:
+                self.app.push_screen(Confirm("Restore the wheels?", "\n".join(map(str, found)), restore))
+            else:
+                self.app.tell(f"'{environment.spec.name}' has exactly its wheels.")
+
+        self.app.in_background(self, lambda: find_damage(environment), show)
+
+    def action_originals(self) -> None:
+        self._change_environment(switch.put_originals_back, "Put the earlier packages back in")
+
+    def _change_environment(self, change: Callable[[Environment, Console], object], done: str) -> None:
+        state = self._marked()
         environment = Environment(self.app.home, state.spec)
 
-        def changed(_: None) -> None:
+        def changed(_: object) -> None:
             self.app.tell(f"{done} '{state.spec.name}'.")
             self.reload()
 
@@ -116,9 +152,15 @@ class WheelsScreen(Page):
 
         if entry := self._wheels.current:
             self._change_environment(change, "Switched")
+        else:
+            self.app.tell("There is no wheel to switch to yet.")
 
     def action_roll_back(self) -> None:
         self._change_environment(switch.roll_back, "Rolled back")
+
+    def action_search(self) -> None:
+        choices = [Choice(str(index), entry.title, entry.origin) for index, entry in enumerate(self._wheels.items)]
+        self.app.push_screen(Picker("Wheels", choices), lambda index: self._wheels.go_to(int(index)) if index else None)
 
     def action_inspect(self) -> None:
         def show(found: Inspection) -> None:

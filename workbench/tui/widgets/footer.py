@@ -21,9 +21,10 @@ class Footer(Widget):
 
     def render(self) -> Text:
         keys: dict[str, Text] = {}
+        idle: set[str] = getattr(self.screen, "idle_actions", set)()
         for key, active in self.screen.active_bindings.items():
             binding = active.binding
-            if binding.show and binding.action not in keys:
+            if binding.show and binding.action not in (*keys, *idle):
                 keys[binding.action] = self.app.paint(
                     " ", (self.app.get_key_display(binding), "heading"), f" {binding.description} "
                 )

@@ -9,7 +9,7 @@ from textual.widget import Widget
 if TYPE_CHECKING:
     from workbench.tui.app import WorkbenchApp
 
-TABS = ("commits", "recipe", "tests", "runs", "wheels", "machine")
+TABS = ("commits", "recipe", "tests", "runs", "wheels", "machine", "bisect", "matrix")
 
 
 class Header(Widget):
@@ -17,7 +17,7 @@ class Header(Widget):
 
     def render(self) -> Text:
         app, width = self.app, self.size.width
-        tabs = app.paint((" workbench ", "heading"))
+        tabs = app.paint((" workbench " * (width >= 90), "heading"))
         for number, name in enumerate(TABS, 1):
             look = Style(reverse=True, bold=True) + app.colour("primary") if name == app.current_mode else Style()
             tabs.append(f" {number} {name.capitalize()} ", look + Style.from_meta({"@click": f"app.go('{name}')"}))

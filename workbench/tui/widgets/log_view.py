@@ -59,6 +59,9 @@ class LogView(Widget, can_focus=True):
     def on_mount(self) -> None:
         self.set_interval(_TICK_SECONDS, self._look_for_more)
 
+    def on_unmount(self) -> None:
+        self.file.close()
+
     def on_resize(self) -> None:
         self._lay_out()
 
