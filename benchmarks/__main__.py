@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import app, loop, suite
 from benchmarks.bench import Bench
-from workbench.runs.slot import stop_server
+from workbench.runs.slot import stop_server, stop_servers_under
 from workbench.storage import remove_tree
 
 BENCHMARKS = {
@@ -42,11 +42,9 @@ def main() -> int:
                 all_hold &= row.holds
                 print(row, flush=True)
     finally:
-        for pid_file in (
-            *folder.glob("home/cache/build/slots/*/*/server/server.pid.txt"),
-            *folder.glob("by-hand/bazel/*/server/server.pid.txt"),
-        ):
-            stop_server(pid_file.parent.parent)
+        stop_servers_under(folder / "home/cache/build")
+        for output_base in folder.glob("by-hand/bazel/*"):
+            stop_server(output_base)
         remove_tree(folder)
     return 0 if all_hold else 1
 

@@ -1,16 +1,18 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from tests.support.command_line import CommandLine
+from tests.support.practice import Practice, lend_downloads
 from tests.support.stand_ins import StandInMachine
-from workbench.host.tools import uv_program
-from workbench.runs.slot import stop_server
+from workbench.host.tools import download, fetch_tools, uv_program
+from workbench.process import PlainConsole
+from workbench.runs.slot import stop_servers_under
 from workbench.settings import Home
+from workbench.storage import locked
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -67,9 +69,32 @@ def jax_python(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def warm_home(tmp_path_factory):
-    """One home for all the tests that use real Bazel, so that they share its download and its server."""
-    root = tmp_path_factory.mktemp("warm")
+def downloads(tmp_path_factory):
+    """A home with Bazel and the published wheels, fetched once for all the test processes."""
+    base = tmp_path_factory.getbasetemp()
+    root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "downloads"
+    with locked(root.with_suffix(".lock")):
+        if not (root / "runs").exists():
+            fetch_tools(Home(root), [download(Home(root), "bazel", "7.7")], PlainConsole(print))
+            CommandLine(root, base)(
+                "run", "--build=none", "--prebuilt-version=0.10.2", "--backend=cpu", "--until=install"
+            )
+    return root
+
+
+@pytest.fixture(scope="module")
+def warm_home(downloads, tmp_path_factory):
+    """One home for a file's tests that use real Bazel, so that they share its server."""
+    root = lend_downloads(downloads, tmp_path_factory.mktemp("warm"))
     yield root
-    for pid_file in Path(root).glob("cache/build/slots/*/*/server/server.pid.txt"):
-        stop_server(pid_file.parent.parent)
+    stop_servers_under(root / "cache/build")
+
+
+@pytest.fixture
+def practice(warm_home, tmp_path):
+    return Practice(warm_home, tmp_path)
+
+
+def pytest_collection_modifyitems(items):
+    """The long files first, so that the test processes end together."""
+    items.sort(key=lambda item: item.path.parent.name != "practice")

@@ -1,4 +1,6 @@
+import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -71,13 +73,29 @@ def test_doctor_fetches_a_missing_tool(cli, machine, tmp_path, monkeypatch):
         (["inspect", "jax/setup.py"], "not a wheel"),
         (["explain", "nothing.log"], "no log file"),
         (["switch", "env", "--back"], "no environment"),
+        (["exec", "--", "true", "--json"], "no environment yet"),
+        (["exec"], "no command to run"),
+        (["run", "--xla-log", "a b=c"], "Write it like hlo_pass_pipeline=2"),
+        (["run", "--dump-passes", "("], "no regular expression"),
+        (["run", "--container=--privileged"], "no image's name"),
+        (["run", "--jax", "./jax", "--backend=cpu", "--maxtext", "./jax"], "no MaxText trainer"),
+        (["run", "--jax", "./jax", "--backend=cpu", "--command-dir=nowhere", "--", "true"], "does not exist"),
+        (["bisect", "--good", "./jax@main"], "needs both ends"),
+        (["bisect", "--good", "./jax@main", "--bad", "./jax@HEAD"], "the same commit"),
+        (["bisection", "3"], "no bisection"),
+        (["matrix", "--jax", "./jax"], "something to vary"),
+        (["matrix", "--python=3.11,3.12", "--exclude=pyton=3.11"], "Did you mean python"),
+        (["matrix", "--python=3.11,3.12", "--exclude=python=3.9"], "matches no cell"),
+        (["run", "--github"], "GITHUB_OUTPUT"),
+        (["hlo", "jax"], "no HLO dumps"),
+        (["tour", "missing.toml"], "There is no file"),
         ([], "needs a terminal"),
     ],
 )
 def test_bad_input_exits_2_with_the_cause_and_starts_nothing(cli, home, tmp_path, arguments, expected):
     Repo(tmp_path / "jax", jax_files())
     assert expected in cli.refuses(*arguments)
-    assert not home.runs.exists()
+    assert not list(home.runs.iterdir())
 
 
 def test_a_failure_is_one_json_document_too(cli):
@@ -104,3 +122,25 @@ def test_the_reference_names_every_command_key_setting_and_check():
 
 def test_the_compatibility_table_is_made_from_the_checks_data():
     assert compatibility_table() in (ROOT / "docs/rocm.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("bise", "bisect bisection"),
+        ("run --backe", "--backend"),
+        ("run --backend c", "cpu"),
+        ("show ", "last 7"),
+        ("exec --env m", "mine"),
+    ],
+)
+def test_completion_in_a_real_bash(cli, home, typed, offered):
+    (home.runs / "7").mkdir()
+    (home.envs / "mine").mkdir()
+    words = f"workbench {typed}".split(" ")
+    script = (
+        f'eval "$(workbench completion bash)"; COMP_WORDS=({shlex.join(words)}); COMP_CWORD={len(words) - 1}; '
+        '_workbench_completion workbench; echo "${COMPREPLY[*]}"'
+    )
+    variables = cli.environment() | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    assert subprocess.check_output(["bash", "-c", script], env=variables, text=True).strip() == offered

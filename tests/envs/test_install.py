@@ -89,12 +89,10 @@ def smoke(python, backend, **variables):
     return smoke_failure(done.stdout, done.returncode)
 
 
-@pytest.mark.xdist_group("jax")
 def test_the_smoke_test_passes_and_reduces_across_devices(jax_python):
     assert smoke(jax_python, "cpu", JAX_NUM_CPU_DEVICES="2") is None
 
 
-@pytest.mark.xdist_group("jax")
 @pytest.mark.parametrize(
     ("backend", "variables", "expected"),
     [
@@ -106,7 +104,6 @@ def test_the_smoke_test_names_the_step_and_the_cause(jax_python, backend, variab
     assert expected in smoke(jax_python, backend, **variables).message
 
 
-@pytest.mark.xdist_group("jax")
 def test_the_smoke_test_compares_with_numpy(jax_python, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import jax.numpy as jnp\njnp.tanh = jnp.sin\n")
     assert "'elementwise': the result differs" in smoke(jax_python, "cpu", PYTHONPATH=str(tmp_path)).message

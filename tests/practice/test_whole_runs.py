@@ -10,37 +10,12 @@ import msgspec
 import psutil
 import pytest
 
-from tests.support.command_line import PROGRAM, CommandLine, wait_until
+from tests.support.command_line import PROGRAM, wait_until
+from tests.support.practice import ADD, REDUCE, TOTAL, Practice, is_gone
 from tests.support.repos import Repo
 from workbench.runs.record import Record
 from workbench.runs.report import first_error_in_source
 from workbench.runs.slot import bazel_server
-
-pytestmark = pytest.mark.xdist_group("bazel")
-REDUCE, ADD = "xla/runtime/reduce.cc", "xla/runtime/elementwise.cc"
-TOTAL = "tests/linalg_test.py::test_total[7]"
-SLOW_RULE = 'genrule(name = "slow", outs = ["util/slow.h"], cmd = "sleep 987; touch $@")\n'
-
-
-class Practice(CommandLine):
-    def __init__(self, home, cwd):
-        super().__init__(home, cwd)
-        self("practice", "p")
-        self.jax, self.xla = Repo(cwd / "p/jax"), Repo(cwd / "p/xla")
-
-    def run(self, *flags, code=0):
-        return self.json("run", "p/recipe.toml", *flags, code=code)
-
-    def make_the_build_hang(self):
-        self.xla.replace("xla/BUILD", '"util/*.h",\n    ])', '"util/*.h",\n    ]) + [":slow"]')
-        self.xla.write({"xla/BUILD": (self.xla.path / "xla/BUILD").read_text() + SLOW_RULE})
-
-    def server(self):
-        return bazel_server(next(Path(self.home).glob("cache/build/slots/jax-practice/bazel-*")))
-
-    def hanging_action(self):
-        children = self.server().children(recursive=True) if self.server() else []
-        return next((child for child in children if child.is_running() and child.name() == "sleep"), None)
 
 
 @pytest.fixture(scope="module")
@@ -51,13 +26,6 @@ def first_run(warm_home, tmp_path_factory):
 @pytest.fixture
 def practice(warm_home, tmp_path, first_run):
     return Practice(warm_home, tmp_path)
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_a_first_run_is_green_and_its_record_has_the_contracts_fields(first_run):

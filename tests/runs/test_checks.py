@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.planning import messages, plan_for, recipe_of
-from tests.support.repos import Repo, jax_files, plugin_repo_files
+from tests.support.repos import Repo, jax_files, maxtext_files, plugin_repo_files
 from tests.support.stand_ins import program, rocm_tree, touch
 from workbench.host import resources
 from workbench.host.resources import GIB
@@ -44,6 +44,9 @@ def move_bitcode(world):
 
 
 BREAKAGES = [
+    ("debugger", "error", lambda w: (w.flags.update(backtrace="on"), w.machine.hide("gdb", "rocgdb"))),
+    ("slurm", "error", lambda w: (w.flags.update(slurm="on"), w.machine.hide("sbatch"))),
+    ("maxtext", "error", lambda w: w.flags.update(maxtext=Repo(w.folder / "maxtext", maxtext_files(jax="0.9.0")))),
     ("gpu", "error", lambda w: w.machine.rocminfo_says("Unable to open /dev/kfd read-write: Permission denied")),
     ("gpu", "error", lambda w: w.machine.rocminfo_says("Call returned HSA_STATUS_ERROR: generic")),
     ("gpu", "error", lambda w: w.patch.setenv("ROCR_VISIBLE_DEVICES", "")),
@@ -105,7 +108,7 @@ def test_each_check_fires_with_a_fix_and_can_be_overruled(home, world, check_id,
 
 
 def test_every_check_of_the_plan_is_broken_above():
-    assert {entry[0] for entry in BREAKAGES} == set(OVERRULABLE) - {"wheel-targets"}
+    assert {entry[0] for entry in BREAKAGES} == set(OVERRULABLE) - {"wheel-targets", "platform-tag"}
 
 
 def test_only_what_the_run_needs_is_checked(home, world):

@@ -9,7 +9,6 @@ from tests.support.command_line import CommandLine, wait_until
 from tests.support.repos import Repo, jax_files
 from workbench.storage import digest, try_lock
 
-pytestmark = pytest.mark.xdist_group("jax")
 PREBUILT = ["--build=none", "--prebuilt-version=0.10.2", "--rocm-major=7", "--skip-check=disk"]
 
 

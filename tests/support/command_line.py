@@ -13,20 +13,20 @@ PROGRAM = [sys.executable, "-P", "-m", "workbench"]
 class CommandLine:
     """The real command, in a process of its own."""
 
-    def __init__(self, home, cwd):
-        self.home, self.cwd = home, cwd
+    def __init__(self, home, cwd, through=()):
+        self.home, self.cwd, self.through = home, cwd, through
 
     def environment(self):
         return os.environ | {"WORKBENCH_HOME": str(self.home)}
 
     def __call__(self, *arguments, code=0):
-        argv = [*PROGRAM, *map(str, arguments)]
-        done = subprocess.run(argv, cwd=self.cwd, env=self.environment(), capture_output=True, text=True, timeout=600)
+        argv = [*self.through, *PROGRAM, *map(str, arguments)]
+        done = subprocess.run(argv, cwd=self.cwd, env=self.environment(), capture_output=True, text=True, timeout=300)
         assert done.returncode == code, f"{done.stdout[-3000:]}\n{done.stderr[-6000:]}"
         return done
 
     def json(self, *arguments, code=0):
-        return json.loads(self(*arguments, "--json", code=code).stdout)
+        return json.loads(self(arguments[0], "--json", *arguments[1:], code=code).stdout)
 
     def refuses(self, *arguments):
         """What it says about bad input."""
@@ -44,5 +44,6 @@ def wait_until(condition, seconds=120):
 
 
 def need(program):
-    if not shutil.which(program):
+    if not (path := shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    return path

@@ -114,3 +114,27 @@ def plugin_repo_files(jax_commit, version="0.8.0", xla_pin="b" * 40, jax_patches
 
 def diff(path, old, new):
     return f"--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n-{old}\n+{new}\n"
+
+
+# The real one is 2 GB with its requirements. This one prints its lines, and says what it was given.
+_TRAINER = """
+import os, sys
+settings = dict(word.split("=", 1) for word in sys.argv[2:])
+print("given", os.path.exists(sys.argv[1]), settings, os.environ["DECOUPLE_GCLOUD"], os.environ["M_JAX_CACHE_DIR"])
+for step in range(int(settings["steps"])):
+    seconds = 9 if step == 0 else float(settings.get("pace", 0.1)) + step % 3 / 1000
+    loss = "nan" if step >= int(settings.get("nan_from", 99)) else f"{8 - step / 10:.3f}"
+    print(f"I0101 metric_logger.py:230] completed step: {step}, seconds: {seconds:.3f}, TFLOP/s/device: 1.500, "
+          f"Tokens/s/device: 9.0, total_weights: 256, loss: {loss}, lm_loss: 1.000")
+"""
+
+
+def maxtext_files(jax="0.1", python=">=3.11", requires=()):
+    keys = ("steps", "pace", "nan_from", "dataset_type", "monitor_goodput", "base_emb_dim", "model_name", "hardware")
+    needs = [f"jax>={jax}", f"jaxlib>={jax}", "libtpu>=0.0.1", "# a comment", *requires]
+    return {
+        "pyproject.toml": f'[project]\nrequires-python = "{python}"\n',
+        "src/maxtext/trainers/pre_train/train.py": _TRAINER,
+        "src/maxtext/configs/base.yml": "".join(f"{key}: 1\n" for key in keys),
+        "src/dependencies/requirements/generated_requirements/decoupled-requirements.txt": "\n".join(needs),
+    }

@@ -110,7 +110,7 @@ def make_wheel(folder, name, version, files=None, requires=(), extra_metadata=""
     folder.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(path := folder / f"{stem}-{tag}.whl", "w") as wheel:
         for member, text in (contents | {f"{stem}.dist-info/RECORD": f"{record}{stem}.dist-info/RECORD,,\n"}).items():
-            wheel.writestr(member, text)
+            wheel.writestr(zipfile.ZipInfo(member), text)
     return path
 
 

@@ -14,8 +14,6 @@ from workbench.testing.junit import junit_xml
 from workbench.testing.results import Results, by_cause, read_results
 from workbench.testing.runner import Runner
 
-pytestmark = pytest.mark.xdist_group("jax")
-
 HUNDRED = """
 import ctypes, os, pathlib, pytest
 

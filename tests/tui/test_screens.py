@@ -1,15 +1,13 @@
 """The screens at 80x24, by keyboard."""
 
-import asyncio
 import os
-import time
-from contextlib import asynccontextmanager
 
 import pytest
 
 from tests.support.planning import recipe_of
 from tests.support.repos import Repo, jax_files
 from tests.support.stand_ins import make_wheel
+from tests.support.user import using
 from workbench.envs.environment import Environment, choose_environment
 from workbench.envs.install import Installer
 from workbench.practice.project import write_practice_project
@@ -22,32 +20,6 @@ from workbench.testing.results import Result, Results
 from workbench.tui.app import WorkbenchApp
 from workbench.tui.viewer import ViewerApp
 from workbench.wheels.store import Store
-
-
-class User:
-    def __init__(self, pilot):
-        self.pilot, self.app = pilot, pilot.app
-
-    def screen(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
-
-    async def sees(self, text, *, gone=False):
-        deadline = time.monotonic() + 60
-        while (text in self.screen()) == gone:
-            assert time.monotonic() < deadline, f"{text!r} on\n{self.screen()}"
-            await asyncio.sleep(0.02)
-
-    async def presses(self, *keys, until=""):
-        await self.pilot.press(*keys)
-        await self.sees(until)
-
-
-@asynccontextmanager
-async def using(app, until):
-    async with app.run_test(size=(80, 24), notifications=True) as pilot:
-        user = User(pilot)
-        await user.sees(until)
-        yield user
 
 
 @pytest.fixture
@@ -65,7 +37,7 @@ async def test_a_first_start_offers_practice_and_the_real_repositories(home):
 async def test_a_repository_is_fetched_from_the_welcome(home, tmp_path):
     Repo(tmp_path / "nowhere/jax-ml/jax", jax_files()).commit("A subject with [bold]markup[/bold]")
     async with using(WorkbenchApp(home), "jax-ml/jax") as user:
-        await user.presses("down", "enter", until="xla aaaaaaa")
+        await user.presses("down", "down", "enter", until="xla aaaaaaa")
         await user.sees("with [bold]markup[/bold]")
         await user.sees("Press f to fetch it")
 

@@ -11,8 +11,6 @@ from tests.support.repos import Repo
 from tests.support.stand_ins import program
 from workbench.runs.slot import stop_server
 
-pytestmark = pytest.mark.xdist_group("bazel")
-
 
 class Terminal:
     def __init__(self, socket, cli):

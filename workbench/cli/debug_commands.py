@@ -169,9 +169,12 @@ def maxtext(
         known = [state.spec.name for state in list_environments(home) if state.wheels]
         if options["into"] or (known and options["env"] in (None, *known)):
             base = named_environment(home, options["into"] or options["env"] or "").state.recipe
+            # Those were for that one run.
+            base = base and override(base, dict.fromkeys((*DEBUG_KEYS, "maxtext_option"), ""), Path.cwd())
     recipe = recipe_from(options | {"recipe_file": Path(files[0]) if files else None}, base)
-    earlier = [] if base and not options["maxtext_option"] else recipe.maxtext_option
-    recipe = override(recipe, {"maxtext": recipe.maxtext or AUTO, "maxtext_option": [*earlier, *settings]}, Path.cwd())
+    recipe = override(
+        recipe, {"maxtext": recipe.maxtext or AUTO, "maxtext_option": [*recipe.maxtext_option, *settings]}, Path.cwd()
+    )
     return start(recipe, until, detach=detach, watch=watch, github=github, as_json=as_json)
 
 

@@ -49,7 +49,7 @@ def native_stacks(debugger: str, process: psutil.Process) -> str:
             return f"{heading}\nIt runs under gdb, which prints them among its output."
     except (psutil.Error, OSError):
         return f"--- process {process.pid} has ended ---"
-    commands = ["-ex", "set width 0", "-ex", "thread apply all -c backtrace 40"]
+    commands = ["-ex", "set width 0", "-ex", "thread apply all -ascending -c backtrace 40"]
     done = capture([debugger, *QUIET, "-nx", "-batch", "-p", str(process.pid), *commands], timeout=600)
     stacks = done.stdout.decode(errors="replace")
     if "\n#0 " in stacks:

@@ -33,7 +33,7 @@ class Dump(NamedTuple):
 
 
 def list_dumps(folder: Path) -> dict[str, list[Dump]]:
-    """By module in the order of compilation: the program as given, after each pass, as optimised, and the reports."""
+    """By module in the order of compilation: the program as given, after each pass, as optimised, then the rest."""
     files: dict[tuple[Path, int, str], list[tuple[str, Path]]] = {}
     for path in folder.rglob("module_*"):
         if path.is_file() and path.suffix not in _BINARY and (found := _FILE.fullmatch(path.name)):
@@ -46,7 +46,9 @@ def list_dumps(folder: Path) -> dict[str, list[Dump]]:
         seen[name] += 1
         module = name if seen[name] == 1 else f"{name}#{seen[name]}"
         dumps = [Dump(module, stage, path) for stage, path in stages]
-        modules[module] = sorted(dumps, key=lambda d: (not d.is_hlo, d.stage != _FIRST, d.stage == _LAST, d.stage))
+        modules[module] = sorted(
+            dumps, key=lambda d: (not d.is_hlo, d.path.suffix == ".ll", d.stage != _FIRST, d.stage == _LAST, d.stage)
+        )
     return modules
 
 

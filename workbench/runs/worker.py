@@ -27,6 +27,10 @@ from workbench.text import duration
 _RESERVE_BYTES = 128 * 1024
 
 
+class _Lost(WorkbenchError):
+    pass
+
+
 def carry_out(session: Session, last_stage: str) -> None:
     """The stages that are still to do, up to `last_stage`. A run with more of them goes back into the queue."""
     record, reserve = session.record, session.folder.path / "reserve"
@@ -67,9 +71,9 @@ def _run_stage(session: Session, stage: Stage) -> None:
     if failure and session.job:
         failure = _as_slurm_ended_it(session.job) or failure
     stage.seconds = round(stage.elapsed(), 3)
-    stage.status = "passed" if failure is None else "cancelled" if isinstance(failure, Cancelled) else "failed"
+    stage.status = "passed" if failure is None else {Cancelled: "cancelled", _Lost: "lost"}.get(type(failure), "failed")
     session.record.progress = None
-    if failure and stage.status == "failed":
+    if failure and stage.status != "cancelled":
         _explain(session, stage, failure)
 
 
@@ -78,6 +82,8 @@ def _as_slurm_ended_it(job: Job) -> WorkbenchError | None:
     state = state_of(job, fresh=True)
     if state.ran_out_of_time:
         return WorkbenchError(*time_limit_words(job))
+    if state.state in ("NODE_FAIL", "PREEMPTED") or state.reason == "NodeDown":
+        return _Lost(f"Slurm job {job.id} lost its node.", "Repeat the run with: workbench rerun")
     return Cancelled() if state.state in ("CANCELLED", "COMPLETING") else None
 
 

@@ -16,7 +16,7 @@ run
 while $_isvoid($_exitcode) && $_isvoid($_exitsignal)
   if $_siginfo.si_signo == 30
     echo \n--- native stacks ---\n
-    thread apply all -c backtrace 40
+    thread apply all -ascending -c backtrace 40
   else
     # Python's own handler raises the signal a second time.
     if !$crashed

@@ -6,7 +6,8 @@ It looks for where the old behaviour ends and the new begins, so finding a fix i
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, groupby
+from operator import itemgetter
 from typing import Literal, NamedTuple, Protocol
 
 import msgspec
@@ -112,7 +113,12 @@ class Search:
                 )
         if self.old.jax == self.new.jax:
             return self._narrow(self._xla_stops(self.old, self.new))
-        move = self._narrow(stops)
+        move = self._along_pins(stops, nodes, gives_up_on_pins=True)
+        is_between_both = move.kind == "answer" and len({change.source for change in move.candidates}) > 1
+        return self._along_pins(stops, nodes, gives_up_on_pins=False) if is_between_both else move
+
+    def _along_pins(self, stops: list[_Stop], nodes: Sequence[Node], *, gives_up_on_pins: bool) -> Move:
+        move = self._narrow(stops, gives_up_on_pins=gives_up_on_pins and self.enters_pins)
         if move.kind == "try" or not self.enters_pins or move.bounds is None:
             return move
         revs = [node.rev for node in nodes]
@@ -173,11 +179,13 @@ class Search:
                 break
         return point, side
 
-    def _narrow(self, stops: list[_Stop], *, by_weight: bool = True) -> Move:
+    def _narrow(self, stops: list[_Stop], *, by_weight: bool = True, gives_up_on_pins: bool = False) -> Move:
         """The first stop is known to be old, and the last to be new."""
         if not by_weight or not self.enters_pins:
             stops = [stop._replace(node=stop.node._replace(weight=1)) for stop in stops]
         points, sides = zip(*map(self._look, stops), strict=True)
+        if gives_up_on_pins:
+            sides = _with_broken_pins_skipped(stops, sides)
         high = next((index for index in range(1, len(stops)) if sides[index] == NEW), len(stops) - 1)
         low = next((index for index in range(high - 1, 0, -1) if sides[index] == OLD), 0)
         bounds = (points[low], points[high])
@@ -190,6 +198,17 @@ class Search:
             if self.evidence.side(point, thorough=True) == UNSURE:
                 return _move("try", stops, low, high, bounds, point, "confirm")
         return _move("answer", stops, low, high, bounds)
+
+
+def _with_broken_pins_skipped(stops: list[_Stop], sides: Sequence[str | None]) -> tuple[str | None, ...]:
+    """Where two commits with one pin fail to build and none builds, the rest are left for a search with another XLA."""
+    moves = accumulate(stop.node.weight > 1 for stop in stops)
+    pinned_alike = ([side for _, side in group] for _, group in groupby(zip(moves, sides, strict=True), itemgetter(0)))
+    return tuple(
+        SKIP if group.count(SKIP) > 1 and set(group) <= {SKIP, None} else side
+        for group in pinned_alike
+        for side in group
+    )
 
 
 def _is_same(one: Rev | None, other: Rev | None) -> bool:

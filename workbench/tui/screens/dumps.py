@@ -62,7 +62,8 @@ class DumpsScreen(Page):
         if isinstance(row, str):
             return self.app.paint((" ▾ " if row in self._open else " ▸ ", "muted"), (row, "primary"))
         # A pass's file is named for its pipeline, the pass before it and the pass after it.
-        name = re.sub(r"^(\d{4})\..*?\.after_(.*?)\.before_.*", r"\1 \2", row.stage).replace("after_optimizations-", "")
+        name = re.sub(r"^(\d{4})\..*?\.after_(.*?)\.before_.*", r"\1 \2", row.stage)
+        name = name.removeprefix("after_optimizations-").removeprefix("__compute_module_")
         return self.app.paint((f"   {name}", "" if row.is_hlo else "muted"))
 
     def _current(self) -> Dump | None:
@@ -73,7 +74,14 @@ class DumpsScreen(Page):
         if (dump := self._current()) and dump != self._shown and dump.path.exists():
             self._shown, self._reader.border_title = dump, self.app.paint(dump.stage)
             await self._reader.remove_children()
-            await self._reader.mount(LogPanel(dump.path, follow=False))
+            await self._reader.mount(panel := LogPanel(dump.path, follow=False))
+            # The program itself comes after pages of source locations.
+            if (
+                dump.is_hlo
+                and (tables := panel.view.file.search("StackFrames", 0))
+                and (start := panel.view.file.search(" {", tables))
+            ):
+                panel.view.go_to(start)
 
     def on_input_changed(self, event: SearchBox.Changed) -> None:
         if event.input is self._search:

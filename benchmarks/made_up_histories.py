@@ -1,0 +1,110 @@
+"""Random histories of JAX and XLA with one known culprit, and our search on them. The tests use these too."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from workbench.studies.bisect.evidence import FAIL, PASS, Outcomes
+from workbench.studies.bisect.search import SKIP, Change, Move, Node, Point, Rev, Search
+
+
+@dataclass
+class World:
+    """Commits are numbered from 0, the old end. `pins` has the XLA commit of each JAX commit."""
+
+    pins: list[int]
+    culprit: tuple[str, int]
+    broken: set[tuple[str, int]] = field(default_factory=set)
+    # Each is a JAX commit and an XLA commit that changed an interface together: neither builds without the other.
+    joint_changes: list[tuple[int, int]] = field(default_factory=list)
+    # By JAX commit, the oldest one with the same compiled inputs.
+    inputs: dict[int, int] = field(default_factory=dict)
+    builds: set[tuple[int, int]] = field(default_factory=set)
+    _lines: dict[tuple[str, Rev, Rev], list[Node]] = field(default_factory=dict)
+
+    @property
+    def candidates(self) -> int:
+        return len(self.pins) - 1 + self.pins[-1]
+
+    def is_changed(self, jax: int, xla: int) -> bool | None:
+        """None when the pair does not build."""
+        self.builds.add((self.inputs.get(jax, jax), xla))
+        if {("jax", jax), ("xla", xla)} & self.broken or any((jax >= j) != (xla >= x) for j, x in self.joint_changes):
+            return None
+        return (jax if self.culprit[0] == "jax" else xla) >= self.culprit[1]
+
+    def pair(self, point: Point) -> tuple[int, int]:
+        jax = int(point.jax.commit)
+        return jax, int(point.xla.commit) if point.xla else self.pins[jax]
+
+    def jax_line(self, old: Rev, new: Rev) -> Sequence[Node]:
+        return self._line("jax", old, new)
+
+    def xla_line(self, old: Rev, new: Rev) -> Sequence[Node]:
+        return self._line("xla", old, new)
+
+    def _line(self, source: str, old: Rev, new: Rev) -> list[Node]:
+        if (source, old, new) not in self._lines:
+            self._lines[source, old, new] = [
+                Node(
+                    Rev(str(n)),
+                    Change(source, str(n)),
+                    1 + (self.pins[n] - self.pins[max(n - 1, 0)] if source == "jax" else 0),
+                )
+                for n in range(int(old.commit), int(new.commit) + 1)
+            ]
+        return self._lines[source, old, new]
+
+    def pin(self, jax: Rev) -> Rev:
+        return Rev(str(self.pins[int(jax.commit)]))
+
+    def is_built(self, point: Point) -> bool:
+        jax, xla = self.pair(point)
+        return (self.inputs.get(jax, jax), xla) in self.builds
+
+
+def make_world(
+    dice: random.Random, jax: int, moves: int, xla: int, *, broken: float = 0, joint: float = 0, python_only: float = 0
+) -> World:
+    """The shares are of commits that do not build, in runs of one to five; of moves; and of JAX's commits."""
+    movers = sorted(dice.sample(range(1, jax + 1), moves))
+    targets = dict(zip(movers, [*sorted(dice.sample(range(1, xla), moves - 1)), xla], strict=True))
+    world = World([0], ("jax", number) if (number := dice.randint(1, jax + xla)) <= jax else ("xla", number - jax))
+    for commit in range(1, jax + 1):
+        world.pins.append(targets.get(commit, world.pins[-1]))
+        if commit in targets and dice.random() < joint:
+            world.joint_changes.append((commit, dice.randint(world.pins[-2] + 1, world.pins[-1])))
+        elif commit not in targets and dice.random() < python_only:
+            world.inputs[commit] = world.inputs.get(commit - 1, commit - 1)
+    for source, count in (("jax", jax), ("xla", xla)):
+        for start in (start for start in range(1, count) if dice.random() < broken / 3):
+            world.broken |= {(source, commit) for commit in range(start, min(start + dice.randint(1, 5), count))}
+    return world
+
+
+@dataclass
+class Searched:
+    answer: Move
+    runs: int
+    cross_checks: int
+
+    @property
+    def candidates(self) -> list[tuple[str, int]]:
+        return [(change.source, int(change.commit)) for change in self.answer.candidates]
+
+
+def search(world: World, dice: random.Random, *, fails: float = 1, finds_fix: bool = False) -> Searched:
+    """`fails` is how often the test fails where it should."""
+    old, new = Point(Rev("0")), Point(Rev(str(len(world.pins) - 1)))
+    runs: dict[Point, list[str]] = defaultdict(list)
+    cross_checks = set()
+    while True:
+        evidence = Outcomes(runs, *((old, new) if finds_fix else (new, old)), finds_fix=finds_fix)
+        move = Search(old, new, world, evidence).next_move()
+        if move.kind != "try" or move.point is None:
+            return Searched(move, sum(map(len, runs.values())), len(cross_checks))
+        cross_checks |= {move.point} if move.why == "cross-check" else set()
+        is_changed = world.is_changed(*world.pair(move.point))
+        is_failing = is_changed != finds_fix and dice.random() < fails
+        runs[move.point].append(SKIP if is_changed is None else FAIL if is_failing else PASS)

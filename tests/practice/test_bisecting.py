@@ -1,0 +1,46 @@
+"""A whole bisection with real Bazel."""
+
+import psutil
+
+from tests.support.command_line import wait_until
+
+
+def test_it_finds_the_xla_commit_from_two_jax_commits_around_a_broken_one_and_across_a_kill(practice):
+    question = ["bisect", "p", "--good=known-good", "--bad=known-bad", "--repeats=2"]
+    practice(*question, "--detach")
+
+    def half_way():
+        study = practice.json("bisection", 1)
+        last = study["steps"][-1] if study["steps"] else {}
+        worker = last.get("why") == "cross-check" and not last["is_done"] and practice.json("show", last["run"])["pid"]
+        return worker and (study, worker)
+
+    before, worker = wait_until(half_way, 400)
+    for pid in (before["pid"], worker):
+        psutil.Process(pid).kill()
+    assert wait_until(lambda: practice.json("bisection", 1)["status"] == "lost")
+
+    found = practice.json(*question)
+    culprit = practice.xla.git("rev-parse", "wrong-result")
+    assert (found["id"], found["culprit"]["source"], found["culprit"]["commit"], len(found["candidates"])) == (
+        1,
+        "xla",
+        culprit,
+        1,
+    )
+    finished = [step for step in before["steps"] if step["is_done"]]
+    assert found["steps"][: len(finished)] == finished
+    assert [step["why"] for step in found["steps"][len(finished) :]].count("end") == 0
+    skipped = [step["point"]["xla"]["commit"] for step in found["steps"] if step["skipped"] == "does not build"]
+    assert skipped == [practice.xla.git("rev-parse", "does-not-compile")]
+    assert found["builds"] <= 10
+    report = practice("bisection", 1).stdout
+    assert all(
+        part in report
+        for part in (
+            "Sum: add two elements per step",
+            "xla/runtime/reduce.cc | 2",
+            "test_total",
+            "workbench bisect --jax",
+        )
+    )

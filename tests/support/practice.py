@@ -1,0 +1,55 @@
+"""The practice project under the real command, in a home that already has the downloads."""
+
+import os
+import shutil
+from pathlib import Path
+
+import psutil
+
+from tests.support.command_line import CommandLine
+from tests.support.repos import Repo
+from workbench.runs.slot import bazel_server
+
+REDUCE, ADD = "xla/runtime/reduce.cc", "xla/runtime/elementwise.cc"
+TOTAL = "tests/linalg_test.py::test_total[7]"
+SLOW_RULE = 'genrule(name = "slow", outs = ["util/slow.h"], cmd = "sleep 987; touch $@")\n'
+
+
+class Practice(CommandLine):
+    def __init__(self, home, cwd):
+        super().__init__(home, cwd)
+        self("practice", "p")
+        self.jax, self.xla = Repo(cwd / "p/jax"), Repo(cwd / "p/xla")
+
+    def run(self, *flags, code=0):
+        return self.json("run", "p/recipe.toml", *flags, code=code)
+
+    def make_the_build_hang(self):
+        self.xla.replace("xla/BUILD", '"util/*.h",\n    ])', '"util/*.h",\n    ]) + [":slow"]')
+        self.xla.write({"xla/BUILD": (self.xla.path / "xla/BUILD").read_text() + SLOW_RULE})
+
+    def server(self):
+        return bazel_server(next(Path(self.home).glob("cache/build/slots/jax-practice/bazel-*")))
+
+    def hanging_action(self):
+        children = self.server().children(recursive=True) if self.server() else []
+        return next((child for child in children if child.is_running() and child.name() == "sleep"), None)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def lend_downloads(downloads, root):
+    """Bazel and the published jax and jaxlib, and nothing that was built."""
+    (root / "cache/build").mkdir(parents=True)
+    (root / "cache/build/tools").symlink_to(downloads / "cache/build/tools")
+    shutil.copytree(downloads / "store", root / "store", copy_function=_share)
+    return root
+
+
+def _share(source, target):
+    (os.link if source.endswith(".whl") else shutil.copy2)(source, target)

@@ -1,0 +1,31 @@
+"""Someone at the app's keyboard."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    def screen(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def sees(self, text, *, gone=False):
+        deadline = time.monotonic() + 30
+        while (text in self.screen()) == gone:
+            assert time.monotonic() < deadline, f"{text!r} on\n{self.screen()}"
+            await asyncio.sleep(0.02)
+
+    async def presses(self, *keys, until=""):
+        await self.pilot.press(*keys)
+        await self.sees(until)
+
+
+@asynccontextmanager
+async def using(app, until, size=(80, 24)):
+    async with app.run_test(size=size, notifications=True) as pilot:
+        user = User(pilot)
+        await user.sees(until)
+        yield user
