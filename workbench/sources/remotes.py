@@ -53,6 +53,10 @@ class Clone(Repository):
             if not self.is_here:
                 self.path.mkdir(parents=True, exist_ok=True)
                 self.run("init", "--quiet", "--bare")
+            # A fetch that broke off leaves these, and git would build on them, or wait for them.
+            for pattern in ("objects/*/*.temp", "*.lock", "refs/**/*.lock"):
+                for leftover in self.path.glob(pattern):
+                    leftover.unlink()
             self._download(refspecs or _BRANCHES_AND_TAGS, progress)
             if refspecs is None:
                 if not self.is_here:
