@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from benchmarks.made_up_histories import World, make_world, search
 
-SIZE = (2000, 150, 5000)
+JAX_COMMITS, MOVES, XLA_COMMITS = 2000, 150, 5000
 ROUNDS = 300
 ALLOWANCE = 2
 CASES: dict[str, dict[str, float]] = {
@@ -69,7 +69,7 @@ def pair_by_date(world: World) -> Candidates:
 
 
 def main() -> int:
-    bound = math.log2(SIZE[0] + SIZE[2]) + ALLOWANCE
+    bound = math.log2(JAX_COMMITS + XLA_COMMITS) + ALLOWANCE
     print(
         f"| Histories | Ours, search alone (at most {bound:.1f}) | Ours | `git bisect` twice | Pairing by date |\n|---|---|---|---|---|"
     )
@@ -78,7 +78,7 @@ def main() -> int:
         builds: dict[str, list[int]] = {"ours": [], "twice": [], "date": []}
         exact, searching = dict.fromkeys(builds, 0), []
         for seed in range(ROUNDS):
-            world = make_world(dice := random.Random(seed), *SIZE, **shares)
+            world = make_world(dice := random.Random(seed), JAX_COMMITS, MOVES, XLA_COMMITS, **shares)
             ours = search(world, dice)
             searching.append(len(world.builds) - 2 - ours.cross_checks)
             for name, way in (("ours", None), ("twice", git_bisect_twice), ("date", pair_by_date)):

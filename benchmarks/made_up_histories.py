@@ -98,7 +98,7 @@ def search(world: World, dice: random.Random, *, fails: float = 1, finds_fix: bo
     """`fails` is how often the test fails where it should."""
     old, new = Point(Rev("0")), Point(Rev(str(len(world.pins) - 1)))
     runs: dict[Point, list[str]] = defaultdict(list)
-    cross_checks = set()
+    cross_checks: set[Point] = set()
     while True:
         evidence = Outcomes(runs, *((old, new) if finds_fix else (new, old)), finds_fix=finds_fix)
         move = Search(old, new, world, evidence).next_move()

@@ -5,9 +5,10 @@ import sys
 import pytest
 from hypothesis import settings
 
-from tests.support.command_line import CommandLine
+from tests.support.command_line import CommandLine, need
 from tests.support.practice import Practice, lend_downloads
 from tests.support.stand_ins import StandInMachine
+from tests.support.terminal import Terminal
 from workbench.host.tools import download, fetch_tools, uv_program
 from workbench.process import PlainConsole
 from workbench.runs.slot import stop_servers_under
@@ -98,3 +99,14 @@ def practice(warm_home, tmp_path):
 def pytest_collection_modifyitems(items):
     """The long files first, so that the test processes end together."""
     items.sort(key=lambda item: item.path.parent.name != "practice")
+
+
+@pytest.fixture
+def terminal(tmp_path_factory):
+    """tmux at 80x24, and an empty home."""
+    need("tmux")
+    folder = tmp_path_factory.mktemp("t")
+    terminal = Terminal(folder / "s", CommandLine(folder / "home", folder))
+    yield terminal
+    terminal.close()
+    stop_servers_under(folder / "home/cache/build")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.planning import recipe_of
 from tests.support.repos import Repo, jax_files
-from tests.support.stand_ins import make_wheel
+from tests.support.stand_ins import make_wheel, rocm_tree
 from tests.support.user import using
 from workbench.envs.environment import Environment, choose_environment
 from workbench.envs.install import Installer
@@ -167,3 +167,34 @@ async def test_help_lists_the_keys_and_a_bad_theme_gives_a_notice(home, practice
         user.app.theme = "mine"
         await user.presses("question_mark", until="Search the commits")
     assert WorkbenchApp(home).theme == "mine"
+
+
+async def test_marks_start_a_bisection_that_takes_verdicts_by_key_and_is_found_again(home, machine, tmp_path):
+    jax = Repo(tmp_path / "jax", jax_files())
+    culprit = jax.commit("The culprit")
+    jax.commit("Later")
+    app = WorkbenchApp(home, recipe_of(jax=jax, build="pjrt", manual="on", skip_check="disk,memory"))
+    app.state.until = "build"
+    async with using(app, "The culprit") as user:
+        await user.presses("j", "minus", "G", "plus", until="Both ends are marked")
+        await user.presses("7", "y", "r", until="Waiting for your verdict")
+        assert app.clipboard.startswith("workbench bisect --until=build") and "--manual" in app.clipboard
+        await user.presses("minus", until=" 2 ! ")
+    async with using(WorkbenchApp(home), "Waiting for your verdict") as user:
+        await user.presses("plus", until=" 3 ! ")
+        await user.presses("minus", until=f"Broken by jax {culprit[:10]}")
+        await user.presses("enter", until="Run 3 passed")
+
+
+async def test_a_matrix_over_rocm_alone_says_whether_the_bump_broke_it(home, machine, tmp_path):
+    jax = Repo(tmp_path / "jax", jax_files() | {"behaviour.py": "assert 'rocm-new' not in line"})
+    rocms = [str(rocm_tree(tmp_path / name)) for name in ("rocm-old", "rocm-same", "rocm-new")]
+    app = WorkbenchApp(home, recipe_of(jax=jax, build="pjrt", gfx="gfx942", each_rocm=rocms, skip_check="disk,memory"))
+    app.state.until = "build"
+    async with using(app, "working tree") as user:
+        await user.presses("8", "r", until="rocm-same → rocm-new: it breaks JAX")
+        await user.sees("rocm-old → rocm-same: it breaks nothing")
+        await user.presses("l", "l", "y", "enter", until="Run 3 failed")
+        assert "| ✓ passed | ✓ passed | ✗ failed |" in app.clipboard
+        for key, reason in (("c", "has already ended"), ("H", "has no HLO dumps"), ("S", "is not running")):
+            await user.presses(key, until=reason)

@@ -1,56 +1,15 @@
 """The app in a real terminal."""
 
-import shlex
-import subprocess
-import time
+import re
 
-import pytest
-
-from tests.support.command_line import PROGRAM, CommandLine, need, wait_until
+from tests.support.command_line import wait_until
+from tests.support.practice import lend_downloads
 from tests.support.repos import Repo
 from tests.support.stand_ins import program
-from workbench.runs.slot import stop_server
 
 
-class Terminal:
-    def __init__(self, socket, cli):
-        self.socket, self.cli = socket, cli
-
-    def tmux(self, *arguments):
-        argv = ["tmux", "-u", "-f", "/dev/null", "-S", self.socket, *arguments]
-        return subprocess.run(argv, env=self.cli.environment(), capture_output=True, text=True).stdout
-
-    def open(self, *arguments):
-        wait_until(lambda: not self.tmux("list-sessions"))
-        command = shlex.join([*PROGRAM, *map(str, arguments)]) + "; echo exit $?; sleep 600"
-        wait_until(lambda: self.tmux("new-session", "-dP", "-x", "80", "-y", "24", command))
-
-    def close(self):
-        self.tmux("kill-server")
-
-    def sees(self, text, seconds=300):
-        deadline = time.monotonic() + seconds
-        while text not in (screen := self.tmux("capture-pane", "-p")):
-            assert time.monotonic() < deadline, f"{text!r} on\n{screen}"
-            time.sleep(0.05)
-
-    def presses(self, *keys, until):
-        self.tmux("send-keys", *keys)
-        self.sees(until, 60)
-
-
-@pytest.fixture
-def terminal(tmp_path_factory):
-    need("tmux")
-    folder = tmp_path_factory.mktemp("t")
-    terminal = Terminal(folder / "s", CommandLine(folder / "home", folder))
-    yield terminal
-    terminal.close()
-    for pid_file in folder.glob("home/cache/build/slots/*/*/server/server.pid.txt"):
-        stop_server(pid_file.parent.parent)
-
-
-def test_from_first_start_to_a_green_run_closing_the_app_on_the_way(terminal, tmp_path, monkeypatch):
+def test_from_first_start_to_a_green_run_closing_the_app_on_the_way(terminal, downloads, tmp_path, monkeypatch):
+    lend_downloads(downloads, terminal.cli.home)
     monkeypatch.setenv("EDITOR", str(program(tmp_path / "editor", f'echo "$@" > {tmp_path}/edited')))
     terminal.open()
     terminal.sees("The practice project")
@@ -89,3 +48,16 @@ def test_keys_typed_at_the_first_page_are_not_lost(terminal):
     terminal.presses("j", "Enter", "/", "relu", until="4 of 19")
     terminal.sees(f"JAX {Repo(terminal.cli.cwd / 'p/jax').head[:10]}", 30)
     assert terminal.cli.json("runs") == [], "the r of the search text is no command"
+
+
+def test_the_app_steps_aside_for_a_command_and_comes_back(terminal, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    terminal.cli("practice", "p")
+    terminal.open("open", "p")
+    terminal.sees("pin Raise")
+    greys = re.findall(r"[34]8;2;(\d+);(\d+);(\d+)", coloured := terminal.tmux("capture-pane", "-pe"))
+    assert all(len(set(colour)) == 1 for colour in greys) and not re.search(r"\x1b\[(3[1-6]|38;5;\d\d?)m", coloured)
+    terminal.presses(":", until="Any command")
+    terminal.presses("runs", "Enter", until="There are no runs yet")
+    terminal.sees("Press Enter to go back")
+    terminal.presses("Enter", until="pin Raise")

@@ -1,4 +1,5 @@
 import os
+import platform
 import struct
 import subprocess
 import sys
@@ -12,7 +13,12 @@ from hypothesis import strategies as st
 from tests.support.stand_ins import make_wheel, serve
 from workbench.errors import BadInput, WorkbenchError
 from workbench.process import PlainConsole
+from workbench.runs.plan import PlannedWheel
+from workbench.runs.wheel_checks import with_workarounds
+from workbench.storage import file_sha256
 from workbench.upstream.gfx import GENERIC, KIND
+from workbench.upstream.workarounds import Situation, workarounds_for
+from workbench.wheels.audit import audit
 from workbench.wheels.inspection import inspect_wheel, targets_in
 from workbench.wheels.metadata import mismatches
 from workbench.wheels.prebuilt import Prebuilt, obtain
@@ -112,3 +118,38 @@ def test_prebuilt_wheels_come_from_an_index_links_a_file_or_a_url(home, tmp_path
         with pytest.raises(WorkbenchError, match=r"No prebuilt jax-rocm7-pjrt 3\.0"):
             get("3.0", find_links=[str(folder)])
     assert get("1.0", index_url=url) == exact.name, "what an index gave is kept, and works offline"
+
+
+@pytest.mark.parametrize(
+    ("tag", "is_true"), [("manylinux2010_{}", False), ("manylinux_2_99_{}", True), ("linux_{}", True)]
+)
+def test_auditwheel_catches_a_tag_that_promises_too_old_a_glibc(tmp_path, tag, is_true):
+    source = "#include <sys/random.h>\nlong f(void* p) { return getrandom(p, 1, 0); }"
+    subprocess.run(["gcc", "-shared", "-xc", "-", "-o", tmp_path / "a.so"], input=source, text=True, check=True)
+    files = {"pjrt/a.so": (tmp_path / "a.so").read_bytes()}
+    found = audit(make_wheel(tmp_path, "pjrt", "1", files, tag=f"py3-none-{tag.format(platform.machine())}"))
+    assert (found.is_true, found.fits.startswith("manylinux_2_2")) == (is_true, True)
+
+
+def test_a_patched_copy_that_was_damaged_is_made_again(home, tmp_path):
+    store, workaround = (
+        Store(home),
+        next(each for each in workarounds_for(Situation("0.10.2", "jax-rocm10")) if each.wheel_files),
+    )
+    wheel = make_wheel(
+        tmp_path,
+        "jaxlib",
+        "0.10.2",
+        dict.fromkeys(workaround.wheel_files, "['jax_rocm7_plugin']\n\"jax_rocm7_plugin\""),
+    )
+    entry, planned = (
+        store.add("key", "jaxlib", wheel, {}, run=None),
+        PlannedWheel("jaxlib", "", None, {}, "", "", workarounds=[workaround.id]),
+    )
+    file = store.file(patched := with_workarounds(store, entry, planned))
+    file.chmod(0o644)
+    file.write_bytes(bytes(patched.size))
+    os.utime(file, (patched.created + 9,) * 2)
+    assert (
+        patched.key != entry.key and file_sha256(store.file(with_workarounds(store, entry, planned))) == patched.sha256
+    )

@@ -175,6 +175,11 @@ class WorkbenchApp(BaseApp):
 
     # Screens
 
+    @property
+    def page(self) -> Page | None:
+        """None under a dialog, and while the app starts or ends."""
+        return self.screen if self.screen_stack and isinstance(self.screen, Page) else None
+
     def action_command(self) -> None:
         from workbench.tui.dialogs import Prompt, words_of
 
@@ -207,8 +212,8 @@ class WorkbenchApp(BaseApp):
         return True
 
     def _reload(self) -> None:
-        if isinstance(self.screen, Page):
-            self.screen.reload()
+        if self.page:
+            self.page.reload()
         self._refresh_header()
 
     # The header
@@ -275,8 +280,8 @@ class WorkbenchApp(BaseApp):
                 self.bell()
             if record.id != self.state.open_run or self.current_mode != "runs":
                 self.tell(f"Run {record.id} {record.status}: {record.outcome()}")
-        if news.has_changed and isinstance(self.screen, Page):
-            self.screen.runs_changed()
+        if news.has_changed and self.page:
+            self.page.runs_changed()
         if self.activity() != before:
             self._refresh_header()
         self.set_timer(0.5, self._look_at_runs)
@@ -284,8 +289,8 @@ class WorkbenchApp(BaseApp):
     def action_run(self) -> None:
         if self.state.recipe is None:
             self.action_welcome()
-        elif isinstance(self.screen, Page):
-            self.screen.start()
+        elif self.page:
+            self.page.start()
 
     def start(self, make_plan: Callable[[], "Plan"]) -> None:
         def launch() -> "RunFolder":
@@ -319,11 +324,7 @@ class WorkbenchApp(BaseApp):
             def polled(outcome: "RunFolder | WorkbenchError | None") -> None:
                 if isinstance(outcome, WorkbenchError):
                     self.report(outcome)
-                elif (
-                    outcome
-                    and (self.current_mode == "runs" or outcome is watch.first_run)
-                    and isinstance(self.screen, Page)
-                ):
+                elif outcome and (self.current_mode == "runs" or outcome is watch.first_run) and self.page:
                     self.open_run(outcome.id)
                 self.set_timer(POLL_SECONDS, lambda: poll(watch))
 

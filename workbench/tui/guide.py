@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from workbench.errors import WorkbenchError
 from workbench.tour.progress import Tour
-from workbench.tui.screens.page import Page
 
 if TYPE_CHECKING:
     from workbench.tui.app import WorkbenchApp
@@ -20,10 +19,10 @@ class Guide:
 
     def _look(self) -> None:
         app, step = self.app, self.tour.place.step
-        if self._is_looking or not isinstance(app.screen, Page):
+        if self._is_looking or app.page is None:
             return
         self._is_looking = True
-        seen = (app.screen.place, set(app.actions_taken), app.recipe)
+        seen = (app.page.place, set(app.actions_taken), app.recipe)
 
         def looked(outcome: bool | WorkbenchError) -> None:
             self._is_looking = False

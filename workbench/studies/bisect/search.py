@@ -4,7 +4,7 @@ It looks for where the old behaviour ends and the new begins, so finding a fix i
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 from operator import itemgetter
@@ -80,7 +80,7 @@ class Move(msgspec.Struct):
 
 
 class _Stop(NamedTuple):
-    """A place on a line. Its later points are tried only when the earlier ones can't be judged."""
+    """A place on a line. Any of its points will do, and one that can't be judged gives way to the next."""
 
     points: tuple[Point, ...]
     node: Node
@@ -173,17 +173,22 @@ class Search:
         inner = [_Stop(tuple(self._point(jax, node.rev) for jax in builders), node) for node in nodes[1:-1]]
         return [_Stop((old,), nodes[0]), *inner, _Stop((new,), nodes[-1])]
 
-    def _look(self, stop: _Stop) -> tuple[Point, str | None]:
-        for point in stop.points:
-            if (side := self.evidence.side(point)) != SKIP:
-                break
-        return point, side
+    def _look(self, stops: list[_Stop]) -> Iterator[tuple[Point, str | None]]:
+        """For each stop, the point that stands for it and its side."""
+        order = 1
+        for stop in stops:
+            sides = {point: self.evidence.side(point) for point in stop.points[::order]}
+            judged = [point for point, side in sides.items() if side not in (None, SKIP)]
+            point = next(iter(judged or [point for point, side in sides.items() if side is None] or sides))
+            # Once a commit has needed the newer JAX, so will those after it.
+            order = -1 if judged and point != stop.points[0] else order
+            yield point, sides[point]
 
     def _narrow(self, stops: list[_Stop], *, by_weight: bool = True, gives_up_on_pins: bool = False) -> Move:
         """The first stop is known to be old, and the last to be new."""
         if not by_weight or not self.enters_pins:
             stops = [stop._replace(node=stop.node._replace(weight=1)) for stop in stops]
-        points, sides = zip(*map(self._look, stops), strict=True)
+        points, sides = zip(*self._look(stops), strict=True)
         if gives_up_on_pins:
             sides = _with_broken_pins_skipped(stops, sides)
         high = next((index for index in range(1, len(stops)) if sides[index] == NEW), len(stops) - 1)
