@@ -39,7 +39,7 @@ def test_a_log_line_shows_on_the_next_exec_and_a_crash_leads_to_the_users_file(p
     argv, plain = [*PROGRAM[1:], "gdb", "--test", TOTAL], practice.environment() | {"TERM": "dumb"}
     practice.run("--xla", practice.xla, "--symbols=xla/runtime", "--test=tests/linalg_test.py::test_trace")
     with pexpect.spawn(PROGRAM[0], argv, env=plain, timeout=60, dimensions=(500, 200)) as gdb:
-        for typed, answer in (("break xla::Sum", "pending"), ("run", f"Breakpoint 1, .*{practice.xla}/{REDUCE}")):
+        for typed, answer in (("break reduce.cc:7", "pending"), ("run", f"Breakpoint 1, .*{practice.xla}/{REDUCE}")):
             gdb.expect(r"\(gdb\)")
             gdb.sendline(typed)
             gdb.expect(answer)

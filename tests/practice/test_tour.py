@@ -21,7 +21,7 @@ def test_a_newcomer_completes_the_tour_leaving_it_once(terminal):
     does("r", until="5/14")
     terminal.sees("8 passed on cpu")
     does("t", until="6/14")
-    does("T", until="goes on from here")
+    does("T", until="T or ")
     terminal.close()
 
     terminal.open("tour")

@@ -23,7 +23,7 @@ class Terminal:
     def close(self):
         self.tmux("kill-server")
 
-    def sees(self, text, seconds=300):
+    def sees(self, text, seconds=180):
         deadline = time.monotonic() + seconds
         while text not in (screen := self.tmux("capture-pane", "-p")):
             assert time.monotonic() < deadline, f"{text!r} on\n{screen}"

@@ -18,12 +18,13 @@ while $_isvoid($_exitcode) && $_isvoid($_exitsignal)
     echo \n--- native stacks ---\n
     thread apply all -ascending -c backtrace 40
   else
-    # Python's own handler raises the signal a second time.
-    if !$crashed
-      set $crashed = 1
-      echo \n--- native backtrace ---\n
-      backtrace
+    # Python's own handler prints its stack and raises the signal again. gdb can lose the threads of a dying process.
+    if $crashed
+      quit 128 + $_siginfo.si_signo
     end
+    set $crashed = 1
+    echo \n--- native backtrace ---\n
+    backtrace
   end
   continue
 end

@@ -1,0 +1,37 @@
+"""Makes the README's screenshot from a real run of the practice project: python docs/screenshot.py"""
+
+import asyncio
+import re
+import tempfile
+from pathlib import Path
+
+from workbench.practice.project import write_practice_project
+from workbench.recipe.reading import load_recipe, override
+from workbench.runs.folder import RunFolder
+from workbench.runs.slot import stop_servers_under
+from workbench.settings import Home
+from workbench.storage import remove_tree
+from workbench.tui.app import WorkbenchApp
+
+
+async def take(home: Home) -> str:
+    recipe = load_recipe(write_practice_project(home.data / "practice"))
+    app = WorkbenchApp(home, recipe)
+    async with app.run_test(size=(110, 27)) as pilot:
+        for number, jax in enumerate(("known-good", "known-bad"), 1):
+            app.use_recipe(override(recipe, {"jax": jax, "retries": 0}, home.data))
+            await pilot.press("r")
+            while (record := RunFolder(home, number).read()) is None or record.is_live:
+                await asyncio.sleep(0.5)
+        await pilot.pause(3)
+        # The picture fetches no font, and takes the reader's own.
+        return re.sub(r"@font-face \{.*?\}\s*", "", app.export_screenshot(title="workbench"), flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    scratch = Home(Path(tempfile.mkdtemp()))
+    try:
+        Path(__file__).with_suffix(".svg").write_text(asyncio.run(take(scratch)))
+    finally:
+        stop_servers_under(scratch.build)
+        remove_tree(scratch.data)
