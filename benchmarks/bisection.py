@@ -70,9 +70,8 @@ def pair_by_date(world: World) -> Candidates:
 
 def main() -> int:
     bound = math.log2(JAX_COMMITS + XLA_COMMITS) + ALLOWANCE
-    print(
-        f"| Histories | Ours, search alone (at most {bound:.1f}) | Ours | `git bisect` twice | Pairing by date |\n|---|---|---|---|---|"
-    )
+    print(f"| Histories | Ours, search alone (at most {bound:.1f}) | Ours | `git bisect` twice | Pairing by date |")
+    print("|---" * 5 + "|")
     all_hold = True
     for title, shares in CASES.items():
         builds: dict[str, list[int]] = {"ours": [], "twice": [], "date": []}

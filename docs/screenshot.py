@@ -25,7 +25,8 @@ async def take(home: Home) -> str:
                 await asyncio.sleep(0.5)
         await pilot.pause(3)
         # The picture fetches no font, and takes the reader's own.
-        return re.sub(r"@font-face \{.*?\}\s*", "", app.export_screenshot(title="workbench"), flags=re.DOTALL)
+        picture = re.sub(r"@font-face \{.*?\}\s*", "", app.export_screenshot(title="workbench"), flags=re.DOTALL)
+        return picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
 
 
 if __name__ == "__main__":

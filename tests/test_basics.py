@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from workbench import redaction
 from workbench.errors import BadInput, WorkbenchError
 from workbench.process import Step
 from workbench.redaction import without_credentials
@@ -70,3 +71,21 @@ def test_without_a_home_xdg_rules(tmp_path, monkeypatch):
     monkeypatch.delenv("WORKBENCH_HOME")
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     assert Home().runs == tmp_path / "workbench/runs"
+
+
+@pytest.mark.parametrize(
+    ("word", "shown"),
+    [
+        ("HF_TOKEN=abc", "HF_TOKEN=***"),
+        ("hf_access_token=a-long-value", "hf_access_token=***"),
+        ("--action_env=AWS_SECRET_ACCESS_KEY=an'other-value", "--action_env=AWS_SECRET_ACCESS_KEY=***"),
+        *(
+            (word, word)
+            for word in ("eos_token_id=200000", "TOKENIZERS_PARALLELISM=no", "MAX_TOKEN=512", "SSH_KEY=/dev/null")
+        ),
+    ],
+)
+def test_what_counts_as_a_secret(word, shown, monkeypatch):
+    monkeypatch.setattr(redaction, "_replacements", {})
+    redaction.note_secrets([word])
+    assert (redaction.without_secrets(word), redaction.public_json([word])) == (shown, f'["{shown}"]'.encode())

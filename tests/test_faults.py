@@ -192,11 +192,7 @@ async def test_a_50_mb_line_invalid_utf8_and_escapes_stay_text(cli, jax, home):
         check=True,
         capture_output=True,
     )
-    jax.write(
-        {
-            "behaviour.py": f"sys.stdout.buffer.write(b'x' * 50_000_000 + b'\\nERROR: ' + {nasty!r} + b'\\n'); sys.exit(1)"
-        }
-    )
+    jax.write({"behaviour.py": f"sys.stdout.buffer.write(b'x' * 50_000_000 + b'\\nERROR: ' + {nasty!r}); sys.exit(1)"})
     cli.json("run", "--jax", jax, *BUILD, "--detach")
     cli("wait", 1, code=1)
     for command in (["logs", 1], ["explain", 1], ["report", 1], ["commits", jax]):

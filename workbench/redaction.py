@@ -10,10 +10,9 @@ import msgspec
 HIDDEN = "***"
 _URL_LOGIN = re.compile(r"(?<=://)(?!git@)[^/\s@\"']+@")
 _URL_SECRET = re.compile(r"(?i)([?&][\w-]*(?:token|signature|sig|key|secret|credential)=)[^&\s\"'\\]+")
-_SECRET_NAME = re.compile(
-    r"(?i:(?:.*[_-])?(?:token|secret|password|passwd|credentials?|api[_-]?key|access[_-]key|authorization)(?:[_-].*)?)"
-    r"|[A-Z0-9_]*_(?:KEY|PAT)"
-)
+_SECRET_WORD = r"(?i:token|secret|password|passwd|credentials?|api[_-]?key|access[_-]key|authorization)"
+# A model has settings like eos_token_id, so in lower case the word must come last.
+_SECRET_NAME = re.compile(rf"(?:.*[_-])?{_SECRET_WORD}(?:_[A-Z0-9_]+)?|[A-Z0-9_]*_(?:KEY|PAT)")
 _ASSIGNMENT = re.compile(r"(?=(?:^|=)([\w-]+)=(.+))", re.DOTALL)
 TOKEN_FORMATS = re.compile(r"\b(?:gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA)[\w-]{12,}|\bhf_[A-Za-z0-9]{30,}")
 # A shorter value is hidden only beside its name, since by itself it would match ordinary words and numbers.
@@ -23,10 +22,9 @@ _replacements: dict[str, str] = {}
 
 
 def is_secret(name: str, value: str) -> bool:
-    is_setting = value.lower() in ("", "0", "1", "true", "false", HIDDEN) or (
-        os.path.isabs(value) and os.path.exists(value)
-    )
-    return _SECRET_NAME.fullmatch(name) is not None and not is_setting
+    if not _SECRET_NAME.fullmatch(name) or re.fullmatch(r"(?i)\d{0,5}|true|false|\*+", value):
+        return False
+    return not (os.path.isabs(value) and os.path.exists(value))
 
 
 def note_secrets(words: Iterable[str]) -> None:

@@ -110,7 +110,8 @@ def test_each_set_of_wheels_has_its_own_cache_even_in_a_shell_that_stays_open(cl
     install("ours")
     monkeypatch.setenv("SHELL", "/bin/sh")
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "/shared")
-    ask = """python -c 'import os; print(os.environ["JAX_COMPILATION_CACHE_DIR"], os.environ["M_JAX_CACHE_DIR"], sep="|")'\n"""
+    names = '("JAX_COMPILATION_CACHE_DIR", "M_JAX_CACHE_DIR")'
+    ask = f"""python -c 'import os; print(*map(os.getenv, {names}), sep="|")'\n"""
     with subprocess.Popen(
         [*PROGRAM, "shell"], env=cli.environment(), stdin=-1, stdout=-1, text=True, bufsize=1
     ) as shell:

@@ -100,3 +100,18 @@ def test_search_sees_through_colours_and_wraps_around(open_log, lines, text, at,
     hits = [starts[index] for index in (reversed(order) if backwards else order) if text in plain(lines[index]).lower()]
     assert log.search(text, starts[at], backwards=backwards) == (hits[0] if hits else None)
     log.close()
+
+
+def test_a_remote_cache_that_fails_on_the_way_is_noticed_and_hits_are_counted():
+    reader = BazelReader()
+    reader.read_log(
+        [
+            "\x1b[35mWARNING: \x1b[0mRemote Cache: Connection reset",
+            "INFO: 9 processes: 6 remote cache hit, 1 internal, 2 local.",
+        ]
+    )
+    assert (reader.stats.remote_cache_problem, reader.stats.remote_cache_hits, reader.stats.hit_rate) == (
+        "Connection reset",
+        6,
+        0.75,
+    )

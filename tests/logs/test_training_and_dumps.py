@@ -9,7 +9,7 @@ from workbench.logs.training import parse_step, summarise
 
 
 def line(step, seconds, loss):
-    return f"I0101 x.py:1] completed step: {step}, seconds: {seconds:.3f}, TFLOP/s/device: 2.000, loss: {loss:.3f}, lm_loss: 0.5"
+    return f"x] completed step: {step}, seconds: {seconds:.3f}, TFLOP/s/device: 2.000, loss: {loss:.3f}, lm_loss: 0.5"
 
 
 @given(st.integers(0, 10**6), st.floats(0, 1e5), st.floats(-1e9, 1e9) | st.sampled_from([math.nan, math.inf]))
@@ -47,7 +47,8 @@ def program(numbers, operands=(0, 1), line_number=1):
     return (
         f"HloModule jit_f\n\nFileLocations\n1 {{line={line_number}}}\n\nENTRY %main.{c} {{\n"
         f"  {names[0]} = f32[3] parameter(0)\n  {names[1]} = f32[3] parameter(1)\n"
-        f'  ROOT %sub.{c} = f32[3] subtract({names[operands[0]]}, {names[operands[1]]}), metadata={{op_name="a{{}}" id={c}}}\n}}'
+        f"  ROOT %sub.{c} = f32[3] subtract({names[operands[0]]}, {names[operands[1]]}), "
+        f'metadata={{op_name="a{{}}" id={c}}}\n}}'
     )
 
 

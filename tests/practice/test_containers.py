@@ -98,7 +98,8 @@ def test_a_whole_run_in_a_container(inside, podman):
 
 
 def test_the_manylinux_image_is_made_once_and_a_cancel_stops_its_container(inside, podman, tmp_path):
-    dockerfile = f"FROM {IMAGE}\nARG THEROCK_VERSION\nCOPY ./docker/manylinux/clang.cfg /clang.cfg\nLABEL rocm=$THEROCK_VERSION\n"
+    dockerfile = f"FROM {IMAGE}\nARG THEROCK_VERSION\nLABEL rocm=$THEROCK_VERSION\n"
+    dockerfile += "COPY ./docker/manylinux/clang.cfg /clang.cfg\n"
     upstream = Repo(tmp_path / "rocm-jax", {DOCKERFILE: dockerfile, "docker/manylinux/clang.cfg": "", "README.md": ""})
     source = ["--image-source", upstream]
     inside.make_the_build_hang()

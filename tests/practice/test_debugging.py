@@ -13,7 +13,10 @@ from tests.support.repos import Repo, maxtext_files
 from tests.support.stand_ins import make_wheel
 
 TOTAL_OF = "import sys, jax_practice_plugin as p, numpy; print(p.total(numpy.ones(int(sys.argv[1]))))"
-PLANTED = '  XLA_LOG("my line");\n  if (x.size() == 7) *(volatile int*)0 = 1;\n  while (x.size() == 9) asm("");\n  double total'
+PLANTED = """  XLA_LOG("my line");
+  if (x.size() == 7) *(volatile int*)0 = 1;
+  while (x.size() == 9) asm("");
+  double total"""
 
 
 @pytest.fixture
@@ -78,7 +81,7 @@ def test_a_hung_command_gives_its_stack_on_demand_and_has_a_time_limit(practice,
 
 def test_real_dumps_are_listed_and_their_diff_shows_the_change_and_no_numbering(practice):
     def dump(program, *flags):
-        text = f"import jax, jax.numpy as jnp, numpy\n{program}\njax.jit(step)(numpy.ones(3), numpy.ones(3)).block_until_ready()"
+        text = f"import jax, jax.numpy as jnp, numpy\n{program}\nprint(jax.jit(step)(*numpy.ones((2, 3))))"
         return practice.json("run", "p", "--dump-hlo", *flags, "--", "python", "-c", text)
 
     first = dump("def step(a, b): return jnp.sin(a) - b", "--dump-passes=simplif", "--profile")
@@ -107,7 +110,8 @@ def test_maxtext_from_a_checkout_is_installed_run_compared_and_fails_on_nan(prac
     ]
     first = practice.json("maxtext", *flags)
     assert first["command"]["training"] | {"quartiles": None} == {
-        "steps": 20, "warm_up": 3, "median_seconds": 0.101, "quartiles": None, "median_tflops": 1.5, "last_loss": 6.1, "nan_step": None,
+        "steps": 20, "warm_up": 3, "median_seconds": 0.101, "quartiles": None, "median_tflops": 1.5,
+        "last_loss": 6.1, "nan_step": None,
     }  # fmt: skip
     (given,) = re.findall(r"^given True (\{.*\}) TRUE (.*)", practice("logs", "last").stdout, re.M)
     assert json.loads(given[0].replace("'", '"')) == {

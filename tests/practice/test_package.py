@@ -14,7 +14,7 @@ from workbench.host.tools import uv_program
 from workbench.settings import Home
 
 ROOT = Path(__file__).parents[2]
-OPEN_WITH_THEMES = "from workbench.settings import Home; from workbench.tui.app import WorkbenchApp as A; print(*sorted(A(Home()).available_themes))"
+OPEN_WITH_THEMES = "from workbench.tui.app import *; print(*sorted(WorkbenchApp(Home()).available_themes))"
 # The other ten take a minute each: WORKBENCH_TEST_ALL=1 adds them.
 WAYS = [("pip", "wheel", "3.11"), ("uv", "git", "3.13")]
 if os.environ.get("WORKBENCH_TEST_ALL"):

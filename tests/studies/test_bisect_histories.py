@@ -55,12 +55,14 @@ def test_it_finds_a_fault_and_the_fix_and_its_report_repeats_it(cli, jax):
 
 def test_a_forks_commits_are_replayed_and_one_that_conflicts_is_recorded(cli, jax):
     jax.git("checkout", "-qb", "release")
+    jax.write({"third_party/xla/workspace.bzl": pin_file("ROCm/xla", "c" * 40)})
     _, conflicting = commits(jax, "rocm-fix", "version")
     jax.git("checkout", "-q", "main")
     jax.commit("Need what only the fork has", {"needs": "rocm-fix", "version": "another"})
     _, fault, _ = commits(jax, "a", "fault", "b")
     found = cli.json("bisect", "--jax", jax, *BUILD, "--good=release", "--bad=main")
     assert named(found) == [("jax", fault)]
+    assert cli.json("show", found["steps"][-1]["run"])["sources"]["xla"]["repo"] == "openxla/xla"
     assert f"jax:{conflicting}, in steps" in cli("bisection", 1).stdout
 
 

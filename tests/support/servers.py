@@ -65,15 +65,31 @@ def slurm(monkeypatch):
     (folder / "key").write_bytes(os.urandom(64))
     (folder / "key").chmod(0o600)
     settings = {
-        "ClusterName": "test", "SlurmctldHost": f"{host}(127.0.0.1)", "SlurmctldPort": free_port(), "SlurmdPort": free_port(),
-        "SlurmUser": user, "SlurmdUser": user, "AuthInfo": f"socket={folder}/munge", "ProctrackType": "proctrack/linuxproc",
-        "TaskPlugin": "task/none", "MpiDefault": "none", "StateSaveLocation": folder / "state", "SlurmdSpoolDir": folder / "spool",
-        "SlurmctldPidFile": folder / "ctld.pid", "SlurmdPidFile": folder / "d.pid", "ReturnToService": 2,
-        "SlurmctldLogFile": folder / "ctld.log", "SlurmdLogFile": folder / "d.log", "SelectType": "select/cons_tres",
-        "SelectTypeParameters": "CR_CPU", "SlurmdParameters": "config_overrides", "MailProg": "/bin/true",
-        "CommunicationParameters": "NoCtldInAddrAny,NoInAddrAny", "SchedulerParameters": "batch_sched_delay=0,sched_interval=1",
+        "ClusterName": "test",
+        "SlurmctldHost": f"{host}(127.0.0.1)",
+        "SlurmctldPort": free_port(),
+        "SlurmdPort": free_port(),
+        "SlurmUser": user,
+        "SlurmdUser": user,
+        "AuthInfo": f"socket={folder}/munge",
+        "ProctrackType": "proctrack/linuxproc",
+        "TaskPlugin": "task/none",
+        "MpiDefault": "none",
+        "StateSaveLocation": folder / "state",
+        "SlurmdSpoolDir": folder / "spool",
+        "SlurmctldPidFile": folder / "ctld.pid",
+        "SlurmdPidFile": folder / "d.pid",
+        "ReturnToService": 2,
+        "SlurmctldLogFile": folder / "ctld.log",
+        "SlurmdLogFile": folder / "d.log",
+        "SelectType": "select/cons_tres",
+        "SelectTypeParameters": "CR_CPU",
+        "SlurmdParameters": "config_overrides",
+        "MailProg": "/bin/true",
+        "CommunicationParameters": "NoCtldInAddrAny,NoInAddrAny",
+        "SchedulerParameters": "batch_sched_delay=0,sched_interval=1",
         "NodeName": f"{host} NodeAddr=127.0.0.1 CPUs=4",
-    }  # fmt: skip
+    }
     partitions = [
         f"PartitionName={name} Nodes=ALL State={state}"
         for name, state in (("cpu", "UP"), ("gpu", "UP"), ("closed", "DOWN"))

@@ -179,10 +179,20 @@ def _studies(home, recipe):
     ]
     state.BisectionFolder.new(home).write(
         state.Bisection(
-            id=1, status="passed", recipe=recipe, until="test", old=points[0], new=points[1], steps=steps, builds=4,
-            culprit=Change("xla", "c3" * 20), subject="Sum: add two elements per step", span=(5, 6, 8), bounds=(points[0], points[2]),
+            id=1,
+            status="passed",
+            recipe=recipe,
+            until="test",
+            old=points[0],
+            new=points[1],
+            steps=steps,
+            builds=4,
+            culprit=Change("xla", "c3" * 20),
+            subject="Sum: add two elements per step",
+            span=(5, 6, 8),
+            bounds=(points[0], points[2]),
         )
-    )  # fmt: skip
+    )
     cells = [
         Cell(
             {"jax": "main", "python": "3.11"}, refused=Failure("This JAX takes Python 3.12, not 3.11.", "--python 3.12")

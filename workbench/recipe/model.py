@@ -121,15 +121,18 @@ class Recipe(msgspec.Struct, frozen=True, omit_defaults=True):
         return dict(entry.split("=", 1) for entry in self.set_env)
 
 
-def with_secrets(recipe: Recipe) -> Recipe:
-    """A recipe that was stored has lost its secrets. Those that are variables come back from the environment."""
+def with_secrets(recipe: Recipe, *, was_stored: bool = False) -> Recipe:
+    """A recipe that was stored has lost its secrets. Those that are variables come back from the environment.
+
+    A command that was just typed may hold asterisks of its own.
+    """
     variables = recipe.variables()
     for name in [name for name, value in variables.items() if HIDDEN in value]:
         if name not in os.environ:
             raise BadInput(f"The value of {name} is a secret, and was not stored.", f"export {name}, and try again.")
         variables[name] = os.environ[name]
     recipe = msgspec.structs.replace(recipe, set_env=[f"{name}={value}" for name, value in variables.items()])
-    if lost := [word for word in recipe.words() if re.search(rf"[=/]{re.escape(HIDDEN)}", word)]:
+    if lost := [word for word in recipe.words() if HIDDEN in word and (was_stored or word not in recipe.command)]:
         raise BadInput(f"The secret in '{lost[0]}' was not stored.", "Give it again, or keep a login in ~/.netrc.")
     note_secrets(recipe.words())
     return recipe

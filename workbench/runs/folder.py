@@ -1,6 +1,7 @@
 """A run's folder. Its worker writes it, and everything else only reads."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from workbench import detached
@@ -83,6 +84,10 @@ class RunFolder:
         record = load(self.record_file, Record)
         if record and record.is_live:
             self._judge(record, jobs)
+            # Slurm soon forgets a job and how it ended, and no job is left to write that down.
+            if jobs and all(job.has_ended for job in jobs):
+                with suppress(OSError):
+                    self.write(record)
         return record
 
     def _judge(self, record: Record, jobs: list[JobState]) -> None:

@@ -13,6 +13,7 @@ from workbench import detached
 from workbench.envs.environment import Environment
 from workbench.errors import BadInput, NotReady, WorkbenchError
 from workbench.host.containers import remove_containers
+from workbench.recipe.model import with_secrets
 from workbench.runs.checks.check import OVERRULABLE, Check
 from workbench.runs.folder import RunFolder, list_runs
 from workbench.runs.plan import Plan, stages_until, stored_plan
@@ -101,7 +102,7 @@ def _first_record(home: Home, folder: RunFolder, plan: Plan) -> Record:
 def plan_rerun(home: Home, folder: RunFolder, *, only_failed: bool) -> Plan:
     """The same trees again, edits included, whatever has happened to the branches and checkouts since."""
     earlier = stored_plan(folder)
-    recipe = earlier.recipe
+    recipe = with_secrets(earlier.recipe, was_stored=True)
     # The tags that named this version may be gone by now.
     if version := earlier.prebuilt_version:
         recipe = msgspec.structs.replace(recipe, prebuilt_version=version)

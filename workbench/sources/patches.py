@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -90,15 +91,17 @@ def _read_back(path: Path) -> File | None:
     return File("100755" if path.stat().st_mode & 0o100 else "100644", path.read_bytes())
 
 
-def cherry_pick(vault: Vault, source: Source, holder: Repository, commit: str) -> Patched:
-    """Merge what `commit` changed against its first parent, file by file."""
+def cherry_pick(
+    vault: Vault, source: Source, holder: Repository, commit: str, leaving: Collection[str] = ()
+) -> Patched:
+    """Merge what `commit` changed against its first parent, file by file, apart from the files in `leaving`."""
     ours, theirs = vault.tree(source), Tree(holder, commit)
     base = Tree(holder, holder.find_commit(f"{commit}^") or holder.text("hash-object", "-t", "tree", "--stdin"))
     changes: Changes = {}
     conflicts = []
     for path in sorted(base.entries.keys() | theirs.entries.keys()):
         old, new, mine = base.entries.get(path), theirs.entries.get(path), ours.entries.get(path)
-        if new in (old, mine):
+        if new in (old, mine) or path in leaving:
             continue
         if mine == old and not (new and new.mode == SUBMODULE):
             changes[path] = theirs.file(path)

@@ -90,7 +90,7 @@ class StudyFolder(Generic[S]):
         save(self._file, study)
 
     def start(self, study: S) -> None:
-        recipe, deadline = with_secrets(study.recipe), time.monotonic() + 5
+        recipe, deadline = with_secrets(study.recipe, was_stored=bool(study.id)), time.monotonic() + 5
         # A reader holds it for an instant, and so does a driver that has just written its last word.
         while (lock := try_lock(self.path / detached.LOCK)) is None:
             if time.monotonic() > deadline:

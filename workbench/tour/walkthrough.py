@@ -7,25 +7,14 @@ import msgspec
 
 from workbench.errors import BadInput, suggest
 from workbench.recipe.fields import FIELDS
+from workbench.recipe.model import STAGES, Recipe
+from workbench.recipe.reading import override
 from workbench.typed_files import TypedToml, expand_path
 
 FIRST_DAY = Path(__file__).with_name("first_day.toml")
 PRACTICE = "practice"
-SCREENS = (
-    "commits",
-    "recipe",
-    "tests",
-    "runs",
-    "run",
-    "results",
-    "wheels",
-    "machine",
-    "bisect",
-    "bisection",
-    "matrix",
-    "grid",
-    "dumps",
-)
+_SCREENS = "commits recipe tests runs run results dumps wheels machine bisect bisection matrix grid"
+_CHOICES = {"screen": _SCREENS.split(), "stage": STAGES, "status": ("running", "passed", "failed", "cancelled")}
 
 
 class Done(msgspec.Struct, frozen=True):
@@ -77,7 +66,7 @@ def load_walkthrough(path: Path) -> Walkthrough:
         raise file.error("step", "a walkthrough needs steps", "Write [[step]], then its title and text.")
     steps = [_lesson(file, table, number) for number, table in enumerate(tables, 1)]
     recipe = str(file.values.get("recipe", PRACTICE)).strip()
-    place = recipe if recipe == PRACTICE else expand_path(recipe, path.absolute().parent)
+    place = PRACTICE if recipe.lower() == PRACTICE else expand_path(recipe, path.absolute().parent)
     return Walkthrough(str(file.values.get("title", path.stem)).strip(), place, steps)
 
 
@@ -94,8 +83,14 @@ def _lesson(file: TypedToml, table: object, number: int) -> Lesson:
     for given, keys in (*known, (lesson.flags, FIELDS), (lesson.done.recipe, FIELDS)):
         if unknown := [key for key in given if key not in keys]:
             raise file.error(unknown[0], f"unknown key '{unknown[0]}' in step {number}", suggest(unknown[0], keys))
-    if lesson.done.screen not in ("", *SCREENS):
-        raise file.error("screen", f"there is no screen '{lesson.done.screen}'", suggest(lesson.done.screen, SCREENS))
+    names = {key: getattr(lesson.done, key).strip().lower() for key in (*_CHOICES, "action", "finding")}
+    for key, choices in _CHOICES.items():
+        if names[key] not in ("", *choices):
+            raise file.error(key, f"there is no {key} '{names[key]}'", suggest(names[key], choices))
+    try:
+        override(Recipe(), lesson.flags, file.path.parent)
+    except BadInput as error:
+        raise BadInput(f"{file.path}, step {number}: {error.message}", error.fix) from None
     if lesson.done.edited and lesson.edit is None:
         raise file.error("edited", f"step {number} waits for an edit that it does not describe", "Add its edit table.")
-    return lesson
+    return msgspec.structs.replace(lesson, done=msgspec.structs.replace(lesson.done, **names))

@@ -219,7 +219,9 @@ class BaseApp(App[None]):
         bindings = [active.binding for active in self.screen.active_bindings.values()]
         # This screen's own actions come before the ways to move about.
         for binding in sorted(bindings, key=lambda binding: not binding.tooltip):
-            is_textuals = binding.system or binding.action.startswith(("scroll_", "page_", "screen."))
+            is_textuals = (
+                binding.system or binding.key == "ctrl+q" or binding.action.startswith(("scroll_", "page_", "screen."))
+            )
             if (what := binding.tooltip or binding.description) and not is_textuals:
                 keys.setdefault(what, []).append(self.get_key_display(binding))
         lines = [self.paint((f"{' '.join(names):>12}  ", "primary"), what) for what, names in keys.items()]

@@ -46,6 +46,12 @@ class Choice(NamedTuple):
     note: str = ""
 
 
+class _Typing(Input):
+    """Enter waits its turn here, behind the keys of a pasted path."""
+
+    BINDINGS = [Binding("enter", "submit", "Choose")]
+
+
 class Picker(Dialog[str]):
     """Type to narrow the list. With `typed_note`, what is typed is a choice too."""
 
@@ -54,7 +60,6 @@ class Picker(Dialog[str]):
         Binding("up", "move(-1)", show=False),
         Binding("pagedown", "move(10)", show=False),
         Binding("pageup", "move(-10)", show=False),
-        Binding("enter", "choose", "Choose", priority=True),
     ]
 
     def __init__(
@@ -63,7 +68,7 @@ class Picker(Dialog[str]):
         super().__init__(title)
         self.choices = choices
         self._intro, self._typed_note = intro, typed_note
-        self._input = Input(placeholder=hint or "Type to search", compact=True)
+        self._input = _Typing(placeholder=hint or "Type to search", compact=True)
         self._rows = Rows(self._draw, empty="Nothing matches.")
         self._rows.can_focus = False
 
@@ -96,7 +101,7 @@ class Picker(Dialog[str]):
     def action_move(self, count: int) -> None:
         self._rows.action_move(count)
 
-    def action_choose(self) -> None:
+    def on_input_submitted(self) -> None:
         # Enter can overtake the news of what was typed just before it.
         self.offer(self.choices)
         if choice := self._rows.current:

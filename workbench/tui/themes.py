@@ -7,7 +7,7 @@ from textual.theme import Theme
 
 from workbench.errors import BadInput, suggest
 from workbench.settings import Home
-from workbench.typed_files import TypedToml
+from workbench.typed_files import TypedToml, as_switch
 
 _COLOURS = ("primary", "accent", "foreground", "background", "surface", "panel", "success", "warning", "error", "muted")
 
@@ -28,11 +28,12 @@ def load_themes(home: Home) -> tuple[list[Theme], list[BadInput]]:
 
 def _read_theme(path: Path) -> Theme:
     file = TypedToml(path, ("dark", "colours"))
-    table, is_dark = file.values.get("colours"), file.values.get("dark", True)
-    if not isinstance(table, dict) or "primary" not in table:
+    table, is_dark = file.values.get("colours"), as_switch(file.values.get("dark", True))
+    table = {name.strip().lower(): value for name, value in table.items()} if isinstance(table, dict) else {}
+    if "primary" not in table:
         raise file.error("colours", "a theme needs a primary colour", 'Write [colours], then primary = "#6cb6ff".')
-    if not isinstance(is_dark, bool):
-        raise file.error("dark", "dark must be true or false", "Write it without quotes.")
+    if is_dark is None:
+        raise file.error("dark", "dark must be true or false", "Correct it.")
     colours = {}
     for name, value in table.items():
         if name not in _COLOURS:

@@ -1,5 +1,6 @@
 """From the names in a recipe to exact trees."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
@@ -18,7 +19,7 @@ from workbench.sources.source import Source
 from workbench.sources.vault import Vault
 from workbench.typed_files import SIZE_LIMIT
 from workbench.upstream.layouts import IGNORED_BUILD_FILES, PLUGIN_REPO, probe_layout
-from workbench.upstream.pins import Pin, read_pin
+from workbench.upstream.pins import Pin, pin_files, read_pin
 from workbench.upstream.releases import (
     JAX_REPOSITORIES,
     PLUGIN_REPOSITORY,
@@ -194,7 +195,8 @@ class Resolver:
             return source
         replays, picks, patches = self._changes(side)
         for pick in replays:
-            replayed = self._picked(source, pick)
+            # A fork's own pin would tie every commit under it to one XLA.
+            replayed = self._picked(source, pick, leaving=pin_files())
             source = replayed.source
             if replayed.state == "in conflict":
                 self.dropped.append(f"{side}:{pick}")
@@ -208,10 +210,10 @@ class Resolver:
             source = self._accepted(apply_patch(self.vault, source, _read_patch(Path(file))), f"The patch {file}", side)
         return source
 
-    def _picked(self, source: Source, pick: str) -> Patched:
+    def _picked(self, source: Source, pick: str, leaving: Collection[str] = ()) -> Patched:
         spec = parse_source(pick)
         holder, commit = find_revision(self.home, spec.repo or source.repo, spec.ref or "HEAD", self.progress)
-        return cherry_pick(self.vault, source, holder, commit)
+        return cherry_pick(self.vault, source, holder, commit, leaving)
 
     def _accepted(self, patched: Patched, what: str, side: str) -> Source:
         if patched.state == "in conflict" and not patched.conflicts:

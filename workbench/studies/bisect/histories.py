@@ -10,12 +10,10 @@ from workbench.errors import BadInput
 from workbench.recipe.model import PINNED, Recipe, SourceSpec, parse_source
 from workbench.recipe.writing import only_for
 from workbench.runs.folder import list_runs
-from workbench.runs.planning.resolve import jax_alone, pin_of
 from workbench.settings import Home
 from workbench.sources.history import pins_of
-from workbench.sources.remotes import Clone, find_revision, locate, quiet
+from workbench.sources.remotes import Clone, find_revision, locate
 from workbench.sources.repository import Repository
-from workbench.sources.vault import Vault
 from workbench.studies.bisect.search import Change, Node, Point, Rev
 from workbench.upstream.wheel_inputs import safe_paths
 
@@ -55,7 +53,7 @@ class GitHistories:
         self.home = home
         self.recipe = recipe
         self._lines: dict[tuple[Rev, Rev], list[Node]] = {}
-        self._pins: dict[Rev, Rev | None] = {}
+        self._pins: dict[str, Rev | None] = {}
         # By commit, the oldest one of its line with the same compiled inputs.
         self._same_inputs: dict[str, str] = {}
         self._built: list[Point] = []
@@ -118,11 +116,7 @@ class GitHistories:
     def _weighed(self, nodes: list[Node], repository: Repository) -> list[Node]:
         if self.recipe.bisect_in:
             return nodes
-        found = pins_of(repository, list({node.rev.commit for node in nodes}))
-        pins = {commit: Rev(pin.commit, (), self._xla_repo(pin.repo)) if pin else None for commit, pin in found.items()}
-        self._pins |= {
-            node.rev: pins[node.rev.commit] for node in nodes if not node.rev.replays and not self._patches_jax()
-        }
+        pins = self._read_pins(repository, [node.rev.commit for node in nodes])
         places: dict[str, int] = {}
         if last := pins[nodes[-1].rev.commit]:
             xla = locate(self.home, last.repo)
@@ -142,20 +136,16 @@ class GitHistories:
             *(node._replace(weight=1 + moved(before, node)) for before, node in pairwise(nodes)),
         ]
 
-    def _patches_jax(self) -> bool:
-        return any(
-            entry.startswith("jax:") for entry in (*self.recipe.replay, *self.recipe.cherry_pick, *self.recipe.patch)
-        )
-
-    def _xla_repo(self, pinned: str) -> str:
-        return parse_source(self.recipe.xla).repo or self.home.settings.xla_repo or pinned
+    def _read_pins(self, repository: Repository, commits: list[str]) -> dict[str, Rev | None]:
+        named = parse_source(self.recipe.xla).repo or self.home.settings.xla_repo
+        for commit, pin in pins_of(repository, list(set(commits) - set(self._pins))).items():
+            self._pins[commit] = Rev(pin.commit, (), named or pin.repo) if pin else None
+        return self._pins
 
     def pin(self, jax: Rev) -> Rev | None:
-        if jax not in self._pins:
-            source = jax_alone(self.home, recipe_at(self.recipe, Point(jax)), quiet)
-            pin = source and pin_of(Vault(self.home), source, "xla")
-            self._pins[jax] = Rev(pin.commit, (), self._xla_repo(pin.repo)) if pin else None
-        return self._pins[jax]
+        if jax.commit not in self._pins:
+            self._read_pins(find_revision(self.home, jax.repo, jax.commit)[0], [jax.commit])
+        return self._pins[jax.commit]
 
     def note_stored_builds(self, own: list[Point]) -> None:
         """A guess from earlier runs that only steers the search. The store's keys decide what is built."""

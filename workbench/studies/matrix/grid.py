@@ -28,7 +28,9 @@ class Entry(NamedTuple):
     def detail(self) -> str:
         if self.record is None:
             return (
-                f"{self.cell.refused.message} {self.cell.refused.fix}".strip() if self.cell.refused else "not started"
+                f"{self.cell.refused.message} Fix: {self.cell.refused.fix}".removesuffix(" Fix: ")
+                if self.cell.refused
+                else "not started"
             )
         cause = f": {self.record.findings[0].cause}" if self.record.findings and not self.record.tests else ""
         return f"run {self.record.id}{', from before' * self.cell.reused}: {self.record.outcome()}{cause}"

@@ -53,6 +53,7 @@ class HistoryPane(Widget):
         app = self.app
         if (repo, ref) != (self.repo, self.ref):
             self.repo, self.ref, self.head, self.repository, self.commits = repo, ref, "", None, []
+            self.search.value, self.search.display = "", self.search.has_focus
             self.rows.show([], empty="Fetching…" if may_fetch else "Loading…")
             self.border_title = app.paint(f"{self.side.upper()}  {_short_name(repo)} @ {ref[:24]}")
             self.border_subtitle = ""

@@ -64,7 +64,7 @@ class StudyForm(Form, Generic[S]):
 
     def _draw_study(self, row: tuple[S, str], _width: int) -> Text:
         study, words = row
-        return self.app.paint(f" {study.id:>2} ", (f"{MARKS[study.status]} {study.status} ", study.status), words)
+        return self.app.paint(f" {study.id:>2} ", (f"{MARKS[study.status]} {study.status}: ", study.status), words)
 
     def action_enter(self) -> None:
         if not self._studies.has_focus:
