@@ -13,7 +13,7 @@ from workbench.cli.main import workbench
 from workbench.recipe.fields import FIELDS
 from workbench.runs.checks.check import OVERRULABLE
 from workbench.settings import Settings
-from workbench.upstream.releases import compatibility_table
+from workbench.upstream.releases import RELEASES
 
 ROOT = Path(__file__).parents[2]
 
@@ -120,8 +120,9 @@ def test_the_reference_names_every_command_key_setting_and_check():
     assert [name for name in names if not re.search(rf"`{name}[` ]", docs)] == []
 
 
-def test_the_compatibility_table_is_made_from_the_checks_data():
-    assert compatibility_table() in (ROOT / "docs/rocm.md").read_text()
+def test_the_compatibility_table_says_what_the_checks_go_by():
+    rows = [f"| {row.jax} | {row.pythons[0]} to {row.pythons[1]} | {row.rocm} |" for row in RELEASES]
+    assert "\n".join(["|---|---|---|", *rows, "\n"]) in (ROOT / "docs/rocm.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ class LogConsole:
             raise
         finally:
             self.status = []
-            if step.container and step.container.label and (not in_time):
+            if step.container and step.container.label and not in_time:
                 remove_containers(step.container)
         child.wait()
         child.close()
@@ -129,5 +129,8 @@ class LogConsole:
         if lines:
             with self._writing:
                 self.bazel.read_log(lines)
-                self._log.write(without_secrets("\n".join(lines) + "\n").encode(errors="replace"))
+                rest = without_secrets("\n".join(lines) + "\n").encode(errors="replace")
+                # A disk that fills takes a part and reports nothing. Writing the rest brings the error out.
+                while rest:
+                    rest = rest[self._log.write(rest) :]
                 self._log.flush()

@@ -127,6 +127,8 @@ def request_cancel(folder: RunFolder) -> None:
 
 def cancel_run(folder: RunFolder, patience: float = 90) -> Record:
     record = folder.record()
+    # The job numbers of a run that has ended may be another job's by now, or on another cluster.
+    jobs = jobs_of(folder.path) if record.is_live else []
     if record.is_live:
         request_cancel(folder)
         deadline = time.monotonic() + patience
@@ -136,7 +138,7 @@ def cancel_run(folder: RunFolder, patience: float = 90) -> Record:
                     f"Run {folder.id} has not stopped yet.", f"Its worker is pid {record.pid} on {record.host}."
                 )
             time.sleep(0.05)
-    if jobs := jobs_of(folder.path):
+    if jobs:
         cancel_jobs(jobs, only_waiting=False)
         deadline = time.monotonic() + patience
         while not all(state_of(job, fresh=True).has_ended for job in jobs) and time.monotonic() < deadline:

@@ -109,7 +109,9 @@ def _run_build(session: Session, one: Build, store: Store) -> None:
         console.bazel.progress = None
         slot.building.unlink(missing_ok=True)
     if problem := console.bazel.stats.remote_cache_problem:
-        session.record.warnings.append(f"The remote cache failed, so Bazel built without it: {problem}")
+        warning = f"The remote cache failed, so Bazel built without it: {problem}"
+        if warning not in session.record.warnings:
+            session.record.warnings.append(warning)
     if code != 0:
         raise WorkbenchError(f"The build of {', '.join(one.kinds)} ended with {describe_exit(code or 0)}.")
     wanted = [planned for planned in session.plan.wheels if planned.kind in one.kinds]
@@ -155,10 +157,10 @@ def _install_maxtext(session: Session, installer: Installer, maxtext: MaxTextPla
     installer.satisfy(needs, essential=False, options=["--resolution=lowest-direct"])
     if source := session.plan.resolved.maxtext:
         session.vault.check_out(source, environment.maxtext)
-    elif (found := environment.packages().get("maxtext")) is None or found.version != str(
-        parse_name(maxtext.wheel).version
-    ):
-        installer.add_wheel(maxtext.wheel)
+    else:
+        found = environment.packages().get("maxtext")
+        if found is None or found.version != str(parse_name(maxtext.wheel).version):
+            installer.add_wheel(maxtext.wheel)
     if damage := find_damage(environment, quickly=True):
         raise WorkbenchError(f"Installing {maxtext.title} changed {damage[0]}.", "workbench verify --restore")
 

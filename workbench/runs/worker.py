@@ -94,12 +94,9 @@ def _explain(session: Session, stage: Stage, failure: WorkbenchError) -> None:
         findings = diagnose(session.folder.log, stage.log_offset)
         with session.folder.log.open("rb") as log:
             own_line = sum(chunk.count(b"\n") for chunk in iter(lambda: log.read(1 << 20), b"")) + 1
-        own = (
-            []
-            if any(found.cause == failure.message for found in record.findings)
-            else [Finding(f"{stage.name}-failed", own_line, failure.message, failure.fix)]
-        )
-        record.findings[:0] = findings or own
+        if not findings and all(found.cause != failure.message for found in record.findings):
+            findings = [Finding(f"{stage.name}-failed", own_line, failure.message, failure.fix)]
+        record.findings[:0] = findings
         session.console.say(f"\x1b[31mERROR:\x1b[0m {failure}")
 
 

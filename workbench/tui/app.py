@@ -125,7 +125,8 @@ class WorkbenchApp(BaseApp):
 
         def chosen(choice: str | None) -> None:
             if choice == TOUR:
-                self.action_tour()
+                if self.guide is None:
+                    self.action_tour()
             elif choice:
                 self.in_background(self, lambda: first_recipe(self.home, choice), begin)
 

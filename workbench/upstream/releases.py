@@ -53,9 +53,3 @@ def newest_release(tags: Iterable[str]) -> str | None:
 def plugin_branches(jax_version: str) -> list[str]:
     """The names that rocm-jax gives the branch for a JAX release."""
     return [f"rocm-jaxlib-v{jax_version}", f"release-{jax_version}"]
-
-
-def compatibility_table() -> str:
-    rows = ["| From JAX | Python | Upstream builds against ROCm |", "|---|---|---|"]
-    rows += [f"| {row.jax} | {row.pythons[0]} to {row.pythons[1]} | {row.rocm} |" for row in RELEASES]
-    return "\n".join(rows)
