@@ -32,7 +32,7 @@ def test_two_refs_and_two_pythons_give_four_results_and_nothing_is_built_twice(p
     built = [(wheel["kind"], wheel["key"]) for cell in cells for wheel in cell["wheels"] if wheel["origin"] == "built"]
     assert (len(set(built)), [kind for kind, _ in built].count("pjrt"), len(built)) == (6, 2, 6)
     assert "| jax main | ✓ passed | ✓ passed | ! refused |" in (markdown := practice("grid", "--markdown").stdout)
-    assert "There is no Python 3.99 here" in markdown
+    assert "3.14, not 3.99. Fix: --python 3.14" in markdown
     totals = ElementTree.fromstring(practice("grid", "--junit").stdout).attrib
     assert (totals["tests"], totals["failures"], totals["errors"]) == (str(2 * 7 + 2 * 8 + 6), "4", "2")
     again = practice.json(*flags, "--exclude=python=3.99", f"--exclude=jax=known-bad,python={OTHER}", code=1)
