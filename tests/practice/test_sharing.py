@@ -59,9 +59,9 @@ def test_a_second_home_builds_from_the_cache_and_pip_installs_from_an_export(
     settings, served = Path(practice.home, "settings.toml"), tmp_path / "served"
     with nginx(served) as url:
         settings.write_text(f'remote_cache = "{url}/cache"\n')
-        ours = practice.run(
-            "--xla", practice.xla, "--until=install", "--set-env=PLAIN=my-setting", "--bazel-option=--copt=-DSHARED"
-        )
+        # Bazel uploads only what it runs, so nothing that this home built before may count.
+        afresh = [f"--bazel-option=--{kind}=SHARED=1" for kind in ("action_env", "host_action_env")]
+        ours = practice.run("--xla", practice.xla, "--until=install", "--set-env=PLAIN=my-setting", *afresh)
         practice("export", "last", served / "run")
         assert "already holds something" in practice.refuses("export", "last", served / "run")
         everything = b"".join(path.read_bytes() for path in (served / "run").rglob("*.*") if path.suffix != ".whl")

@@ -144,6 +144,8 @@ def test_watch_runs_on_save_and_a_newer_save_replaces_a_stale_run(practice):
     last = practice.json("show", "last")["id"]
     practice.make_the_build_hang()
     argv = [*PROGRAM, "run", "p", "--xla", str(practice.xla), "--watch", "--until=install"]
+    # A shell that starts pytest in the background has it ignore interrupts, and children inherit that.
+    argv = ["env", "--default-signal=INT", *argv]
     watcher = subprocess.Popen(
         argv, cwd=practice.cwd, env=practice.environment(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )

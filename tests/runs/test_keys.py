@@ -29,7 +29,7 @@ def world(home, tmp_path, machine, monkeypatch):
     first = world.plan()
     for wheel in first.wheels:
         Store(home).add(wheel.key, wheel.kind, make_wheel(tmp_path, wheel.package, wheel.version), {}, run=1)
-    Slot(first.slot).remember(first.builds[-1])
+    Slot(first.slot).begin(first.builds[-1])
     world.first = first
     return world
 

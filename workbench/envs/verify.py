@@ -12,8 +12,8 @@ from workbench.errors import BadInput
 from workbench.wheels.metadata import Wheel, open_wheel
 
 ROCM_PACKAGE = re.compile(r"jax-rocm.*")
-# An installer moves these, or refuses them.
-_NOT_INSTALLED_AS_IS = re.compile(r"[^/]+\.(data|dist-info)/|.*/$|/|(.*/)?\.\./")
+# An installer moves or rewrites these.
+_NOT_INSTALLED_AS_IS = re.compile(r"[^/]+\.(data|dist-info)/|.*/$")
 
 
 class Damage(msgspec.Struct):

@@ -12,6 +12,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
 from workbench.errors import BadInput, WorkbenchError
+from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.footer import Footer
 from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
@@ -114,7 +115,7 @@ class Prompt(Dialog[None]):
     def __init__(self, title: str, explanation: str, value: str, accept: Callable[[str], object]) -> None:
         super().__init__(title)
         self._explanation, self._value, self._accept = explanation, value, accept
-        self._mistake = Static()
+        self._mistake = ChangingText()
 
     def body(self) -> ComposeResult:
         yield Static(self.app.paint(self._explanation), classes="intro")

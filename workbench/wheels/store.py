@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from workbench.errors import WorkbenchError
 from workbench.settings import Home
 from workbench.storage import Stored, file_sha256, load, remove_tree, save
 from workbench.wheels.metadata import Wheel, dist_info, open_wheel
@@ -81,6 +82,9 @@ class Store:
         """Copy a wheel in. It appears whole or not at all."""
         with open_wheel(wheel) as archive:
             dist_info(archive, "METADATA")
+            if outside := [name for name in archive.namelist() if name.startswith("/") or ".." in name.split("/")]:
+                message = f"The wheel {wheel.name} has a path that leaves its folder: {outside[0]}"
+                raise WorkbenchError(message, "Build it again, or take it from a source that you trust.")
         self.path.mkdir(parents=True, exist_ok=True)
         partial = Path(tempfile.mkdtemp(prefix=".partial-", dir=self.path))
         try:

@@ -3,7 +3,6 @@
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.widgets import Static
 
 from workbench.recipe.fields import keys_only_for
 from workbench.runs.folder import RunFolder
@@ -15,6 +14,7 @@ from workbench.text import MARKS, counted
 from workbench.tui.dialogs import Confirm, TextDialog
 from workbench.tui.screens.form import fields_named
 from workbench.tui.screens.study import StudyForm, StudyPage
+from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.rows import Rows
 
 
@@ -52,7 +52,7 @@ class BisectionScreen(StudyPage):
     def __init__(self, number: int) -> None:
         super().__init__(number)
         self.folder = BisectionFolder(self.app.home, number)
-        self._overview = Static(id="overview")
+        self._overview = ChangingText(id="overview")
         self._steps: Rows[tuple[int, Step]] = Rows(self._draw, empty="Reading the histories…")
         self._now = ""
 

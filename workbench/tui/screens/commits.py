@@ -7,7 +7,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
-from textual.widgets import Static
 
 from workbench.recipe.model import PINNED, SourceSpec, parse_source
 from workbench.recipe.reading import read_value
@@ -18,6 +17,7 @@ from workbench.tui.browsing import browsed_ref
 from workbench.tui.dialogs import Choice, DiffDialog, Picker
 from workbench.tui.screens.history_pane import PINNED_ROW, WORKING_TREE, HistoryPane
 from workbench.tui.screens.page import Page
+from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
 from workbench.upstream.pins import Pin
@@ -47,7 +47,7 @@ class CommitsScreen(Page):
         self.xla = HistoryPane("xla", self._draw_xla)
         self._details = Pane(id="details")
         self._details.can_focus = False
-        self._chosen_line = Static(id="chosen")
+        self._chosen_line = ChangingText(id="chosen")
         # The chosen commits, the chosen JAX's pin, and the chosen XLA's distance from it.
         self._chosen = {"jax": "", "xla": ""}
         self._pin: Pin | None = None

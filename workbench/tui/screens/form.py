@@ -9,7 +9,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widget import Widget
-from textual.widgets import Static
 
 from workbench.errors import BadInput
 from workbench.recipe.fields import FIELDS, Field
@@ -19,6 +18,7 @@ from workbench.recipe.writing import as_command, as_toml
 from workbench.redaction import without_secrets
 from workbench.tui.dialogs import Choice, Picker, Prompt
 from workbench.tui.screens.page import Page
+from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.rows import Rows
 from workbench.typed_files import expand_path
 
@@ -45,7 +45,7 @@ class Form(Page):
         super().__init__()
         self.fields = Rows(self._draw, id="fields")
         self._beside = beside
-        self._help = Static(id="field-help")
+        self._help = ChangingText(id="field-help")
 
     @property
     def recipe(self) -> Recipe:

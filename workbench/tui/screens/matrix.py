@@ -5,7 +5,6 @@ from pathlib import Path
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.widgets import Static
 
 from workbench.errors import BadInput
 from workbench.recipe.fields import keys_only_for
@@ -16,6 +15,7 @@ from workbench.text import MARKS
 from workbench.tui.dialogs import Confirm, Prompt
 from workbench.tui.screens.form import fields_named
 from workbench.tui.screens.study import StudyForm, StudyPage
+from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
 from workbench.typed_files import expand_path
@@ -52,7 +52,7 @@ class GridScreen(StudyPage):
     def __init__(self, number: int) -> None:
         super().__init__(number)
         self.folder = MatrixFolder(self.app.home, number)
-        self._overview, self._columns = Static(id="overview"), Static(classes="columns")
+        self._overview, self._columns = ChangingText(id="overview"), ChangingText(classes="columns")
         self._rows: Rows[str] = Rows(self._draw)
         self._details = Pane(id="details")
         self._grid: Grid | None = None

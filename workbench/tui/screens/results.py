@@ -8,7 +8,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
-from textual.widgets import Static
 
 from workbench.errors import BadInput
 from workbench.runs.folder import RunFolder
@@ -17,6 +16,7 @@ from workbench.testing.results import FAILURES, Result, Results, by_cause, headl
 from workbench.text import MARKS, duration
 from workbench.tui.base import BaseApp
 from workbench.tui.screens.page import Page
+from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.search_box import SearchBox
@@ -61,7 +61,7 @@ class ResultsScreen(Page):
         self._results = Results(folder.results)
         self._rows: Rows[Group | Result] = Rows(self._draw, empty="No test has been collected.")
         self._search = SearchBox(self._rows, "Part of a test's name, or an outcome")
-        self._lanes = Static(id="lanes")
+        self._lanes = ChangingText(id="lanes")
         self._details = Pane(id="details")
         self._groups: list[Group] = []
         # Groups with failures start open. These are the ones that the user has turned the other way.

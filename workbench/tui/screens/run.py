@@ -5,7 +5,6 @@ from pathlib import Path
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.widgets import Static
 
 from workbench.errors import BadInput
 from workbench.logs.training import CURVES, TrainingStep, read_steps
@@ -21,6 +20,7 @@ from workbench.tui.screens.dumps import DumpsScreen
 from workbench.tui.screens.page import Page
 from workbench.tui.screens.results import ResultsScreen, debug
 from workbench.tui.screens.runs import show_comparison
+from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.log_panel import LogPanel
 from workbench.typed_files import expand_path
 
@@ -47,9 +47,9 @@ class RunScreen(Page):
         super().__init__()
         self.folder = folder
         self.record = record
-        self._overview = Static(id="overview")
+        self._overview = ChangingText(id="overview")
         self._shown = Text()
-        self._charts = Static(id="charts")
+        self._charts = ChangingText(id="charts")
         self._steps: list[TrainingStep] = []
         self._panel = LogPanel(folder.log, follow=True, known_error_line=self._error_line)
         self._comparison: Comparison | None = None

@@ -8,7 +8,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
-from textual.widgets import Static
 
 from workbench.errors import BadInput, WorkbenchError
 from workbench.recipe.reading import read_value
@@ -19,6 +18,7 @@ from workbench.testing.selection import BUILT_IN_SUITES, files_under, names_in, 
 from workbench.text import counted
 from workbench.tui.dialogs import Choice, Picker, Prompt
 from workbench.tui.screens.page import Page
+from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.search_box import SearchBox
 
@@ -56,7 +56,7 @@ class TestsScreen(Page):
         super().__init__()
         self._rows = Rows(self._draw, empty="Reading the commit…")
         self._search = SearchBox(self._rows, "Part of a file's or an opened test's name")
-        self._summary = Static(id="chosen")
+        self._summary = ChangingText(id="chosen")
         self._tree: Tree | None = None
         self._inside: dict[str, list[str]] = {}
         self._open = {"tests"}

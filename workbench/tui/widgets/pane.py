@@ -8,9 +8,9 @@ from rich.table import Table
 from rich.text import Text
 from textual.binding import Binding
 from textual.containers import VerticalScroll
-from textual.widgets import Static
 
 from workbench.text import MARKS
+from workbench.tui.widgets.changing_text import ChangingText
 
 if TYPE_CHECKING:
     from workbench.runs.checks.check import Check
@@ -26,7 +26,7 @@ class Pane(VerticalScroll):
     ]
 
     def __init__(self, text: Text | None = None, *, id: str | None = None) -> None:
-        self._body = Static(text or "")
+        self._body = ChangingText(text or "")
         super().__init__(self._body, id=id)
 
     def update(self, *parts: RenderableType) -> None:

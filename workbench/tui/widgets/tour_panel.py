@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from textual.widgets import Static
+from workbench.tui.widgets.changing_text import ChangingText
 
 if TYPE_CHECKING:
     from workbench.tui.app import WorkbenchApp
 
 
-class TourPanel(Static):
+class TourPanel(ChangingText):
     app: "WorkbenchApp"
 
     def on_mount(self) -> None:

@@ -1,0 +1,12 @@
+"""Text that takes as many rows as it needs, each time it changes."""
+
+from textual.visual import VisualType
+from textual.widgets import Static
+
+
+class ChangingText(Static):
+    def update(self, content: VisualType = "", *, layout: bool = True) -> None:
+        # Textual keeps the size that it measured if a layout is already pending, which would cut the new text short.
+        if layout:
+            self._box_model_cache.clear()
+        super().update(content, layout=layout)
