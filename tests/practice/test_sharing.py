@@ -40,16 +40,16 @@ def test_two_refs_and_two_pythons_give_four_results_and_nothing_is_built_twice(p
 
 
 @pytest.fixture
-def colleague(downloads, tmp_path):
-    """Another home, with nothing built, and with clones in another place."""
-    (tmp_path / "theirs").mkdir()
-    yield Practice(lend_downloads(downloads, tmp_path / "their-home"), tmp_path / "theirs")
-    stop_servers_under(tmp_path / "their-home/cache/build")
+def colleagues(downloads, tmp_path):
+    """Two homes with their own clones. Nothing is built in either, since Bazel uploads only what it runs."""
+    folders = [tmp_path / "ours", tmp_path / "theirs"]
+    yield [Practice(lend_downloads(downloads, folder / "home"), folder) for folder in folders]
+    for folder in folders:
+        stop_servers_under(folder / "home/cache/build")
 
 
-def test_a_second_home_builds_from_the_cache_and_pip_installs_from_an_export(
-    practice, colleague, tmp_path, monkeypatch
-):
+def test_a_second_home_builds_from_the_cache_and_pip_installs_from_an_export(colleagues, tmp_path, monkeypatch):
+    practice, colleague = colleagues
     monkeypatch.setenv("MY_TOKEN", "from-the-shell")
     for repo in (practice.jax, practice.xla):
         git(tmp_path, "clone", "-q", "--bare", repo.path, published := tmp_path / f"published-{repo.path.name}")
@@ -59,9 +59,7 @@ def test_a_second_home_builds_from_the_cache_and_pip_installs_from_an_export(
     settings, served = Path(practice.home, "settings.toml"), tmp_path / "served"
     with nginx(served) as url:
         settings.write_text(f'remote_cache = "{url}/cache"\n')
-        # Bazel uploads only what it runs, so nothing that this home built before may count.
-        afresh = [f"--bazel-option=--{kind}=SHARED=1" for kind in ("action_env", "host_action_env")]
-        ours = practice.run("--xla", practice.xla, "--until=install", "--set-env=PLAIN=my-setting", *afresh)
+        ours = practice.run("--xla", practice.xla, "--until=install", "--set-env=PLAIN=my-setting")
         practice("export", "last", served / "run")
         assert "already holds something" in practice.refuses("export", "last", served / "run")
         everything = b"".join(path.read_bytes() for path in (served / "run").rglob("*.*") if path.suffix != ".whl")
@@ -105,4 +103,3 @@ def test_a_second_home_builds_from_the_cache_and_pip_installs_from_an_export(
     assert "is down" in practice.run("--xla", practice.xla, "--until=build")["warnings"][0]
     assert "notes.h hold what looks like a secret" in practice.refuses("export", "last", tmp_path / "leak")
     assert not (tmp_path / "leak").exists()
-    settings.unlink()
