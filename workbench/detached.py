@@ -1,7 +1,6 @@
 """Work that outlives its terminal: a numbered folder, and one process that holds that folder's lock while it lives."""
 
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -78,7 +77,5 @@ def is_alive(folder: Path, host: str) -> bool:
     if is_locked(folder / LOCK):
         return True
     with suppress(OSError):
-        return (
-            host not in ("", socket.gethostname()) and time.time() - (folder / LOCK).stat().st_mtime < SILENCE_SECONDS
-        )
+        return host not in ("", os.uname().nodename) and time.time() - (folder / LOCK).stat().st_mtime < SILENCE_SECONDS
     return False

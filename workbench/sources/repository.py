@@ -74,6 +74,8 @@ class Repository:
     def unknown_ref(self, ref: str) -> BadInput:
         names = self.text("for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/tags", "refs/remotes")
         fix = suggest(ref, names.splitlines(), "Check the name, or fetch it first.")
+        if os.path.exists(os.path.join(ref, ".git")):
+            fix = f"For the folder of that name, write ./{ref}"
         return BadInput(f"{self.name} has no branch, tag or commit '{ref}'.", fix)
 
     def read_objects(self, names: Iterable[str]) -> list[bytes | None]:

@@ -3,14 +3,16 @@
 import re
 import zipfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
-from packaging.version import Version
 
 from workbench.errors import BadInput
+
+# Every run record holds wheels, and listing runs should not wait for packaging to be imported.
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
+    from packaging.version import Version
 
 
 class Wheel(msgspec.Struct, frozen=True):
@@ -29,7 +31,7 @@ class Wheel(msgspec.Struct, frozen=True):
 
 class WheelName(NamedTuple):
     package: str
-    version: Version
+    version: "Version"
     abis: frozenset[str]
 
     @property
@@ -42,6 +44,8 @@ class WheelName(NamedTuple):
 
 
 def parse_name(path: str | Path) -> WheelName:
+    from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
     try:
         package, version, _, tags = parse_wheel_filename(Path(path).name)
     except InvalidWheelFilename:
@@ -65,14 +69,16 @@ def dist_info(wheel: zipfile.ZipFile, file: str) -> str:
     raise BadInput(f"{wheel.filename} has no {file}, so it is no wheel.", "Build or download it again.")
 
 
-def requirements(path: str | Path, python_version: str) -> list[Requirement]:
+def requirements(path: str | Path, python_version: str) -> list["Requirement"]:
     """What the wheel needs on that Python, without extras."""
     with open_wheel(path) as wheel:
         headers = wheel.read(dist_info(wheel, "METADATA")).decode(errors="replace").partition("\n\n")[0]
     return applicable(re.findall(r"^Requires-Dist: (.*)", headers, re.MULTILINE), python_version)
 
 
-def applicable(lines: list[str], python_version: str) -> list[Requirement]:
+def applicable(lines: list[str], python_version: str) -> list["Requirement"]:
+    from packaging.requirements import InvalidRequirement, Requirement
+
     number = python_version.removesuffix("-ft")
     environment = {"python_version": number, "python_full_version": f"{number}.0", "extra": ""}
     try:
@@ -84,6 +90,8 @@ def applicable(lines: list[str], python_version: str) -> list[Requirement]:
 
 def mismatches(files: list[str], python_version: str) -> list[str]:
     """Where the wheels of one set do not meet each other's requirements."""
+    from packaging.utils import canonicalize_name
+
     versions = {name.package: name.version for name in map(parse_name, files)}
     plugins = {name.kind: name.package for name in map(parse_name, files)}
     problems = []
