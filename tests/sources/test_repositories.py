@@ -55,6 +55,12 @@ def test_a_url_is_cloned_with_progress_and_then_works_offline(home, upstream, mo
         remotes.find_revision(home, url, "mian")
 
 
+def test_a_folder_that_was_given_like_a_ref_gets_its_spelling(home, upstream, monkeypatch):
+    monkeypatch.chdir(upstream.path.parent)
+    with pytest.raises(BadInput, match=r"write \./jax"):
+        remotes.find_revision(home, str(upstream.path), "jax")
+
+
 def test_a_first_fetch_that_fails_can_be_tried_again_and_stores_no_token(home, upstream):
     with serve(upstream.path.parent) as url:
         address = url.replace("://", "://me:s3cret@") + "/jax/.git"
