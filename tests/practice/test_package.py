@@ -15,7 +15,7 @@ from workbench.settings import Home
 
 ROOT = Path(__file__).parents[2]
 OPEN_WITH_THEMES = "from workbench.tui.app import *; print(*sorted(WorkbenchApp(Home()).available_themes))"
-# The other ten take a minute each: WORKBENCH_TEST_ALL=1 adds them.
+# The other ten are slow: WORKBENCH_TEST_ALL=1 adds them.
 WAYS = [("pip", "wheel", "3.11"), ("uv", "git", "3.13")]
 if os.environ.get("WORKBENCH_TEST_ALL"):
     WAYS = [
