@@ -70,9 +70,8 @@ class Step(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(self, argv=argv, env=env, cwd=self.cwd.replace(RUN_FOLDER, str(folder)))
 
     def exit_code(self, reported: int) -> int:
-        """A container or a debugger reports a signal as a shell does. Here a signal is negative."""
-        is_relayed = self.container is not None or self.under_debugger
-        return 128 - reported if is_relayed and 128 < reported < 160 else reported
+        """A container or a debugger reports a signal as a shell does."""
+        return from_shell(reported) if self.container or self.under_debugger else reported
 
     def environment(self) -> dict[str, str]:
         if self.container:
@@ -92,6 +91,11 @@ class Step(msgspec.Struct, frozen=True):
         settings = [f"{name}={value}" for name, value in self.env.items()]
         prefix = ["env", *unset, *settings] if unset or settings else []
         return f"cd {shlex.quote(self.cwd)} && {shlex.join([*prefix, *self.argv])}"
+
+
+def from_shell(code: int) -> int:
+    """A shell adds a signal's number to 128. Here a signal is negative."""
+    return 128 - code if 128 < code < 160 else code
 
 
 def is_passed_through(name: str) -> bool:

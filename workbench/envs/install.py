@@ -79,7 +79,8 @@ class Installer:
                 self.satisfy(needs, essential=True)
                 if leftovers:
                     self._pip("uninstall", leftovers, "the removal of " + ", ".join(leftovers))
-                self._install_files(outdated, present, state.stamps)
+                if outdated:
+                    self._install_files(outdated, present, state.stamps)
             present = environment.packages()
             stamps |= {wheel.sha256: self._stamp(wheel, present) for wheel in outdated}
         else:
@@ -131,22 +132,18 @@ class Installer:
             if wheel.sha256 in stamps and (problem := difference(wheel, present.get(wheel.name.package))):
                 self.console.say(f"{wheel.name.package} was changed from outside, and is restored: {problem}.")
         for _ in range(2):
-            if wheels:
-                again = [
-                    f"--reinstall-package={wheel.name.package}" for wheel in wheels if wheel.name.package in present
-                ]
-                self._pip(
-                    "install", ["--no-deps", "--offline", *again, *(wheel.file for wheel in wheels)], "the wheels"
-                )
-                present = self.environment.packages()
-                wheels = [wheel for wheel in wheels if difference(wheel, present.get(wheel.name.package))]
+            again = [f"--reinstall-package={wheel.name.package}" for wheel in wheels if wheel.name.package in present]
+            self._pip("install", ["--no-deps", "--offline", *again, *(wheel.file for wheel in wheels)], "the wheels")
+            present = self.environment.packages()
+            wheels = [wheel for wheel in wheels if difference(wheel, present.get(wheel.name.package))]
+            if not wheels:
+                return
             # A file that was edited in any environment is edited in uv's cache too, since they are hard links.
             # uv unpacks a wheel afresh once its ctime has changed.
             for wheel in wheels:
                 os.chmod(wheel.file, os.stat(wheel.file).st_mode)
-        if wheels:
-            fix = f"Check that no other copy comes first on the import path of {self.spec.python}."
-            raise WorkbenchError(f"The installed {wheels[0].name.package} differs from its wheel.", fix)
+        fix = f"Check that no other copy comes first on the import path of {self.spec.python}."
+        raise WorkbenchError(f"The installed {wheels[0].name.package} differs from its wheel.", fix)
 
     def _stamp(self, wheel: Wheel, present: dict[str, Installed]) -> str:
         installed = present.get(wheel.name.package)

@@ -39,10 +39,14 @@ class ChecksFailed(NotReady):
         self.checks = checks
 
 
-def start_run(home: Home, plan: Plan, study: str = "") -> RunFolder:
-    """Returns as soon as the worker, or Slurm, has it."""
+def refuse_unless_ready(plan: Plan) -> None:
     if plan.errors:
         raise ChecksFailed(plan.checks)
+
+
+def start_run(home: Home, plan: Plan, study: str = "") -> RunFolder:
+    """Returns as soon as the worker, or Slurm, has it."""
+    refuse_unless_ready(plan)
     home.create()
     # gc must see either no run, or one whose plan says what it needs.
     with locked(home.locks / "gc", shared=True):

@@ -5,7 +5,7 @@ from pathlib import Path
 from workbench.errors import NotReady
 from workbench.host.rocm_setup import set_up_rocm
 from workbench.process import Step
-from workbench.runs.launch import ChecksFailed
+from workbench.runs.launch import refuse_unless_ready
 from workbench.runs.machine import Machine
 from workbench.runs.manylinux import make_image
 from workbench.runs.planning.planner import make_plan
@@ -48,5 +48,4 @@ def _plan_again(session: Session) -> None:
     record.rocm = plan.rocm.version if plan.rocm else record.rocm
     record.targets = record.targets or plan.targets
     record.warnings = list(dict.fromkeys([*record.warnings, *plan.warnings]))
-    if plan.errors:
-        raise ChecksFailed(plan.checks)
+    refuse_unless_ready(plan)

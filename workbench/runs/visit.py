@@ -13,9 +13,10 @@ import msgspec
 from workbench.envs.environment import Environment
 from workbench.envs.guard import Guard
 from workbench.errors import BadInput, NotReady, WorkbenchError
+from workbench.host.containers import labelled
 from workbench.host.debugger import no_debugger
 from workbench.process import Step
-from workbench.recipe.model import ON_TOP_KEYS, SOURCE_KEYS, Recipe, with_secrets
+from workbench.recipe.model import MANYLINUX, ON_TOP_KEYS, SOURCE_KEYS, Recipe, with_secrets
 from workbench.recipe.reading import override
 from workbench.redaction import HIDDEN
 from workbench.runs.folder import RunFolder
@@ -25,6 +26,8 @@ from workbench.runs.planning.jax_steps import shadowing_folder, under_debugger, 
 from workbench.runs.planning.trial_steps import pytest_step
 from workbench.sources.repository import Repository
 from workbench.sources.vault import Vault
+from workbench.testing.results import file_of
+from workbench.upstream.maxtext import names_a_cache
 
 # What an environment keeps of the recipe that filled it.
 _KEPT = ("backend", "gfx", "gpus", "rocm", "rocm_index_url", "rocm_find_links", "container_option", "plugin_package")
@@ -42,7 +45,7 @@ class Visit:
             # The very image, wherever its name has moved since.
             kept |= {
                 "container": spec.container.image,
-                "rocm": "" if earlier.container == "manylinux" else earlier.rocm,
+                "rocm": "" if earlier.container == MANYLINUX else earlier.rocm,
             }
         kept |= {"env": spec.name} if spec.is_ours else {"into": spec.python}
         self.recipe = with_secrets(override(Recipe(**kept, set_env=variables), flags, Path.cwd()))
@@ -66,7 +69,7 @@ class Visit:
     def debugger(self, argv: list[str], test: str) -> Step:
         if not self.machine.debugger:
             raise no_debugger()
-        if test and not (self.environment.checkout / test.partition("::")[0]).is_file():
+        if test and not (self.environment.checkout / file_of(test)).is_file():
             raise BadInput(
                 f"'{self.environment.spec.name}' has no test {test}.", "Name one as 'workbench results' does."
             )
@@ -80,7 +83,7 @@ class Visit:
         ]
         if shadow := shadowing_folder(os.getcwd()):
             found.append(f"From here, Python may import {shadow}, and not the installed jax.")
-        if any(word.startswith("jax_cache_dir=") for word in argv):
+        if names_a_cache(argv):
             found.append("jax_cache_dir may serve programs that another build compiled.")
         return found
 
@@ -103,5 +106,5 @@ def _interactive(step: Step) -> Step:
         return step
     options = ["--interactive", *["--tty"] * (sys.stdin.isatty() and sys.stdout.isatty())]
     # Without a label, a run that clears its own leftovers leaves this one be.
-    container = msgspec.structs.replace(step.container.with_options(*options), label="")
+    container = labelled(step.container.with_options(*options), "")
     return msgspec.structs.replace(step, container=container)

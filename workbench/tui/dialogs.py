@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from rich.text import Text
@@ -16,6 +17,7 @@ from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.footer import Footer
 from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
+from workbench.typed_files import expand_path
 
 if TYPE_CHECKING:
     from workbench.tui.base import BaseApp
@@ -129,6 +131,23 @@ class Prompt(Dialog[None]):
             self._mistake.update(self.app.paint((str(error), "error")))
         else:
             self.dismiss()
+
+
+def path_of(text: str) -> Path:
+    return Path(expand_path(text.strip(), Path.cwd()))
+
+
+def save_prompt(title: str, name: str, write: Callable[[Path], object]) -> Prompt:
+    """Asks for a file that does not exist yet."""
+
+    def save(text: str) -> None:
+        if (path := path_of(text)).exists():
+            raise BadInput(f"{path} already exists.", "Give another name.")
+        write(path)
+        prompt.app.tell(f"Saved {path}.")
+
+    prompt = Prompt(title, "The name of a new file.", name, save)
+    return prompt
 
 
 def words_of(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """MaxText: what it needs, and the settings for a short run that stays on this machine."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -66,6 +67,10 @@ class MaxText:
         ours |= _LOCAL | (_TINY_MODEL if options.get("model_name", "default") == "default" else {})
         settings = {key: value for key, value in ours.items() if key in self.keys} | options
         return [f"{key}={value}" for key, value in settings.items()]
+
+
+def names_a_cache(words: Iterable[str]) -> bool:
+    return any(word.startswith("jax_cache_dir=") for word in words)
 
 
 def release_for(jax_version: str) -> str:

@@ -14,11 +14,10 @@ _OLD_NAMES = {"manylinux1": 5, "manylinux2010": 12, "manylinux2014": 17}
 
 
 class Audit(Stored, kw_only=True):
-    """`fits` goes by the versions of its symbols. ROCm's libraries are never bundled, so they are only listed."""
+    """`fits` goes by the versions of its symbols. ROCm's libraries are never bundled, so they do not count."""
 
     claims: str
     fits: str
-    needs: list[str] = []
 
     @property
     def is_true(self) -> bool:
@@ -31,7 +30,6 @@ class Audit(Stored, kw_only=True):
 
 class _Report(msgspec.Struct):
     sym_tag: str = "any"
-    external_libs: dict[str, object] = {}
 
 
 def audit(stored_wheel: Path) -> Audit:
@@ -46,7 +44,7 @@ def audit(stored_wheel: Path) -> Audit:
             said = (done.stderr or done.stdout).decode(errors="replace").strip()[-300:]
             raise WorkbenchError(f"auditwheel can't read {stored_wheel.name}: {said}")
         report = msgspec.json.decode(done.stdout, type=_Report)
-        save(answer, found := Audit(claims=claims, fits=report.sym_tag, needs=sorted(report.external_libs)))
+        save(answer, found := Audit(claims=claims, fits=report.sym_tag))
     return found
 
 

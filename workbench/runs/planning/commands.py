@@ -34,7 +34,7 @@ def plan_command(machine: Machine, checks: list[Check]) -> Step:
         checks.append(
             warning("command", f"The command may import {shadow}, and not the installed jax.", "Run it elsewhere")
         )
-    if any(word.startswith("jax_cache_dir=") for word in recipe.command):
+    if maxtext.names_a_cache(recipe.command):
         checks.append(
             warning("command", "jax_cache_dir may serve programs that another build compiled.", "Leave it out")
         )

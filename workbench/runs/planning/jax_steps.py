@@ -54,7 +54,7 @@ def user_step(machine: Machine, cwd: str, argv: list[str], output: str) -> Step:
     cache = "" if recipe.xla_log or recipe.dumps_hlo else str(guard.cache)
     # A program from the cache is never compiled, and so would log and dump nothing.
     caching = {"JAX_COMPILATION_CACHE_DIR": cache} if cache else {"JAX_ENABLE_COMPILATION_CACHE": "false"}
-    if not any(word.startswith("jax_cache_dir=") for word in argv):
+    if not maxtext.names_a_cache(argv):
         caching[maxtext.CACHE_VARIABLE] = cache
     variables = step.env | guard.variables(step.env["PATH"]) | caching | {"WORKBENCH_OUTPUT": output}
     variables |= {name: value for name, value in recipe.variables().items() if name not in ("PATH", "PYTHONPATH")}

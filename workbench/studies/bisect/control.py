@@ -8,7 +8,7 @@ from workbench.recipe.reading import within
 from workbench.recipe.writing import only_for
 from workbench.redaction import public_json
 from workbench.runs.folder import RunFolder
-from workbench.runs.launch import ChecksFailed, cancel_run
+from workbench.runs.launch import cancel_run, refuse_unless_ready
 from workbench.runs.planning.planner import make_plan
 from workbench.settings import Home
 from workbench.sources.history import pins_of
@@ -38,8 +38,7 @@ def start_bisection(home: Home, recipe: Recipe, until: str, progress: Progress =
         raise BadInput("--metric and --manual are two ways to judge.", "Leave one out.")
     recipe = msgspec.structs.replace(recipe, patch=[*ends.patches, *recipe.patch])
     for end in (bad, good):
-        if (plan := make_plan(home, recipe_at(recipe, end), until, progress)).errors:
-            raise ChecksFailed(plan.checks)
+        refuse_unless_ready(make_plan(home, recipe_at(recipe, end), until, progress))
     identity = digest(public_json(recipe), until, good, bad)
     for earlier in BisectionFolder.all(home):
         if earlier.identity == identity and earlier.status not in ("passed", "failed"):

@@ -153,11 +153,8 @@ class Search:
         assert move.bounds is not None
         if move.kind == "answer" and move.bounds[0].jax == move.bounds[1].jax:
             return move
-        if move.kind == "answer" and move.bounds != (old, new):
-            move.candidates += filter(None, (node.change for node in nodes[1:]))
-            return self._blame(move, nodes)
         move.candidates += filter(None, (node.change for node in nodes[1:]))
-        return move
+        return self._blame(move, nodes) if move.kind == "answer" and move.bounds != (old, new) else move
 
     def _xla_of(self, point: Point) -> Rev | None:
         return point.xla or self.histories.pin(point.jax)

@@ -8,6 +8,7 @@ import msgspec
 
 from workbench.recipe.model import PINNED
 from workbench.settings import Home
+from workbench.studies.bisect.evidence import USUAL_REPEATS
 from workbench.studies.bisect.search import Change, Point, Rev
 from workbench.studies.folder import Study, StudyFolder
 from workbench.text import counted, duration
@@ -83,7 +84,7 @@ class Bisection(Study, kw_only=True):
         if not builds + repeats:
             return None
         confirming = sum(step.why == "confirm" for step in self.steps)
-        to_confirm = 0 if self.recipe.manual else max((self.recipe.repeats or 5) - confirming, 1)
+        to_confirm = 0 if self.recipe.manual else max((self.recipe.repeats or USUAL_REPEATS) - confirming, 1)
         return self.steps_left() * statistics.median(builds or repeats) + to_confirm * statistics.median(
             repeats or builds
         )

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 
 from workbench.logs.logfile import LogFile
-from workbench.process import describe_exit
+from workbench.process import describe_exit, from_shell
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import CommandResult, Record
 from workbench.studies.bisect.evidence import FAIL, PASS, USUAL_REPEATS, Numbers, Outcomes
@@ -59,8 +59,8 @@ def _observe_command(step: Step, result: CommandResult, output: str, metric: str
         step.seen["command"] = "NaN loss"
     elif code is None:
         step.seen["command"] = "timed out"
-    elif code < 0 or 128 < code < 160:
-        step.seen["command"] = describe_exit(code if code < 0 else 128 - code)
+    elif from_shell(code) < 0:
+        step.seen["command"] = describe_exit(from_shell(code))
     elif code:
         step.seen["command"] = [*["fails"], *_EXCEPTION.findall(output[-20_000:])][-1]
     else:

@@ -9,7 +9,7 @@ from workbench.recipe.model import Recipe
 from workbench.recipe.writing import only_for
 from workbench.redaction import public_json
 from workbench.runs.folder import RunFolder, list_runs
-from workbench.runs.launch import ChecksFailed, cancel_run, start_run
+from workbench.runs.launch import ChecksFailed, cancel_run, refuse_unless_ready, start_run
 from workbench.runs.plan import Plan
 from workbench.runs.planning.planner import make_plan
 from workbench.runs.record import Failure, Record
@@ -26,12 +26,10 @@ def start_matrix(home: Home, recipe: Recipe, until: str, progress: Progress = qu
     earlier = [record for record in islice(list_runs(home), 2000) if record.status == "passed" or record.is_live]
     for cell in cells:
         try:
-            if (plan := make_plan(home, recipe_of(recipe, cell.values), until, progress)).errors:
-                raise ChecksFailed(plan.checks)
-            cell.resolved, cell.run = (
-                plan.resolved,
-                next((old.id for old in earlier if _has_done(home, old, plan)), None),
-            )
+            plan = make_plan(home, recipe_of(recipe, cell.values), until, progress)
+            refuse_unless_ready(plan)
+            cell.resolved = plan.resolved
+            cell.run = next((old.id for old in earlier if _has_done(home, old, plan)), None)
             cell.reused = cell.run is not None
         except WorkbenchError as error:
             cell.refused = _refusal(error)

@@ -10,17 +10,15 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widget import Widget
 
-from workbench.errors import BadInput
 from workbench.recipe.fields import FIELDS, Field
 from workbench.recipe.model import STAGES, Recipe
 from workbench.recipe.reading import load_recipe, override
 from workbench.recipe.writing import as_command, as_toml
 from workbench.redaction import without_secrets
-from workbench.tui.dialogs import Choice, Picker, Prompt
+from workbench.tui.dialogs import Choice, Picker, Prompt, path_of, save_prompt
 from workbench.tui.screens.page import Page
 from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.rows import Rows
-from workbench.typed_files import expand_path
 
 UNTIL = Field("until", "text", "STAGE", "The last stage to run.", STAGES)
 
@@ -117,18 +115,14 @@ class Form(Page):
         self.app.copy(as_command(self.COMMAND, self.recipe, self.app.state.until), "the command")
 
     def action_save(self) -> None:
-        def save(text: str) -> None:
-            path = Path(expand_path(text.strip(), Path.cwd()))
-            if path.exists():
-                raise BadInput(f"{path} already exists.", "Give another name.")
+        def write(path: Path) -> None:
             path.write_text(as_toml(self.recipe))
             self.app.actions_taken.add("saved")
-            self.app.tell(f"Saved {path}.")
 
-        self.app.push_screen(Prompt("Save the recipe", "The name of a new file.", "recipe.toml", save))
+        self.app.push_screen(save_prompt("Save the recipe", "recipe.toml", write))
 
     def action_load(self) -> None:
         def load(text: str) -> None:
-            self.app.use_recipe(load_recipe(Path(expand_path(text.strip(), Path.cwd()))))
+            self.app.use_recipe(load_recipe(path_of(text)))
 
         self.app.push_screen(Prompt("Open a recipe", "It replaces the current choices.", "recipe.toml", load))

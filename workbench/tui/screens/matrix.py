@@ -6,19 +6,17 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from workbench.errors import BadInput
 from workbench.recipe.fields import keys_only_for
 from workbench.studies.matrix.cells import Matrix, MatrixFolder
 from workbench.studies.matrix.driver import cancel_matrix, start_matrix
 from workbench.studies.matrix.grid import Entry, Grid
 from workbench.text import MARKS
-from workbench.tui.dialogs import Confirm, Prompt
+from workbench.tui.dialogs import Confirm, save_prompt
 from workbench.tui.screens.form import fields_named
 from workbench.tui.screens.study import StudyForm, StudyPage
 from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
-from workbench.typed_files import expand_path
 
 
 class MatrixScreen(StudyForm[Matrix]):
@@ -122,13 +120,10 @@ class GridScreen(StudyPage):
             self.app.copy(self._grid.markdown(), "the grid")
 
     def action_junit(self) -> None:
-        def save(text: str) -> None:
-            if (path := Path(expand_path(text.strip(), Path.cwd()))).exists():
-                raise BadInput(f"{path} already exists.", "Give another name.")
+        def write(path: Path) -> None:
             path.write_bytes(Grid(self.app.home, self.folder.study()).junit())
-            self.app.tell(f"Saved {path}.")
 
-        self.app.push_screen(Prompt("Save as JUnit", "The name of a new file.", f"matrix-{self.number}.xml", save))
+        self.app.push_screen(save_prompt("Save as JUnit", f"matrix-{self.number}.xml", write))
 
     def action_again(self) -> None:
         app, matrix = self.app, self.folder.study()

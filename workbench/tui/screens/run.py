@@ -1,7 +1,5 @@
 """One run: its stages, its progress, what went wrong, and its log."""
 
-from pathlib import Path
-
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -15,14 +13,13 @@ from workbench.runs.summary import build_line, progress_line, training_charts
 from workbench.studies.compare import Comparison, against_last_comparable
 from workbench.testing.results import FAILURES, Result, by_cause, read_results
 from workbench.text import MARKS, counted, duration
-from workbench.tui.dialogs import Confirm, DiffDialog, Prompt
+from workbench.tui.dialogs import Confirm, DiffDialog, Prompt, path_of
 from workbench.tui.screens.dumps import DumpsScreen
 from workbench.tui.screens.page import Page
 from workbench.tui.screens.results import ResultsScreen, debug
 from workbench.tui.screens.runs import show_comparison
 from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.log_panel import LogPanel
-from workbench.typed_files import expand_path
 
 _POLL_SECONDS = 0.25
 
@@ -79,7 +76,7 @@ class RunScreen(Page):
             self._timer.pause()
             self._study()
             self.refresh_bindings()
-        self.reload()
+        self._draw_overview()
 
     def _read_steps(self) -> None:
         def show(steps: list[TrainingStep]) -> None:
@@ -114,6 +111,10 @@ class RunScreen(Page):
             self.app.remember(open_run=self.record.id)
 
     def reload(self) -> None:
+        self._draw_charts()
+        self._draw_overview()
+
+    def _draw_overview(self) -> None:
         paint, record = self.app.paint, self.record
         title = paint(
             (f"{MARKS[record.status]} Run {record.id} {record.status}", record.status),
@@ -132,7 +133,6 @@ class RunScreen(Page):
         for line in lines:
             # A cause may take a second row, since it is what the user came for.
             line.truncate(width if record.is_live else 2 * width - 12, overflow="ellipsis")
-        self._draw_charts()
         text = Text("\n").join(lines)
         if (text.plain, text.spans) != (self._shown.plain, self._shown.spans):
             # While the run is live the height stays the same, and a new layout would delay the user's keys.
@@ -217,7 +217,7 @@ class RunScreen(Page):
         from workbench.runs.export import export_run
 
         def export(text: str) -> None:
-            path = Path(expand_path(text.strip(), Path.cwd()))
+            path = path_of(text)
             self.app.in_background(
                 self,
                 lambda: export_run(self.folder, path),
