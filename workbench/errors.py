@@ -1,17 +1,36 @@
 """Failures that users are told about in words, each with its exit code."""
 
 from collections.abc import Iterable
+from enum import StrEnum
+
+
+class FailureKind(StrEnum):
+    """What failed. Only the first three can be the fault of the code under test."""
+
+    BUILD = "build"
+    SMOKE = "smoke"
+    TEST = "test"
+    CANNOT_START = "cannot_start"
+    TIME_LIMIT = "time_limit"
+    INFRASTRUCTURE = "infrastructure"
 
 
 class WorkbenchError(Exception):
-    """The work failed. `message` names the cause and `fix` the next step."""
+    """The work failed. `message` names the cause and `fix` the next step.
+
+    `step` names the part of a stage that failed, such as the smoke test's `matmul`.
+    """
 
     exit_code = 1
 
-    def __init__(self, message: str, fix: str = "") -> None:
+    def __init__(
+        self, message: str, fix: str = "", *, kind: FailureKind = FailureKind.INFRASTRUCTURE, step: str = ""
+    ) -> None:
         super().__init__(message)
         self.message = message
         self.fix = fix
+        self.kind = kind
+        self.step = step
 
     def __str__(self) -> str:
         return f"{self.message}\n{self.fix}".rstrip()

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from workbench.envs.environment import INSIDE, Environment
-from workbench.errors import WorkbenchError
+from workbench.errors import FailureKind, WorkbenchError
 from workbench.process import Step, describe_exit
 from workbench.storage import digest
 from workbench.text import plain
@@ -66,4 +66,5 @@ def smoke_failure(output: str, exit_code: int | None) -> WorkbenchError | None:
     else:
         reason = said[-1][:600] if said and exit_code > 0 else f"it ended with {describe_exit(exit_code)}"
     hint = "Correct XLA_FLAGS." if "XLA_FLAGS" in reason else _HINTS.get(step, "")
-    return WorkbenchError(f"The smoke test failed at its step '{step}': {reason}", hint)
+    message = f"The smoke test failed at its step '{step}': {reason}"
+    return WorkbenchError(message, hint, kind=FailureKind.SMOKE, step=step)

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from workbench.recipe.model import WHEEL_KINDS
+from workbench.recipe.model import BACKENDS, WHEEL_KINDS
 
 # A "names" list splits at commas and spaces. A "words" list is split as a shell would, since its items hold both.
 Shape = Literal["text", "number", "names", "words", "table", "switch"]
@@ -37,7 +37,9 @@ FIELDS = {
         Field("find_links", "words", "URL", "A page or folder with prebuilt wheels."),
         Field("wheel", "words", "PATH_OR_URL", "A prebuilt wheel file."),
         Field("gfx", "names", "LIST", "gfx targets or TheRock families. Detected by default."),
-        Field("backend", "text", "rocm|cpu", "Where tests must run. cpu is never chosen for you.", ("rocm", "cpu")),
+        Field("backend", "text", "BACKEND", "rocm, cpu, or offline, which only compiles for a GPU.", BACKENDS),
+        Field("topology", "text", "HOSTSxGPUS", "Offline: the absent machine, as in 1x8. By default 1x1."),
+        Field("gpu_spec", "text", "FILE", "Offline: a dump's gpu_target_config.pbtxt, in place of our description."),
         Field("gpus", "names", "LIST", "Which GPUs to use, numbered as 'workbench gpus' lists them."),
         Field("rocm", "text", "ROCM", "A ROCm folder, a TheRock tarball (file or URL) or pip:VERSION."),
         Field("rocm_index_url", "text", "URL", "The index for pip:VERSION."),
@@ -102,6 +104,7 @@ FIELDS = {
         Field("each_gfx", "names", "LIST", "The targets or families of the matrix. A+B is one cell.", only="matrix"),
         Field("each_container", "names", "LIST", "The images of the matrix.", only="matrix"),
         Field("exclude", "words", "AXIS=VALUE,…", "Leave out the cells that match all of these.", only="matrix"),
+        Field("fresh", "switch", "", "Run every cell again, and reuse no earlier result.", only="matrix"),
     )
 }
 DEBUG_KEYS = ("xla_log", "dump_hlo", "dump_modules", "dump_passes", "backtrace", "profile")

@@ -11,6 +11,7 @@ from workbench.errors import BadInput
 from workbench.redaction import HIDDEN, note_secrets
 
 WHEEL_KINDS = ("jax", "jaxlib", "plugin", "pjrt")
+BACKENDS = ("rocm", "cpu", "offline")
 STAGES = ("sources", "build", "install", "smoke", "test")
 PINNED = "pinned"
 SOURCE_KEYS = ("jax", "xla", "plugin_repo")
@@ -95,6 +96,17 @@ class Recipe(msgspec.Struct, frozen=True, omit_defaults=True):
     each_gfx: list[str] = []
     each_container: list[str] = []
     exclude: list[str] = []
+    fresh: bool = False
+    topology: str = ""
+    gpu_spec: str = ""
+
+    @property
+    def is_offline(self) -> bool:
+        return self.backend == "offline"
+
+    @property
+    def loads_rocm_plugin(self) -> bool:
+        return self.backend in ("rocm", "offline")
 
     @property
     def runs_command(self) -> bool:

@@ -89,8 +89,12 @@ def _read_item(field: Field, text: str, base: Path) -> str:
         return f"{side.lower()}:{expand_path(what.strip(), base) if key == 'patch' else what.strip()}"
     elif key in ("find_links", "wheel", "rocm", "rocm_find_links", "known_failures"):
         return text if is_url(text) or text.startswith("pip:") else expand_path(text, base)
-    elif key == "command_dir":
+    elif key in ("command_dir", "gpu_spec"):
         return expand_path(text, base)
+    elif key == "topology":
+        if not (found := re.fullmatch(r"([1-9][0-9]{0,3}) *[x×] *([1-9][0-9]?)", text.lower())):
+            raise BadInput(f"topology can't be '{text}'.", "Write it as HOSTSxGPUS, like 1x8: up to 9999 hosts of 99.")
+        return f"{found[1]}x{found[2]}"
     elif key == "maxtext_option" and not re.match(r"\w[\w.]*=", text):
         raise BadInput(f"'{text}' is no MaxText setting.", "Write it as key=value.")
     elif key == "xla_log":

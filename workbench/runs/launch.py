@@ -100,6 +100,7 @@ def _first_record(home: Home, folder: RunFolder, plan: Plan) -> Record:
         warnings=plan.warnings,
         targets=plan.targets, rocm=plan.rocm.version if plan.rocm else "", selection=selection,
         created=time.time(), host=socket.gethostname(), folder=str(folder.path),
+        executed=not recipe.is_offline,
     )  # fmt: skip
 
 

@@ -4,6 +4,7 @@ import time
 
 import msgspec
 
+from workbench.errors import FailureKind
 from workbench.logs.bazel import BuildStats
 from workbench.logs.diagnosis import Finding
 from workbench.logs.training import Training
@@ -51,8 +52,11 @@ class CommandResult(msgspec.Struct):
     exit_code: int | None = None
     timed_out: bool = False
     training: Training | None = None
+    could_not_start: bool = False
 
     def summary(self) -> str:
+        if self.could_not_start:
+            return "the command could not be started"
         if self.timed_out:
             return "the command ran out of time"
         ending = (
@@ -69,6 +73,9 @@ class Failure(msgspec.Struct):
     message: str
     fix: str
     exit_code: int = 1
+    # None in a record from before failures had kinds.
+    kind: FailureKind | None = None
+    step: str = ""
 
 
 class Record(Stored, kw_only=True):
@@ -99,6 +106,10 @@ class Record(Stored, kw_only=True):
     folder: str = ""
     # The bisection or the matrix that it is part of.
     study: str = ""
+    # False under the offline backend, where programs are compiled for a GPU and none runs.
+    executed: bool = True
+    # The inherited variables that steer JAX, XLA and ROCm. None in a record from before they were kept.
+    variables: dict[str, str] | None = None
 
     @property
     def is_live(self) -> bool:

@@ -89,7 +89,7 @@ def _as_slurm_ended_it(job: Job) -> WorkbenchError | None:
 
 def _explain(session: Session, stage: Stage, failure: WorkbenchError) -> None:
     record = session.record
-    record.error = Failure(failure.message, failure.fix, failure.exit_code)
+    record.error = Failure(failure.message, failure.fix, failure.exit_code, failure.kind, failure.step)
     with suppress(OSError):
         findings = diagnose(session.folder.log, stage.log_offset)
         with session.folder.log.open("rb") as log:

@@ -208,7 +208,7 @@ class BuildPlanner:
     def _workarounds(self, request: BuildRequest, builder: Source, package: str, for_rocm: bool) -> list[Workaround]:
         machine, layout = self.machine, request.layout
         # A jaxlib that is built by itself must still know the name of the plugin that comes from elsewhere.
-        is_beside_plugin = not request.has_plugin and self.recipe.backend == "rocm" and machine.rocm_major
+        is_beside_plugin = not request.has_plugin and self.recipe.loads_rocm_plugin and machine.rocm_major
         situation = Situation(
             layout.version, rocm_package(None, machine.rocm_major or 0) if is_beside_plugin else package
         )

@@ -12,7 +12,7 @@ PLUGIN_KINDS = ("plugin", "pjrt")
 
 def loaded_kinds(recipe: Recipe) -> tuple[str, ...]:
     """The wheels that the backend loads."""
-    return WHEEL_KINDS if recipe.backend == "rocm" or recipe.plugin_package else ("jax", "jaxlib")
+    return WHEEL_KINDS if recipe.loads_rocm_plugin or recipe.plugin_package else ("jax", "jaxlib")
 
 
 def name_of(place: str) -> WheelName:
