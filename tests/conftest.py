@@ -6,14 +6,13 @@ import pytest
 from hypothesis import settings
 
 from tests.support.command_line import CommandLine, need
+from tests.support.downloads import JAX_VERSION, UV_CACHE, fetch_downloads, forget_local_wheels
 from tests.support.practice import Practice, lend_downloads
 from tests.support.stand_ins import StandInMachine
 from tests.support.terminal import Terminal
-from workbench.host.tools import download, fetch_tools, uv_program
-from workbench.process import PlainConsole
+from workbench.host.tools import uv_program
 from workbench.runs.slot import stop_servers_under
 from workbench.settings import Home
-from workbench.storage import locked
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,13 +27,14 @@ def neutral_environment(tmp_path_factory):
                 patch.delenv(name)
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("WORKBENCH_HOME", str(tmp_path_factory.mktemp("unused-home")))
-        patch.setenv("UV_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "uv-cache"))
+        patch.setenv("UV_CACHE_DIR", str(UV_CACHE))
         patch.setenv("no_proxy", "127.0.0.1," + os.environ.get("no_proxy", ""))
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         for role in ("AUTHOR", "COMMITTER"):
             patch.setenv(f"GIT_{role}_NAME", "Test")
             patch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
         yield
+    forget_local_wheels()
 
 
 @pytest.fixture
@@ -65,22 +65,15 @@ def jax_python(tmp_path_factory):
     """A Python with the real jax and pytest."""
     venv = tmp_path_factory.mktemp("jax") / "venv"
     subprocess.run([uv_program(), "venv", "-q", "--python", sys.executable, venv], check=True)
-    subprocess.run([uv_program(), "pip", "install", "-q", "--python", venv, "jax==0.10.2", "pytest"], check=True)
+    packages = [f"jax=={JAX_VERSION}", "pytest"]
+    subprocess.run([uv_program(), "pip", "install", "-q", "--python", venv, *packages], check=True)
     return str(venv / "bin/python")
 
 
 @pytest.fixture(scope="session")
-def downloads(tmp_path_factory):
-    """A home with Bazel and the published wheels, fetched once for all the test processes."""
-    base = tmp_path_factory.getbasetemp()
-    root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "downloads"
-    with locked(root.with_suffix(".lock")):
-        if not (root / "runs").exists():
-            fetch_tools(Home(root), [download(Home(root), "bazel", "7.7")], PlainConsole(print))
-            CommandLine(root, base)(
-                "run", "--build=none", "--prebuilt-version=0.10.2", "--backend=cpu", "--until=install"
-            )
-    return root
+def downloads():
+    """A home with Bazel and the published wheels. Tests only read it, through `lend_downloads`."""
+    return fetch_downloads()
 
 
 @pytest.fixture(scope="module")

@@ -52,4 +52,8 @@ def lend_downloads(downloads, root):
 
 
 def _share(source, target):
-    (os.link if source.endswith(".whl") else shutil.copy2)(source, target)
+    """Hard-link a wheel, which is large and read-only, where the filesystems allow it. Copy the rest."""
+    if source.endswith(".whl") and os.stat(source).st_dev == Path(target).parent.stat().st_dev:
+        os.link(source, target)
+    else:
+        shutil.copy2(source, target)
