@@ -2,23 +2,43 @@
 
 import re
 
-from workbench.errors import WorkbenchError
+from workbench.errors import FailureKind, WorkbenchError
 from workbench.logs.diagnosis import Finding
 from workbench.logs.training import TrainingStep, parse_step, summarise
-from workbench.process import describe_exit
+from workbench.process import Step, describe_exit
 from workbench.redaction import public_json
+from workbench.runs.plan import Plan
 from workbench.runs.record import CommandResult
 from workbench.runs.session import Session
 
 # The summary takes longer with every step, and need not follow each one of a long run.
 _EVERY_STEP_UNTIL = 500
+# How a container's engine, and the `env` that gdb starts, report a program that can't be run or is not there.
+_NOT_STARTED_CODES = (126, 127)
 
 
 def run_command(session: Session) -> None:
-    plan, record, console = session.plan, session.record, session.console
+    plan, record = session.plan, session.record
     assert plan.command is not None
-    step, steps = plan.command.in_run(session.folder.path), list[TrainingStep]()
+    step = plan.command.in_run(session.folder.path)
     result = record.command = CommandResult(plan.recipe.command or step.argv)
+    session.save()
+    try:
+        _run(session, step, result)
+    except WorkbenchError as error:
+        result.could_not_start = error.kind == FailureKind.CANNOT_START
+        raise
+    if result.training and result.training.nan_step is not None:
+        message = f"The loss is NaN or infinite from step {result.training.nan_step}."
+        fix = "Compare with a run that is sound."
+        record.findings.append(Finding("nan-loss", None, message, fix))
+        raise WorkbenchError(message, fix, kind=FailureKind.TEST)
+    _check_ending(plan, result)
+
+
+def _run(session: Session, step: Step, result: CommandResult) -> None:
+    """Run the command, and fill `result` as it goes."""
+    steps: list[TrainingStep] = []
     total = next((int(word[6:]) for word in reversed(step.argv) if re.fullmatch(r"steps=\d+", word)), 0)
 
     def read(lines: list[str]) -> None:
@@ -30,30 +50,30 @@ def run_command(session: Session) -> None:
             if len(steps) < _EVERY_STEP_UNTIL or len(steps) % 100 == 0 or found.is_nan:
                 result.training = summarise(steps)
 
-    session.save()
-    console.read_lines = read
+    session.console.read_lines = read
     try:
-        result.exit_code = console.run(step, plan.recipe.command_timeout)
+        result.exit_code = session.console.run(step, session.plan.recipe.command_timeout)
     finally:
         result.training = summarise(steps) if steps else None
     result.timed_out = result.exit_code is None
-    if result.training and result.training.nan_step is not None:
-        message, fix = (
-            f"The loss is NaN or infinite from step {result.training.nan_step}.",
-            "Compare with a run that is sound.",
-        )
-        record.findings.append(Finding("nan-loss", None, message, fix))
-        raise WorkbenchError(message, fix)
-    if result.exit_code is None:
+    if (step.container or step.under_debugger) and result.exit_code in _NOT_STARTED_CODES and not steps:
+        place = "in the container" if step.container else "under gdb"
         raise WorkbenchError(
-            f"The command did not end within {plan.recipe.command_timeout} seconds.", "Raise --command-timeout."
+            f"Can't start {result.argv[0]}, or a program that it needs, {place} (exit code {result.exit_code}).",
+            "Check that it is installed there, and executable.",
+            kind=FailureKind.CANNOT_START,
         )
+
+
+def _check_ending(plan: Plan, result: CommandResult) -> None:
+    """Raise unless the command ended well."""
+    if result.exit_code is None:
+        message = f"The command did not end within {plan.recipe.command_timeout} seconds."
+        raise WorkbenchError(message, "Raise --command-timeout.", kind=FailureKind.TIME_LIMIT)
     if result.exit_code:
-        fix = (
-            "For its native stack, run it with --backtrace."
-            if result.exit_code < 0 and not plan.recipe.backtrace
-            else ""
-        )
-        raise WorkbenchError(f"The command ended with {describe_exit(result.exit_code)}.", fix)
-    if plan.maxtext and not steps:
-        raise WorkbenchError("MaxText ended without a training step.", "Check the steps setting.")
+        lacks_stack = result.exit_code < 0 and not plan.recipe.backtrace
+        fix = "For its native stack, run it with --backtrace." if lacks_stack else ""
+        raise WorkbenchError(f"The command ended with {describe_exit(result.exit_code)}.", fix, kind=FailureKind.TEST)
+    if plan.maxtext and not result.training:
+        message = "MaxText ended without a training step."
+        raise WorkbenchError(message, "Check the steps setting.", kind=FailureKind.CANNOT_START)

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import pexpect
 
-from workbench.errors import Cancelled, WorkbenchError
+from workbench.errors import Cancelled, FailureKind, WorkbenchError
 from workbench.host.containers import remove_containers
 from workbench.logs.bazel import BazelReader
 from workbench.logs.fold import Folder
@@ -59,7 +59,8 @@ class LogConsole:
         try:
             child: Any = pexpect.spawn(program, arguments, cwd=step.cwd, env=variables, dimensions=_TERMINAL_SIZE)
         except (pexpect.ExceptionPexpect, OSError) as error:
-            raise WorkbenchError(f"Can't start {program}: {error}", "Check that it is installed.") from None
+            message = f"Can't start {program}: {error}"
+            raise WorkbenchError(message, "Check that it is installed.", kind=FailureKind.CANNOT_START) from None
         child.ptyproc.delayafterclose = 0
         if step.stage == "test":
             # Nobody is there to answer, so a prompt must fail and not wait.

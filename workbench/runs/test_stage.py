@@ -5,7 +5,6 @@ from itertools import islice
 
 import msgspec
 
-from workbench.errors import WorkbenchError
 from workbench.logs.diagnosis import Finding
 from workbench.runs.folder import RunFolder, list_runs
 from workbench.runs.launch import RECENT_RUNS
@@ -15,7 +14,7 @@ from workbench.storage import write_atomically
 from workbench.testing.junit import junit_xml
 from workbench.testing.results import FAILURES, Results, read_results
 from workbench.testing.runner import Runner
-from workbench.text import counted
+from workbench.testing.verdict import failure_of
 
 
 def runner_of(session: Session) -> Runner:
@@ -47,12 +46,8 @@ def run_tests(session: Session) -> None:
         session.console.say(f"warning: {message}")
         record.findings.append(Finding("mostly-skipped", None, message, "Check that these skips are what you expect."))
     session.console.say(f"Tests on {counts.backend}: {counts.summary()}")
-    if runner.problem:
-        raise WorkbenchError(f"The tests were stopped: {runner.problem}")
-    if failures := len(runner.results.with_outcome(*FAILURES, "not_run")):
-        raise WorkbenchError(f"{counted(failures, 'test')} did not pass.", f"See them with: workbench show {record.id}")
-    if not runner.tests_collected:
-        raise WorkbenchError("No test was selected.", "Check -k and the names of the tests.")
+    if failure := failure_of(runner.results, runner.problem, record.id):
+        raise failure
 
 
 def _earlier_results(session: Session) -> tuple[dict[str, float], list[str]]:

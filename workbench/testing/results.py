@@ -15,6 +15,8 @@ from workbench.text import one_line
 FAILURES = ("failed", "crashed", "timed_out", "error")
 # Added to a file's path, it names a failure of that file's process after its tests.
 AT_EXIT = "::(exit)"
+# The message of a name that was asked for and matches no test.
+NO_SUCH_TEST = "No such test was collected"
 
 
 def file_of(test: str) -> str:

@@ -18,7 +18,17 @@ from workbench.redaction import without_secrets
 from workbench.testing.known_failures import known_reason
 from workbench.testing.lanes import Lane
 from workbench.testing.pytest_process import Ended, PytestProcess, Stopped
-from workbench.testing.results import AT_EXIT, FAILURES, Collected, Counts, Evidence, Result, Results, headline
+from workbench.testing.results import (
+    AT_EXIT,
+    FAILURES,
+    NO_SUCH_TEST,
+    Collected,
+    Counts,
+    Evidence,
+    Result,
+    Results,
+    headline,
+)
 from workbench.testing.schedule import Batch, Schedule, longest_first
 from workbench.testing.selection import Selection, pick
 from workbench.text import colours_only
@@ -176,7 +186,7 @@ class Runner:
             self._record(self._result(problem["id"] or batch.file, lane, problem, ""))
         if not event["problems"] and "-k" not in self.job.step.argv:
             for name in unmatched:
-                self._give_up_on(name, lane, "No such test was collected", "")
+                self._give_up_on(name, lane, NO_SUCH_TEST, "")
         last = set(event["multi_gpu"]) if self.job.multi_gpu_lane not in (None, lane) else set()
         if deferred := [test for test in chosen if test in last]:
             self._deferred.append(Batch(batch.file, deque(deferred)))
