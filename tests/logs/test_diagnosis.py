@@ -13,6 +13,14 @@ EXAMPLES = {
     "amd-smi-no-driver": "ERROR:root:Driver not initialized",
     "visible-devices-conflict": "agent.cpp:12] Attempt to enable hip visibility for agent-3",
     "disk-full": "ERROR: write failed (No space left on device)",
+    "system-refused": "as: can't create a.o: Read-only file system",
+    "bazel-cannot-start": "FATAL: Install base directory '/t/a.lock' could not be created.",
+    "container-cannot-start": "docker: Error response from daemon: no such volume.",
+    "action-killed": "ERROR: /w/BUILD:1:8: Compiling a.cc failed: (Terminated): gcc failed",
+    "build-tool-missing": "ERROR: /w/BUILD:1:8: Executing genrule //:a failed: (Exit 127): bash failed",
+    "network-failed": "ERROR: Error computing the main repository mapping: Error accessing registry http://r/",
+    "repository-fetch-failed": "Error in fail: error running 'git fetch origin' while working with @a:",
+    "bazel-io-error": "ERROR: /w/BUILD:1:8: Linking a failed: I/O exception during sandboxed execution",
     "rocm-not-found": 'ERROR: Specified ROCM_PATH "/x/rocm" does not exist',
     "rocm-component-missing": "ERROR: hipsolver version file not found in ['a.h']",
     "undeclared-inclusion": "ERROR: Compiling k.cc failed: absolute path inclusion(s) found in rule '//:k':",
@@ -79,6 +87,7 @@ CLEAN = [
     "PASSED tests/errors_test.py::testValueError (0.1s)",
     "Could not load dynamic library 'libcudart.so.12'; dlerror: libcudart.so.12: cannot open shared object file",
     "0 errors, 0 failed",
+    '   12 |   return Internal("No space left on device");',
 ]
 
 

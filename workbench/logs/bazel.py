@@ -10,6 +10,10 @@ from workbench.text import plain
 _PROGRESS = re.compile(r"\[([\d,]+) / ([\d,]+)\]")
 _RUNNING = re.compile(r"(?:\[[\d, /]+\]| ) *(\S.*?); (\d+)s\b")
 _SLOWEST_KEPT = 5
+# Upstream's build.py exits 1 whatever Bazel's exit code was, and gives that code in its traceback.
+_EXIT_CODE = re.compile(
+    r"[\w.]+Error: Command .*(?:return code|exit status|died with <Signals\.\w+:) (-?\d{1,3})>?\.?\s*"
+)
 
 
 class BuildStats(msgspec.Struct):
@@ -33,6 +37,7 @@ class BazelReader:
         self.stats = BuildStats()
         self.progress: tuple[int, int] | None = None
         self.reported_wheels: set[str] = set()
+        self.exit_code: int | None = None
 
     def read_status(self, lines: Iterable[str]) -> None:
         slowest = self.stats.slowest_actions
@@ -51,6 +56,8 @@ class BazelReader:
                 self.stats.remote_cache_problem = self.stats.remote_cache_problem or found[1][:200] or "it failed"
             elif ".whl" in line and (found := re.fullmatch(r"\s+\S*bazel-\S+/(\S+\.whl)\s*", plain(line))):
                 self.reported_wheels.add(found[1])
+            elif "Command " in line and (found := _EXIT_CODE.fullmatch(plain(line))):
+                self.exit_code = -int(found[1]) if "died with" in line else int(found[1])
 
     def _read_summary(self, line: str) -> None:
         stats = self.stats

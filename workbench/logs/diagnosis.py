@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterator
+from enum import StrEnum
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,17 @@ from workbench.text import one_line
 UNKNOWN = "first-error"
 _LONGEST_MATCH = 2000
 _LOCATION = re.compile(r"(?<![\w/.-])([\w./+@~-]+\.\w+|[\w./+@~-]*BUILD):(\d+)(?::(\d+))?: ")
+# A compiler quotes the source under its message, and the source may hold any words.
+_QUOTED_SOURCE = re.compile(r" *\d+ \| ")
+
+
+class Blame(StrEnum):
+    """Whose fault it is when a build fails in a rule's way."""
+
+    CODE = "code"
+    MACHINE = "machine"
+    # Whoever gave the option that the line names: the commit or the user.
+    OPTION = "option"
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -38,6 +50,7 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     confirmed: bool = False
     # 1: a root cause. 2: a plain error. 3: what other failures lead to. 4: may be harmless. 5: of no known kind.
     rank: int = 1
+    blames: Blame = Blame.CODE
 
 
 class Location(NamedTuple):
@@ -49,6 +62,10 @@ class Location(NamedTuple):
 @cache
 def rules() -> list[Rule]:
     return msgspec.convert(tomllib.loads(Path(__file__).with_name("rules.toml").read_text())["rule"], list[Rule])
+
+
+def blame_of(finding: Finding) -> Blame:
+    return next(rule.blames for rule in rules() if rule.id == finding.id)
 
 
 def diagnose(path: Path, start: int = 0) -> list[Finding]:
@@ -93,7 +110,8 @@ def _first_match(rule: Rule, word: bytes, visible: bytes, lowered: bytes) -> tup
         end = len(visible) if end < 0 else end
         start = max(start, position - _LONGEST_MATCH)
         line = visible[start : min(end, position + _LONGEST_MATCH)].decode(errors="replace")
-        if match := re.search(rule.pattern, line.rstrip("\r").rpartition("\r")[2].replace("\x1b[1A", "")):
+        line = line.rstrip("\r").rpartition("\r")[2].replace("\x1b[1A", "")
+        if not _QUOTED_SOURCE.match(line) and (match := re.search(rule.pattern, line)):
             return start, match
         position = lowered.find(word, end)
     return None

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from workbench.errors import FailureKind, WorkbenchError
-from workbench.process import describe_exit
+from workbench.errors import WorkbenchError
+from workbench.logs.diagnosis import diagnose
+from workbench.runs.build_failure import build_failure
 from workbench.runs.built_wheels import find_built, wheels_in
 from workbench.runs.plan import Build
 from workbench.runs.session import Session
@@ -51,6 +52,8 @@ def _run_build(session: Session, one: Build, store: Store) -> None:
     Path(one.outputs[0]).mkdir()
     before = wheels_in(one)
     console.bazel.reported_wheels.clear()
+    console.bazel.exit_code = None
+    log_start = console.written
     if one.output_base:
         slot.begin(one)
         console.escalate = lambda: interrupt_server(Path(one.output_base))
@@ -66,8 +69,7 @@ def _run_build(session: Session, one: Build, store: Store) -> None:
         if warning not in session.record.warnings:
             session.record.warnings.append(warning)
     if code != 0:
-        message = f"The build of {', '.join(one.kinds)} ended with {describe_exit(code or 0)}."
-        raise WorkbenchError(message, kind=FailureKind.BUILD)
+        raise build_failure(one, code or 0, console.bazel.exit_code, diagnose(session.folder.log, log_start))
     wanted = [planned for planned in session.plan.wheels if planned.kind in one.kinds]
     files = [
         find_built(one, planned, session.plan.env.base.abi, before, console.bazel.reported_wheels) for planned in wanted

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from workbench.errors import BadInput, WorkbenchError
+from workbench.errors import BadInput, FailureKind, WorkbenchError
 from workbench.runs.plan import Build, PlannedWheel
 from workbench.wheels.metadata import parse_name
 
@@ -38,4 +38,5 @@ def find_built(
     raise WorkbenchError(
         f"The build ended well but made no {wanted.package} {wanted.version} wheel for {abi}. {found}",
         "Check any Bazel options of your own, in the recipe and in ~/.bazelrc.",
+        kind=FailureKind.BUILD,
     )

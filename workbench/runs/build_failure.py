@@ -1,0 +1,68 @@
+"""Whether a failed build is the fault of the commit's code or of the machine. A bisection judges by this."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from workbench.errors import FailureKind, WorkbenchError
+from workbench.host import resources
+from workbench.logs.diagnosis import Blame, Finding, blame_of
+from workbench.process import describe_exit, from_shell
+from workbench.runs.plan import Build
+
+# Bazel's and the shell's exit codes that say nothing about the code that was being built.
+_MACHINE_EXITS = {
+    8: "Bazel was interrupted.",
+    9: "Another command holds Bazel's server.",
+    32: "Bazel could not reach an external dependency.",
+    33: "Bazel ran out of memory.",
+    34: "The remote cache or executor failed.",
+    36: "Bazel can't work on this machine as it is.",
+    37: "Bazel crashed.",
+    38: "Bazel could not publish its build events.",
+    39: "The remote cache lost a file that the build needs.",
+    45: "Bazel could not publish its build events.",
+    125: "The container did not start.",
+    126: "A program could not be started.",
+    127: "A program is missing.",
+}
+# Programs that fill a disk do not all say so.
+_FULL_DISK_BYTES = 16 << 20
+_REFUSED_OPTION = re.compile(r"option: '?(--[^\s'=]+)|Config value '([^']+)'")
+
+
+def build_failure(build: Build, code: int, bazel_code: int | None, findings: list[Finding]) -> WorkbenchError:
+    """Return the error for a build command that ended with `code`. `findings` come from its own output."""
+    message = f"The build of {', '.join(build.kinds)} ended with {describe_exit(code)}."
+    if reason := _machine_fault(build, bazel_code or code, findings):
+        fix = "The commit is not at fault. Mend that, and run it again."
+        return WorkbenchError(f"{message} {reason}", fix, kind=FailureKind.INFRASTRUCTURE)
+    return WorkbenchError(message, kind=FailureKind.BUILD)
+
+
+def _machine_fault(build: Build, code: int, findings: list[Finding]) -> str:
+    """Return what went wrong outside the commit, or nothing."""
+    for finding in findings:
+        blame = blame_of(finding)
+        if blame is Blame.MACHINE or (blame is Blame.OPTION and not _is_the_commits_option(build, finding)):
+            return finding.cause
+    if from_shell(code) < 0:
+        return "It was killed."
+    if code in _MACHINE_EXITS:
+        return _MACHINE_EXITS[code]
+    if resources.free_space(Path(build.step.cwd)) < _FULL_DISK_BYTES:
+        return "The disk is full."
+    return ""
+
+
+def _is_the_commits_option(build: Build, finding: Finding) -> bool:
+    """Return whether the option that Bazel refused is in the commit's own rc files or build.py."""
+    if (refused := _REFUSED_OPTION.search(finding.text)) is None:
+        return False
+    option = re.compile(re.escape(refused[1] or f"--config={refused[2]}") + r"(?![\w-])")
+    root = Path(build.step.cwd)
+    for path in (root / ".bazelrc", root / "build/build.py", *root.glob("build/**/*.bazelrc")):
+        with suppress(OSError):
+            if option.search(re.sub(r"#.*", "", path.read_text(errors="replace"))):
+                return True
+    return False
