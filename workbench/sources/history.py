@@ -3,14 +3,17 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
 from workbench.sources.repository import Repository
-from workbench.upstream.pins import Pin, pin_files, read_pin
+from workbench.upstream.pins import Pin, files_behind_pin, read_pin
 
 DIFF_LIMIT = 2_000_000
+# About a week of XLA's commits. JAX follows changes to its interfaces within days.
+FAR_FROM_PIN = 200
 
 
 class Commit(NamedTuple):
@@ -39,13 +42,20 @@ def list_commits(repository: Repository, head: str, limit: int | None = None, gr
 
 
 def pins_of(repository: Repository, commits: Sequence[str]) -> dict[str, Pin | None]:
-    files = pin_files()
-    contents = iter(repository.read_objects(f"{commit}:{file}" for commit in commits for file in files))
-    pins = {}
-    for commit in commits:
-        texts = {file: (next(contents) or b"").decode(errors="replace") for file in files}
-        pins[commit] = anchored(read_pin(texts.get), repository.name)
-    return pins
+    """Return each commit's XLA pin. Commits share most of these files, so each version of one is read once."""
+    files = files_behind_pin()
+    names = [f"{commit}:{file}" for commit in commits for file in files]
+    blobs = dict(zip(names, repository.object_ids(names), strict=True))
+    distinct = list(set(filter(None, blobs.values())))
+    contents = dict(zip(distinct, repository.read_objects(distinct), strict=True))
+    texts = {blob: content.decode(errors="replace") for blob, content in contents.items() if content is not None}
+
+    def read(commit: str, file: str) -> str | None:
+        if (name := f"{commit}:{file}") in blobs:
+            return texts.get(blobs[name] or "")
+        return repository.ask("cat-file", "blob", name) if file.isprintable() else None
+
+    return {commit: anchored(read_pin(partial(read, commit)), repository.name) for commit in commits}
 
 
 def anchored(pin: Pin | None, pinned_by: str) -> Pin | None:
@@ -86,15 +96,38 @@ def describe_commit(repository: Repository, commit: str, *, with_diff: bool) -> 
     return text[:DIFF_LIMIT].decode(errors="replace") + cut
 
 
-def distance_from_pin(repository: Repository, commit: str, pin: str) -> str:
+class Distance(NamedTuple):
+    """How many commits a source has that its pin lacks, and the other way round."""
+
+    ahead: int
+    behind: int
+
+    @property
+    def is_far(self) -> bool:
+        return max(self) > FAR_FROM_PIN
+
+    def __str__(self) -> str:
+        sides = ((self.ahead, "ahead of"), (self.behind, "behind"))
+        parts = [f"{count:,} {side}" for count, side in sides if count]
+        return f"{' and '.join(parts)} the pin" if parts else "the pinned commit"
+
+
+def measure_distance(repository: Repository, commit: str, pin: str) -> Distance | None:
+    """Return how far `commit` is from `pin`, or None when the repository lacks one of them."""
     if commit == pin:
-        return "the pinned commit"
+        return Distance(0, 0)
     counts = repository.ask("rev-list", "--left-right", "--count", f"{commit}...{pin}")
-    if counts is None:
+    return None if counts is None else Distance(*map(int, counts.split()))
+
+
+def describe_distance(distance: Distance | None, pin: str) -> str:
+    if distance is None:
         return f"at an unknown distance from the pin {pin[:10]}, which this repository lacks"
-    ahead, behind = map(int, counts.split())
-    parts = [f"{count:,} {side}" for count, side in ((ahead, "ahead of"), (behind, "behind")) if count]
-    return f"{' and '.join(parts)} the pin"
+    return str(distance)
+
+
+def distance_from_pin(repository: Repository, commit: str, pin: str) -> str:
+    return describe_distance(measure_distance(repository, commit, pin), pin)
 
 
 def uncommitted_diff(repository: Repository) -> str:

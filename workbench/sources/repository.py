@@ -12,6 +12,7 @@ from workbench.process import capture
 
 # A git hook or an editor may have pointed these at another repository.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE")
+TRUNKS = ("main", "master")
 PULL_REQUEST = re.compile(r"pr/(\d+)")
 
 
@@ -77,6 +78,12 @@ class Repository:
         if os.path.exists(os.path.join(ref, ".git")):
             fix = f"For the folder of that name, write ./{ref}"
         return BadInput(f"{self.name} has no branch, tag or commit '{ref}'.", fix)
+
+    def object_ids(self, names: Iterable[str]) -> list[str | None]:
+        """Return the ids of many objects, named as `ID` or `COMMIT:PATH`. None for each that is not there."""
+        request = b"".join(os.fsencode(name) + b"\n" for name in names)
+        answers = self.text("cat-file", "--batch-check=%(objectname)", "--buffer", feed=request).splitlines()
+        return [None if " " in answer else answer for answer in answers]
 
     def read_objects(self, names: Iterable[str]) -> list[bytes | None]:
         """Many objects, named as `ID` or `COMMIT:PATH`, in one call. None for each that is not there."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from workbench.upstream.layouts import COPYING_LAYOUTS, PLUGIN_REPO, ROCM_RC, Layout
 
 _WHEEL_NAMES = {"jaxlib": "jaxlib", "plugin": "jax-rocm-plugin", "pjrt": "jax-rocm-pjrt"}
+_TARGETS_OPTION = "--repo_env=TF_ROCM_AMDGPU_TARGETS"
 # Upstream's own preset has only xla/pjrt and xla/python, and so leaves out the GPU compiler and runtime.
 SYMBOL_PRESETS = {
     "gpu": ["xla/service/gpu", "xla/backends/gpu", "xla/codegen", "xla/stream_executor", "xla/pjrt", "jaxlib/gpu"],
@@ -58,7 +59,7 @@ def build_arguments(request: BuildRequest) -> list[str]:
         *_wheel_selection(request),
         *(f"--{flag}={value}" for flag, value in flags.items() if value),
         *(f"--bazel_startup_options={option}" for option in (*startup, *request.startup_options)),
-        *(f"--bazel_options={option}" for option in (*_layout_options(request), *request.options)),
+        *(f"--bazel_options={option}" for option in _bazel_options(request)),
     ]
 
 
@@ -96,13 +97,26 @@ def _wheel_selection(request: BuildRequest) -> list[str]:
     return ["--enable_rocm", *(switches[kind] for kind in kinds)]
 
 
+def _bazel_options(request: BuildRequest) -> list[str]:
+    options = [*_layout_options(request), *request.options]
+    if request.layout.name != "rocm-rc" or not request.has_plugin:
+        return options
+    # The last value wins, and a --config of the user's brings the rc file's own list of targets with it.
+    targets = f"{_TARGETS_OPTION}={','.join(request.targets)}"
+    may_be_reset = any(option.startswith(("--config", _TARGETS_OPTION)) for option in request.options)
+    if request.targets and may_be_reset:
+        options.remove(targets)
+        options.append(targets)
+    return options
+
+
 def _layout_options(request: BuildRequest) -> list[str]:
     name, options = request.layout.name, []
     if name == "rocm-rc" and request.has_plugin:
         # The config resets the targets and the compiler, so ours must come after it.
         options.append("--config=rocm_release_wheel")
         settings = {
-            "--repo_env=TF_ROCM_AMDGPU_TARGETS": ",".join(request.targets),
+            _TARGETS_OPTION: ",".join(request.targets),
             "--repo_env=ROCM_PATH": request.rocm_path,
             "--action_env=CLANG_COMPILER_PATH": request.clang,
         }

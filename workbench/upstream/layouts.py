@@ -4,6 +4,7 @@ import re
 
 import msgspec
 
+from workbench.upstream import bzlmod
 from workbench.upstream.pins import PLUGIN_DIR, Read
 
 ROCM_RC = "build/rocm/rocm.bazelrc"
@@ -43,7 +44,7 @@ def probe_layout(read: Read) -> Layout:
         cwd=cwd.rstrip("/"),
         version=_assigned("_version", version_file),
         bazel_version=(read(f"{cwd}.bazelversion") or "").strip().partition("\n")[0],
-        python_versions=re.findall(r'"(3\.\d+(?:-ft)?)"\s*:\s*"//', read(f"{cwd}WORKSPACE") or ""),
+        python_versions=_python_versions(read, cwd),
         builds_rocm_wheels=not refuses and not too_old,
         hermetic_clang_for_rocm=name == "rocm-rc" and "rocm_clang_hermetic" in (read(ROCM_RC) or ""),
         hermetic_clang_for_cpu="clang_local =" in script,
@@ -61,6 +62,36 @@ def _layout_name(script: str, read: Read) -> str | None:
     if re.search(r"^(build|common):rocm ", read(".bazelrc") or "", re.MULTILINE):
         return "rule"
     return "rocm-rc" if read(ROCM_RC) is not None else None
+
+
+def _python_versions(read: Read, root: str) -> list[str]:
+    """Return the Pythons that the commit can be built for, or none where it does not say."""
+    if bzlmod.uses_bzlmod(read, root) and (versions := _module_pythons(read, root)):
+        return versions
+    return re.findall(r'"(3\.\d+(?:-ft)?)"\s*:\s*"(?:@\w*)?//', read(f"{root}WORKSPACE") or "")
+
+
+def _module_pythons(read: Read, root: str) -> list[str]:
+    try:
+        calls = bzlmod.module_calls(read, root)
+    except bzlmod.UnreadableModule:
+        return []
+    named = [re.match(r"3\.\d+", call.text("python_version")) for call in calls if call.function == "toolchain"]
+    versions = list(dict.fromkeys(found[0] for found in named if found))
+    # A free-threaded Python has no toolchain of its own, only a lock file.
+    free_threaded = [f"{version}-ft" for version in versions]
+    return versions + [version for version in free_threaded if read(_lock_file(root, version)) is not None]
+
+
+def _lock_file(root: str, python_version: str) -> str:
+    return f"{root}build/requirements_lock_{re.sub(r'[.-]', '_', python_version)}.txt"
+
+
+def downloads_its_own_hipcc(read: Read) -> bool:
+    """Return whether GPU code is compiled by a ROCm that rules_ml_toolchain downloads, whatever ROCM_PATH says."""
+    module = read(bzlmod.MODULE_FILE) or ""
+    has_rocm_toolchain = re.search(r"@rules_ml_toolchain//cc:\w+_rocm", module) is not None
+    return bzlmod.uses_bzlmod(read) and has_rocm_toolchain and "config_rocm_hipcc" not in module
 
 
 def _assigned(name: str, source: str) -> str:
@@ -81,6 +112,6 @@ def lock_without_wheel_cli(read: Read, layout: Layout, python_version: str) -> s
     scripts = ("jaxlib/tools/build_utils.py", "pjrt/tools/build_utils.py")
     if not any("wheel.cli" in (read(root + script) or "") for script in scripts):
         return None
-    lock = f"{root}build/requirements_lock_{re.sub(r'[.-]', '_', python_version)}.txt"
+    lock = _lock_file(root, python_version)
     pinned = re.search(r"^wheel==(\d+)\.(\d+)", read(lock) or "", re.MULTILINE)
     return lock if pinned and (int(pinned[1]), int(pinned[2])) >= (0, 46) else None

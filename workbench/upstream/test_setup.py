@@ -56,5 +56,6 @@ def requirements_of(read: Read, path: str = REQUIREMENTS_FILE) -> list[str]:
 
 def deselected_upstream(read: Read) -> dict[str, str]:
     """The tests that the commit's own ROCm CI leaves out. We run them, and count a failure as known."""
-    tests = re.findall(r"--deselect=(\S+)", read(_SCRIPTS[0]) or "")
+    code = re.sub(r"(?m)^\s*#.*", "", "\n".join(read(script) or "" for script in _SCRIPTS))
+    tests = re.findall(r"""--deselect[= ]["']?([^\s"'\\$]+)""", code)
     return dict.fromkeys(tests, "left out by upstream's ROCm CI")
