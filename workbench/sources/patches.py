@@ -3,20 +3,22 @@
 import os
 import re
 import tempfile
-from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
 import msgspec
 
+from workbench.errors import BadInput
 from workbench.process import capture
+from workbench.sources.merging import Changes, Files, changed_paths, files_for_pick, git_cherry_pick
 from workbench.sources.repository import Repository, git_environment
 from workbench.sources.source import Source
 from workbench.sources.vault import SUBMODULE, File, Tree, Vault
+from workbench.upstream.bzlmod import MODULE_FILE, with_override_of
+from workbench.upstream.pins import pin_files
 
 State = Literal["applied", "already present", "in conflict"]
-Changes = dict[str, File | None]
-_GNU_PATCH = ["patch", "-p1", "--no-backup-if-mismatch", "--reject-file=-"]
+_GNU_PATCH = ["patch", "--no-backup-if-mismatch", "--reject-file=-"]
 # Upstream applies its patches with GNU patch, which takes some that git rejects. One that applies in reverse is there.
 _ATTEMPTS = (
     ["git", "apply"],
@@ -36,14 +38,15 @@ def with_changes(vault: Vault, source: Source, changes: Changes) -> Source:
     return msgspec.structs.replace(source, tree=vault.changed(source, changes), edited=True)
 
 
-def apply_patch(vault: Vault, source: Source, patch: bytes) -> Patched:
+def apply_patch(vault: Vault, source: Source, patch: bytes, strip: int = 1) -> Patched:
+    """Apply a patch, leaving out the first `strip` folders of each path in it."""
     tree = vault.tree(source)
-    before = {path: tree.file(path) for path in _paths_in(patch)}
+    before = {path: tree.file(path) for path in _paths_in(patch, strip)}
     if not before:
         return Patched(source, "in conflict", [])
     complaints = ""
     for command in _ATTEMPTS:
-        after, said = _try_in_scratch(command, patch, before)
+        after, said = _try_in_scratch([*command, f"-p{strip}"], patch, before)
         if after is not None and ("--reverse" in command or after == before):
             return Patched(source, "already present", [])
         if after is not None:
@@ -52,12 +55,13 @@ def apply_patch(vault: Vault, source: Source, patch: bytes) -> Patched:
     return Patched(source, "in conflict", [path for path in before if path in complaints] or list(before))
 
 
-def _paths_in(patch: bytes) -> list[str]:
+def _paths_in(patch: bytes, strip: int) -> list[str]:
     text = os.fsdecode(patch)
     pairs = re.findall(r"^--- (.+?)(?:\t.*)?\r?\n\+\+\+ (.+?)(?:\t.*)?\r?$", text, re.MULTILINE)
     pairs += re.findall(r"^diff --git (a/\S+) (b/\S+)$", text, re.MULTILINE)
     names = [_unquoted(name) for pair in pairs for name in pair if name != "/dev/null"]
-    paths = [PurePosixPath(*PurePosixPath(name).parts[1:]) for name in names]
+    paths = [PurePosixPath(*PurePosixPath(name).parts[strip:]) for name in names]
+    paths = [path for path in paths if not path.is_absolute()]
     return list(dict.fromkeys(str(path) for path in paths if path.parts and not {"..", ".git"} & set(path.parts)))
 
 
@@ -92,23 +96,19 @@ def _read_back(path: Path) -> File | None:
 
 
 def cherry_pick(
-    vault: Vault, source: Source, holder: Repository, commit: str, leaving: Collection[str] = ()
+    vault: Vault, source: Source, holder: Repository, commit: str, *, base: str = "", keep_pin: bool = False
 ) -> Patched:
-    """Merge what `commit` changed against its first parent, file by file, apart from the files in `leaving`."""
+    """Merge what `commit` changed against `base`, or against its first parent. With `keep_pin`, XLA's pin stays."""
     ours, theirs = vault.tree(source), Tree(holder, commit)
-    base = Tree(holder, holder.find_commit(f"{commit}^") or holder.text("hash-object", "-t", "tree", "--stdin"))
-    changes: Changes = {}
-    conflicts = []
-    for path in sorted(base.entries.keys() | theirs.entries.keys()):
-        old, new, mine = base.entries.get(path), theirs.entries.get(path), ours.entries.get(path)
-        if new in (old, mine) or path in leaving:
-            continue
-        if mine == old and not (new and new.mode == SUBMODULE):
-            changes[path] = theirs.file(path)
-        elif (merged := _merge(ours.file(path), base.file(path), theirs.file(path))) is None:
-            conflicts.append(path)
-        elif merged != ours.file(path):
-            changes[path] = merged
+    parent = Tree(holder, base or _first_parent(holder, commit))
+    paths = changed_paths(parent, theirs) - set(pin_files() if keep_pin else ())
+    differing = sorted(path for path in paths if theirs.entries.get(path) != ours.entries.get(path))
+    if submodules := [path for path in differing if _is_submodule(path, parent, theirs, ours)]:
+        return Patched(source, "in conflict", submodules)
+    before, after, mine = files_for_pick(parent, theirs, ours, paths)
+    if keep_pin:
+        _keep_module_pin(before, after, mine)
+    changes, conflicts = git_cherry_pick(before, after, mine) if before != after else ({}, [])
     if conflicts:
         return Patched(source, "in conflict", conflicts)
     if not changes:
@@ -116,11 +116,23 @@ def cherry_pick(
     return Patched(with_changes(vault, source, changes), "applied", [])
 
 
-def _merge(mine: File | None, old: File | None, new: File | None) -> File | None:
-    if mine is None or old is None or new is None:
-        return None
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, file in (("mine", mine), ("old", old), ("new", new)):
-            Path(scratch, name).write_bytes(file.content)
-        done = capture(["git", "merge-file", "-p", "mine", "old", "new"], cwd=Path(scratch), env=git_environment())
-    return None if done.returncode else File(mine.mode if new.mode == old.mode else new.mode, done.stdout)
+def _first_parent(holder: Repository, commit: str) -> str:
+    """Return the commit's first parent, or the empty tree for the first commit of all."""
+    if parent := holder.find_commit(f"{commit}^"):
+        return parent
+    if b"\nparent " in holder.run("cat-file", "commit", commit).partition(b"\n\n")[0]:
+        message = f"{holder.name} lacks the parent of {commit[:10]}, so what that commit changed is not known."
+        raise BadInput(message, "It is a shallow clone. Deepen it with git fetch --deepen=1, or --unshallow.")
+    return holder.text("hash-object", "-t", "tree", "--stdin")
+
+
+def _is_submodule(path: str, *trees: Tree) -> bool:
+    return any(path in tree.entries and tree.entries[path].mode == SUBMODULE for tree in trees)
+
+
+def _keep_module_pin(before: Files, after: Files, mine: Files) -> None:
+    """Give all three sides of a pick one override of XLA, so that the rest of MODULE.bazel is still merged."""
+    for side, model in ((before, mine), (after, before)):
+        if MODULE_FILE in side and MODULE_FILE in model:
+            text, other = (os.fsdecode(files[MODULE_FILE].content) for files in (side, model))
+            side[MODULE_FILE] = side[MODULE_FILE]._replace(content=os.fsencode(with_override_of(text, other, "xla")))

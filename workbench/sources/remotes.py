@@ -159,7 +159,8 @@ def _find_in_clone(clone: Clone, ref: str, progress: Progress) -> str:
         if not pull or not clone.is_here:
             clone.fetch(progress)
         if pull:
-            clone.fetch(progress, [f"+refs/pull/{pull[1]}/head:refs/pull/{pull[1]}/head"])
+            # Beside its head, an open request has a trial merge, which tells where it starts.
+            clone.fetch(progress, [f"+refs/pull/{pull[1]}/*:refs/pull/{pull[1]}/*"])
         elif re.fullmatch(r"[0-9a-f]{40}", ref) and not clone.find_commit(ref):
             clone.fetch(progress, [f"{ref}:refs/commits/{ref}"])
     except Unreachable as error:

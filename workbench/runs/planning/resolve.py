@@ -1,6 +1,5 @@
 """From the names in a recipe to exact trees."""
 
-from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
@@ -9,17 +8,20 @@ from workbench.errors import BadInput
 from workbench.recipe.model import ON_TOP_KEYS, PINNED, Recipe, SourceSpec, is_path, parse_source
 from workbench.runs.checks.check import Check, error, ok, warning
 from workbench.runs.plan import Resolved
+from workbench.runs.planning import pin_checks
 from workbench.runs.planning.wheel_choice import PLUGIN_KINDS, builds_xla, built_kinds, loaded_kinds
 from workbench.settings import Home
-from workbench.sources.history import anchored, distance_from_pin
+from workbench.sources.fitting import FITTING
+from workbench.sources.history import anchored
 from workbench.sources.patches import Patched, apply_patch, cherry_pick
+from workbench.sources.picks import Series, find_series, pick_series
 from workbench.sources.remotes import Progress, Unreachable, find_revision
 from workbench.sources.repository import Repository
 from workbench.sources.source import Source
 from workbench.sources.vault import Vault
 from workbench.typed_files import SIZE_LIMIT
 from workbench.upstream.layouts import IGNORED_BUILD_FILES, PLUGIN_REPO, probe_layout
-from workbench.upstream.pins import Pin, pin_files, read_pin
+from workbench.upstream.pins import Pin, UnreadablePin, local_folder, read_pin, require_pin
 from workbench.upstream.releases import (
     JAX_REPOSITORIES,
     PLUGIN_REPOSITORY,
@@ -36,7 +38,8 @@ def pin_of(vault: Vault, source: Source, name: str) -> Pin | None:
 def jax_alone(home: Home, recipe: Recipe, progress: Progress) -> Source | None:
     """The recipe's JAX with all that goes on top of it, whatever its XLA and its wheels are."""
     own = {key: [entry for entry in getattr(recipe, key) if entry.startswith("jax:")] for key in ON_TOP_KEYS}
-    alone = msgspec.structs.replace(recipe, xla=PINNED, build=["none"], wheel=[], maxtext="", **own)
+    jax = Resolver(home, Vault(home), recipe, progress).named_jax()
+    alone = msgspec.structs.replace(recipe, jax=jax, xla=PINNED, build=["none"], wheel=[], maxtext="", **own)
     return Resolver(home, Vault(home), alone, progress).resolve(with_tests=True).jax
 
 
@@ -49,11 +52,42 @@ class Resolver:
         self.notes: list[Check] = []
         self.dropped: list[str] = []
         self.built = built_kinds(recipe)
+        self._usual_xla_repo = home.settings.xla_repo
 
     def resolve(self, *, with_tests: bool) -> Resolved:
         recipe = self.recipe
         self._refuse_untested_xla()
-        plugin = self._source(recipe.plugin_repo, PLUGIN_REPOSITORY) if recipe.plugin_repo else None
+        jax, plugin = self._jax_and_plugin_repo(with_tests=with_tests)
+        jax = jax and self._patched(jax, "jax")
+        builds_plugin = bool(set(self.built) & set(PLUGIN_KINDS))
+        if jax and plugin is None and builds_plugin and not recipe.build_command:
+            plugin = self._plugin_repo_for(jax)
+        builds_plugin_in_jax = builds_plugin and plugin is None
+        xla = None
+        if jax and jax.tree:
+            xla = self._xla_for(jax, is_built=builds_plugin_in_jax or "jaxlib" in self.built)
+            if builds_plugin_in_jax:
+                self.notes += pin_checks.check_hipcc(self.vault.tree(jax))
+        plugin_xla = self._xla_for(plugin, is_built=builds_plugin) if plugin else None
+        maxtext = self._source(recipe.maxtext, "") if parse_source(recipe.maxtext).repo else None
+        return Resolved(jax, xla, plugin, plugin_xla, self.notes, maxtext, self.dropped)
+
+    def named_jax(self) -> str:
+        """Return the recipe's `jax`, with the commit in place of `fitting`."""
+        spec = parse_source(self.recipe.jax)
+        if spec.ref != FITTING:
+            return self.recipe.jax
+        if parse_source(self.recipe.xla).ref == PINNED:
+            raise BadInput(f"--jax {FITTING} needs an XLA to fit, and XLA is pinned.", "Choose one with --xla.")
+        xla = self._source(self.recipe.xla, self.home.settings.xla_repo or XLA_REPOSITORIES[0])
+        # The same XLA must be built, whichever repository the fitting JAX pins.
+        self._usual_xla_repo = xla.repo
+        repo, fit = pin_checks.find_fitting_jax(self.home, spec.repo, xla, self.progress)
+        self.notes.append(pin_checks.describe_fit(repo, fit))
+        return str(SourceSpec(repo, fit.commit))
+
+    def _jax_and_plugin_repo(self, *, with_tests: bool) -> tuple[Source | None, Source | None]:
+        plugin = self._source(self.recipe.plugin_repo, PLUGIN_REPOSITORY) if self.recipe.plugin_repo else None
         jax = self._chosen_jax(has_plugin_repo=plugin is not None, with_tests=with_tests)
         if jax and self._is_plugin_repo(jax):
             if plugin:
@@ -65,15 +99,7 @@ class Resolver:
             )
         if plugin and jax is None:
             jax = self._jax_pinned_by(plugin, with_tests=with_tests)
-        jax = jax and self._patched(jax, "jax")
-        builds_plugin = bool(set(self.built) & set(PLUGIN_KINDS))
-        if jax and plugin is None and builds_plugin and not recipe.build_command:
-            plugin = self._plugin_repo_for(jax)
-        in_jax = "jaxlib" in self.built or (builds_plugin and plugin is None)
-        xla = self._xla_for(jax, is_built=in_jax) if jax and jax.tree else None
-        plugin_xla = self._xla_for(plugin, is_built=builds_plugin) if plugin else None
-        maxtext = self._source(recipe.maxtext, "") if parse_source(recipe.maxtext).repo else None
-        return Resolved(jax, xla, plugin, plugin_xla, self.notes, maxtext, self.dropped)
+        return jax, plugin
 
     def _refuse_untested_xla(self) -> None:
         is_chosen = parse_source(self.recipe.xla).ref != PINNED or any(self._changes("xla"))
@@ -101,7 +127,7 @@ class Resolver:
         return probe_layout(self.vault.tree(source).read).name == PLUGIN_REPO
 
     def _chosen_jax(self, *, has_plugin_repo: bool, with_tests: bool) -> Source | None:
-        named = self.recipe.jax
+        named = self.named_jax()
         if has_plugin_repo and (not named or parse_source(named).ref == PINNED):
             return None
         if not named and self.recipe.prebuilt_version and not self.built:
@@ -143,27 +169,53 @@ class Resolver:
         raise BadInput(message, "Choose one with --plugin-repo.")
 
     def _xla_for(self, builder: Source, *, is_built: bool) -> Source | None:
-        spec, pin = parse_source(self.recipe.xla), pin_of(self.vault, builder, "xla")
-        repo = spec.repo or self.home.settings.xla_repo
-        if spec.ref != PINNED:
-            xla = self._source(self.recipe.xla, repo or (pin.repo if pin else XLA_REPOSITORIES[0]))
+        tree = self.vault.tree(builder)
+        pin = self._read_xla_pin(builder, is_built=is_built)
+        if parse_source(self.recipe.xla).ref == PINNED:
+            xla = self._pinned_xla(builder, pin, is_built=is_built) if pin else None
+        else:
+            xla = self._source(self.recipe.xla, self._usual_xla_repo or (pin.repo if pin else XLA_REPOSITORIES[0]))
             if pin and is_built:
-                distance = distance_from_pin(Repository(Path(xla.path)), xla.commit, pin.commit)
-                self.notes.append(ok("xla-pin", f"XLA {xla.label()} is {distance}."))
-            return self._patched(xla, "xla")
-        if pin is None:
-            if any(self._changes("xla")):
-                raise BadInput(f"{builder.repo} pins no XLA to patch.", "Name one with --xla.")
+                self.notes.append(pin_checks.check_distance(self.home, builder, tree, xla, pin))
+        if xla is None:
             return None
+        xla = self._patched(xla, "xla")
+        if xla.tree and is_built:
+            self.notes += pin_checks.check_module(builder, tree, xla, self.vault.tree(xla))
+        return xla
+
+    def _read_xla_pin(self, builder: Source, *, is_built: bool) -> Pin | None:
+        """Return the builder's pin. One that can't be read is a warning, and an error where it is needed."""
+        try:
+            return anchored(require_pin(self.vault.tree(builder).read), builder.repo)
+        except UnreadablePin as why:
+            message = f"Can't read the XLA pin of {builder.repo} at {builder.label()}: {why}."
+        spec = parse_source(self.recipe.xla)
+        if spec.ref == PINNED and (spec.repo or any(self._changes("xla"))):
+            raise BadInput(message, "Name the XLA to build: --xla PATH, or --xla REPO@REF.")
+        if is_built and spec.ref == PINNED:
+            message += " Bazel chooses the XLA, and the run can't record which."
+            self.notes.append(warning("xla-pin", message, "Name it with --xla"))
+        elif is_built:
+            self.notes.append(warning("xla-pin", f"{message} Any patches that it has are left out."))
+        return None
+
+    def _pinned_xla(self, builder: Source, pin: Pin, *, is_built: bool) -> Source | None:
+        repo = parse_source(self.recipe.xla).repo or self.home.settings.xla_repo
         # Bazel downloads a pin by itself, unless it is to be patched or to come from a clone.
         if not is_built or not (repo or is_path(pin.repo) or any(self._changes("xla"))):
+            tree = self.vault.tree(builder)
+            if is_built and (folder := local_folder(tree.read, pin_checks.root_of(tree))):
+                message = f"{builder.repo} builds with the XLA in {folder}, and the run can't record which that is."
+                self.notes.append(warning("xla-pin", message, f"--xla {folder}"))
+                return None
             return Source(pin.repo, pin.commit, pinned=True)
         xla = self._pinned(repo or pin.repo, pin)
         clone = Repository(Path(xla.path))
         if clone.work_tree and clone.ask("status", "--porcelain", "--untracked-files=no"):
             message = f"{xla.repo} has uncommitted edits. They are not built, because XLA is pinned."
             self.notes.append(warning("xla-pin", message, f"--xla {xla.repo}"))
-        return self._patched(xla, "xla")
+        return xla
 
     def _pinned(self, repo: str, pin: Pin) -> Source:
         try:
@@ -195,8 +247,10 @@ class Resolver:
             return source
         replays, picks, patches = self._changes(side)
         for pick in replays:
+            spec = parse_source(pick)
+            holder, commit = find_revision(self.home, spec.repo or source.repo, spec.ref or "HEAD", self.progress)
             # A fork's own pin would tie every commit under it to one XLA.
-            replayed = self._picked(source, pick, leaving=pin_files())
+            replayed = cherry_pick(self.vault, source, holder, commit, keep_pin=True)
             source = replayed.source
             if replayed.state == "in conflict":
                 self.dropped.append(f"{side}:{pick}")
@@ -205,15 +259,18 @@ class Resolver:
                 )
                 self.notes.append(warning("patches", message))
         for pick in picks:
-            source = self._accepted(self._picked(source, pick), f"The commit {pick}", side)
+            source = self._picked(source, pick, side)
         for file in patches:
             source = self._accepted(apply_patch(self.vault, source, _read_patch(Path(file))), f"The patch {file}", side)
         return source
 
-    def _picked(self, source: Source, pick: str, leaving: Collection[str] = ()) -> Patched:
+    def _picked(self, source: Source, pick: str, side: str) -> Source:
         spec = parse_source(pick)
-        holder, commit = find_revision(self.home, spec.repo or source.repo, spec.ref or "HEAD", self.progress)
-        return cherry_pick(self.vault, source, holder, commit, leaving)
+        series = find_series(self.home, spec.repo or source.repo, spec.ref or "HEAD", source, self.progress)
+        if series.is_guessed and series.commits:
+            message = f"Nothing says where {pick} starts, so every commit of it that {side} lacks is taken."
+            self.notes.append(warning("patches", message, f"Give its commits as a range, A..{spec.ref}"))
+        return self._accepted(pick_series(self.vault, source, series), _describe_series(pick, series), side)
 
     def _accepted(self, patched: Patched, what: str, side: str) -> Source:
         if patched.state == "in conflict" and not patched.conflicts:
@@ -223,6 +280,12 @@ class Resolver:
             raise BadInput(message, "Nothing was applied. Resolve it in a checkout, and give that checkout's path.")
         self.notes.append(ok("patches", f"{what}: {patched.state}."))
         return patched.source
+
+
+def _describe_series(pick: str, series: Series) -> str:
+    if len(series.commits) <= 1:
+        return f"The commit {pick}"
+    return f"The series {pick} ({len(series.commits):,} commits, {series.commits[0][:10]} to {series.head[:10]})"
 
 
 def _read_patch(path: Path) -> bytes:
