@@ -120,3 +120,39 @@ def test_a_cherry_pick_merges_and_names_its_conflicts(vault, repo):
     assert vault.tree(picked).read("b.cc") == LINES.replace("line 1\n", "fixed\n").replace("line 18", "ours")
     assert cherry_pick(vault, picked, holder, pick).state == "already present"
     assert cherry_pick(vault, picked, holder, clash) == (picked, "in conflict", ["a.cc"])
+
+
+@pytest.mark.parametrize("is_submodule", [True, False])
+def test_a_repository_inside_the_checkout_is_taken_as_it_stands(vault, repo, tmp_path, is_submodule):
+    inner = Repo(repo.path / "third_party/llvm", {"l.cc": "old", ".gitignore": "*.o\n"})
+    deeper = Repo(inner.path / "deeper", {"d.cc": "old"})
+    if is_submodule:
+        repo.commit("Add the submodule")
+    first = snapshot(vault, repo)
+    inner.write({"l.cc": "new", "junk.o": ""})
+    deeper.write({"d.cc": "newer"})
+    before, second = repo.fingerprint(), snapshot(vault, repo)
+    assert (second.tree != first.tree, repo.fingerprint()) == (True, before)
+
+    vault.keep(second, "refs/runs/1/xla")
+    vault.check_out(second, work := tmp_path / "work")
+    copied = {path.name: path.read_text() for path in (work / "third_party").rglob("*") if path.is_file()}
+    assert copied == {"l.cc": "new", "d.cc": "newer", ".gitignore": "*.o\n"}
+
+
+def test_a_submodule_that_is_not_checked_out_is_no_edit(vault, repo):
+    inner = Repo(repo.path / "llvm", {"l.cc": ""})
+    repo.commit("Add the submodule")
+    snapshot(vault, repo)
+    shutil.rmtree(inner.path)
+    inner.path.mkdir()
+    assert snapshot(vault, repo).tree == repo.git("rev-parse", "HEAD^{tree}")
+
+
+def test_bazels_lock_file_outlives_a_checkout_unless_it_is_cut_short(vault, repo, tmp_path):
+    vault.keep(source := snapshot(vault, repo), "refs/runs/1/jax")
+    vault.check_out(source, work := tmp_path / "work")
+    locks = {"MODULE.bazel.lock": "{}", "dir/MODULE.bazel.lock": "{}", "other/MODULE.bazel.lock": '{"lockFile'}
+    Repo(work).write(locks)
+    vault.check_out(source, work)
+    assert [(work / name).exists() for name in locks] == [True, True, False]

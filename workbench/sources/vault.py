@@ -9,6 +9,7 @@ import os
 import re
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,9 @@ from workbench.storage import digest, locked
 
 SUBMODULE = "160000"
 _REMOVED = "0 " + "0" * 40
+_MODULE_LOCK = "MODULE.bazel.lock"
+# Without its lock file, Bazel asks the registry about every module again.
+_KEPT = ("bazel-*", _MODULE_LOCK, "/tests/**/__pycache__")
 
 
 class Entry(NamedTuple):
@@ -96,25 +100,20 @@ class Vault:
         return self._trees[source.tree]
 
     def snapshot(self, checkout: Repository) -> str:
-        """The working tree as it stands, with its untracked files. Our own index makes the next call quick."""
+        """The working tree as it stands, with its untracked files, submodules and nested clones."""
+        # An index of our own makes the next call quick.
         index = self.path / "indexes" / digest(checkout.path)
         variables = {"GIT_DIR": str(self.path), "GIT_WORK_TREE": str(checkout.path), "GIT_INDEX_FILE": str(index)}
         ours = Repository(checkout.path, variables=variables)
-        present, sparse = set(), {}
-        for line in checkout.run("ls-files", "-z", "-t", "-s", "-c", "-o", "--exclude-standard").split(b"\0")[:-1]:
-            path = line[2:] if line.startswith(b"?") else line.partition(b"\t")[2]
-            if line.startswith(b"S") and not os.path.lexists(checkout.path / os.fsdecode(path)):
-                sparse[path] = line[2:]
-            elif not path.endswith(b"/"):
-                present.add(path)
+        present, as_indexed = _working_files(checkout)
         with locked(index.with_suffix(".turn")):
             index.with_suffix(".lock").unlink(missing_ok=True)
             if gone := set(ours.run("ls-files", "-z").split(b"\0")[:-1]) - present:
                 ours.run("update-index", "--force-remove", "-z", "--stdin", feed=b"\0".join([*gone, b""]))
             feed = b"\0".join([*sorted(present), b""])
             ours.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=feed)
-            if sparse:
-                ours.run("update-index", "-z", "--index-info", feed=b"\0".join([*sparse.values(), b""]))
+            if as_indexed:
+                ours.run("update-index", "-z", "--index-info", feed=b"\0".join([*as_indexed.values(), b""]))
             return ours.text("write-tree", "--missing-ok")
 
     def changed(self, source: Source, changes: Mapping[str, File | None]) -> str:
@@ -177,7 +176,38 @@ class Vault:
         for name in ("HEAD", "shallow"):
             (git_dir / name).write_text(f"{source.commit}\n")
         worktree.run("read-tree", "-u", "--reset", source.tree)
-        worktree.run("clean", "-ffdxq", "--exclude=bazel-*", "--exclude=/tests/**/__pycache__")
+        worktree.run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in _KEPT))
+        for lock in (*folder.glob(_MODULE_LOCK), *folder.glob(f"*/{_MODULE_LOCK}")):
+            if not _is_json(lock) and str(lock.relative_to(folder)) not in self.tree(source).entries:
+                lock.unlink()
+
+
+def _working_files(checkout: Repository) -> tuple[set[bytes], dict[bytes, bytes]]:
+    """Return the paths that are on disk, and by path the index entries to take as they are."""
+    present, as_indexed = set(), {}
+    for line in checkout.run("ls-files", "-z", "-t", "-s", "-c", "-o", "--exclude-standard").split(b"\0")[:-1]:
+        path = line[2:] if line.startswith(b"?") else line.partition(b"\t")[2]
+        is_repository = path.endswith(b"/") or line[1:].startswith(f" {SUBMODULE} ".encode())
+        if is_repository and (nested := checkout.path / os.fsdecode(path)).joinpath(".git").exists():
+            # Git would record only its commit, so its files would be neither built nor keyed.
+            inner, _ = _working_files(Repository(nested, variables={"GIT_DIR": ".git", "GIT_WORK_TREE": "."}))
+            present |= {os.path.join(path, name) for name in inner}
+        elif line.startswith(b"S") and not os.path.lexists(checkout.path / os.fsdecode(path)):
+            as_indexed[path] = line[2:]
+        elif is_repository and not line.startswith(b"?"):
+            # A submodule that is not checked out.
+            as_indexed[path] = line[2:]
+        elif not is_repository:
+            present.add(path)
+    return present, as_indexed
+
+
+def _is_json(path: Path) -> bool:
+    """Return False for a lock file that a kill or a full disk cut short, since Bazel refuses to mend one."""
+    with suppress(ValueError, OSError, RecursionError):
+        json.loads(path.read_bytes())
+        return True
+    return False
 
 
 def _missing(repository: Repository, ids: list[str]) -> list[str]:
