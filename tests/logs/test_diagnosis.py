@@ -16,6 +16,7 @@ EXAMPLES = {
     "system-refused": "as: can't create a.o: Read-only file system",
     "bazel-cannot-start": "FATAL: Install base directory '/t/a.lock' could not be created.",
     "container-cannot-start": "docker: Error response from daemon: no such volume.",
+    "program-library-missing": "as: error while loading shared libraries: libz.so.1: cannot open shared object file",
     "action-killed": "ERROR: /w/BUILD:1:8: Compiling a.cc failed: (Terminated): gcc failed",
     "build-tool-missing": "ERROR: /w/BUILD:1:8: Executing genrule //:a failed: (Exit 127): bash failed",
     "network-failed": "ERROR: Error computing the main repository mapping: Error accessing registry http://r/",
@@ -120,6 +121,15 @@ def test_a_cause_outranks_its_consequences_and_a_harmless_line(tmp_path):
     kinds = ["bazel-version-mismatch", "first-error", "process-aborted", "compile-error", "disk-full"]
     found = [finding.id for finding in findings(tmp_path, [EXAMPLES[kind] for kind in kinds])]
     assert found == ["disk-full", "compile-error", "process-aborted", "bazel-version-mismatch"]
+
+
+def test_rocm_is_not_blamed_for_a_bazel_that_lacks_a_library(tmp_path):
+    lines = [
+        "daemonize: error while loading shared libraries: libprotobuf.so.9: cannot open shared object file: No such",
+        "FATAL: daemonize didn't exit cleanly: (error: 2): No such file or directory",
+    ]
+    found = findings(tmp_path, lines)
+    assert (found[0].id, "ROCm" in str(found)) == ("bazel-cannot-start", False)
 
 
 def test_a_compilers_message_points_to_a_place():

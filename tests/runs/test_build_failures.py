@@ -5,10 +5,8 @@ import pytest
 from tests.support.repos import Repo, jax_files
 from workbench.errors import FailureKind
 from workbench.host import resources
-from workbench.logs.bazel import BazelReader
-from workbench.logs.diagnosis import diagnose
 from workbench.process import Step
-from workbench.runs.build_failure import build_failure
+from workbench.runs.build_failure import build_failure, kind_of_build_failure
 from workbench.runs.plan import Build
 
 FAILED = "ERROR: /w/BUILD:1:8: Compiling a.cc failed: (Exit 1): gcc failed\n"
@@ -53,10 +51,8 @@ THE_MACHINES = {
 def kind_of(folder, output, code):
     (folder / ".bazelrc").write_text("build --own=1 --config=own  # --config=other\n")
     (folder / "log").write_text(output + "\n")
-    reader = BazelReader()
-    reader.read_log(output.splitlines())
     build = Build("jax", ["pjrt"], {}, Step("build", str(folder), []), [])
-    return build_failure(build, code, reader.exit_code, diagnose(folder / "log")).kind
+    return build_failure(build, code, folder / "log", 0).kind
 
 
 @pytest.mark.parametrize("what", THE_CODES)
@@ -67,6 +63,12 @@ def test_the_commit_is_blamed_for(tmp_path, what):
 @pytest.mark.parametrize("what", THE_MACHINES)
 def test_the_commit_is_not_blamed_for(tmp_path, what):
     assert kind_of(tmp_path, *THE_MACHINES[what]) is FailureKind.INFRASTRUCTURE
+
+
+def test_an_earlier_build_is_judged_by_its_own_part_of_the_log(tmp_path):
+    outage = "RuntimeError: Command failed with return code 32\n"
+    (log := tmp_path / "log").write_text(outage + COMPILE_ERROR)
+    assert [kind_of_build_failure(log, start, 1) for start in (0, len(outage))] == ["infrastructure", "build"]
 
 
 def test_a_full_disk_needs_no_words(tmp_path, monkeypatch):

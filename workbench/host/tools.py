@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from workbench.errors import BadInput, NotReady
+from workbench.host import fetch_tool
 from workbench.host.rocm import Rocm, file_stamp
 from workbench.process import Console, Step, output_of
 from workbench.settings import Home
@@ -20,6 +22,7 @@ from workbench.storage import digest, write_atomically
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 UPSTREAM_CLANG = "/usr/lib/llvm-18/bin/clang"
 FETCH_SCRIPT = Path(__file__).with_name("fetch_tool.py")
+_ASK_AGAIN_SECONDS = 24 * 3600
 
 
 class Download(msgspec.Struct, frozen=True):
@@ -29,8 +32,19 @@ class Download(msgspec.Struct, frozen=True):
     specs: tuple[str, ...]
 
     @property
+    def ready_mark(self) -> Path:
+        return Path(self.folder, fetch_tool.READY)
+
+    @property
     def is_here(self) -> bool:
-        return Path(self.folder, "ready").exists()
+        return fetch_tool.is_ready(Path(self.folder), self.specs)
+
+    @property
+    def is_not_offered(self) -> bool:
+        """Whether conda-forge has lately been found to lack it."""
+        with suppress(OSError):
+            return time.time() - fetch_tool.not_offered_mark(Path(self.folder)).stat().st_mtime < _ASK_AGAIN_SECONDS
+        return False
 
     def step(self, home: Home) -> Step:
         with_rattler = ["run", "--quiet", "--no-project", "--python", base_python(), "--with", "py-rattler>=0.15"]
@@ -70,10 +84,12 @@ class Bazel:
     path: str
     version: str
     download: Download | None = None
+    # There is nothing at `path`, so build.py goes on to download Bazel's own release.
+    is_left_to_build_py: bool = False
 
 
 def find_bazel(home: Home, wanted: str, named: str = "", *, from_path: bool = True) -> Bazel:
-    """The user's Bazel if it fits the commit, or else one from conda-forge, which has each minor release."""
+    """The user's Bazel if it fits the commit, or else one from conda-forge, or else build.py's own."""
     if named:
         path = shutil.which(named) or named
         if not (version := _bazel_version(home, path, wanted)):
@@ -87,6 +103,8 @@ def find_bazel(home: Home, wanted: str, named: str = "", *, from_path: bool = Tr
         version = _bazel_version(home, found, wanted)
         if bazel_fits(version, wanted):
             return Bazel(found, version)
+    if ours.is_not_offered:
+        return Bazel(f"{ours.folder}/bazel", minor, is_left_to_build_py=True)
     return Bazel(f"{ours.folder}/bazel", minor, ours)
 
 
@@ -157,4 +175,5 @@ def fetch_tools(home: Home, downloads: list[Download], console: Console) -> None
     for download in (download for download in downloads if not download.is_here):
         console.say(f"Fetching {' '.join(download.specs)} from conda-forge")
         if console.run(download.step(home)) != 0:
-            raise NotReady(f"{download.specs[0]} could not be fetched.", "Check your network, or install it yourself.")
+            fix = "The lines above say why. Check your network, or install it yourself."
+            raise NotReady(f"{download.specs[0]} could not be fetched, or does not run here.", fix)

@@ -1,7 +1,10 @@
 """What Bazel's output says about a build: how far it is, what it reused, and where the time went."""
 
+import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -14,6 +17,17 @@ _SLOWEST_KEPT = 5
 _EXIT_CODE = re.compile(
     r"[\w.]+Error: Command .*(?:return code|exit status|died with <Signals\.\w+:) (-?\d{1,3})>?\.?\s*"
 )
+_TRACEBACK_BYTES = 32_000
+
+
+def exit_code_behind_script(log: Path, start: int) -> int | None:
+    """Return Bazel's exit code as build.py reported it after byte `start`, negative for a signal."""
+    with suppress(OSError), log.open("rb") as file:
+        file.seek(max(start, file.seek(0, os.SEEK_END) - _TRACEBACK_BYTES))
+        for line in reversed(plain(file.read().decode(errors="replace")).splitlines()):
+            if found := _EXIT_CODE.fullmatch(line):
+                return -int(found[1]) if "died with" in line else int(found[1])
+    return None
 
 
 class BuildStats(msgspec.Struct):
@@ -37,7 +51,6 @@ class BazelReader:
         self.stats = BuildStats()
         self.progress: tuple[int, int] | None = None
         self.reported_wheels: set[str] = set()
-        self.exit_code: int | None = None
 
     def read_status(self, lines: Iterable[str]) -> None:
         slowest = self.stats.slowest_actions
@@ -56,8 +69,6 @@ class BazelReader:
                 self.stats.remote_cache_problem = self.stats.remote_cache_problem or found[1][:200] or "it failed"
             elif ".whl" in line and (found := re.fullmatch(r"\s+\S*bazel-\S+/(\S+\.whl)\s*", plain(line))):
                 self.reported_wheels.add(found[1])
-            elif "Command " in line and (found := _EXIT_CODE.fullmatch(plain(line))):
-                self.exit_code = -int(found[1]) if "died with" in line else int(found[1])
 
     def _read_summary(self, line: str) -> None:
         stats = self.stats

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from workbench.errors import FailureKind, WorkbenchError
 from workbench.host import resources
-from workbench.logs.diagnosis import Blame, Finding, blame_of
+from workbench.logs.bazel import exit_code_behind_script
+from workbench.logs.diagnosis import Blame, Finding, blame_of, diagnose
 from workbench.process import describe_exit, from_shell
 from workbench.runs.plan import Build
 
@@ -31,36 +32,41 @@ _FULL_DISK_BYTES = 16 << 20
 _REFUSED_OPTION = re.compile(r"option: '?(--[^\s'=]+)|Config value '([^']+)'")
 
 
-def build_failure(build: Build, code: int, bazel_code: int | None, findings: list[Finding]) -> WorkbenchError:
-    """Return the error for a build command that ended with `code`. `findings` come from its own output."""
+def build_failure(build: Build, code: int, log: Path, start: int) -> WorkbenchError:
+    """Return the error for a build command that has just ended with `code`. Its output is from byte `start` on."""
     message = f"The build of {', '.join(build.kinds)} ended with {describe_exit(code)}."
-    if reason := _machine_fault(build, bazel_code or code, findings):
+    workspace = Path(build.step.cwd)
+    reason = _machine_fault(log, start, code, workspace)
+    if not reason and resources.free_space(workspace) < _FULL_DISK_BYTES:
+        reason = "The disk is full."
+    if reason:
         fix = "The commit is not at fault. Mend that, and run it again."
         return WorkbenchError(f"{message} {reason}", fix, kind=FailureKind.INFRASTRUCTURE)
     return WorkbenchError(message, kind=FailureKind.BUILD)
 
 
-def _machine_fault(build: Build, code: int, findings: list[Finding]) -> str:
+def kind_of_build_failure(log: Path, start: int, code: int) -> FailureKind:
+    """Return whose fault an earlier build's failure was, from its log alone."""
+    return FailureKind.INFRASTRUCTURE if _machine_fault(log, start, code, None) else FailureKind.BUILD
+
+
+def _machine_fault(log: Path, start: int, code: int, workspace: Path | None) -> str:
     """Return what went wrong outside the commit, or nothing."""
-    for finding in findings:
+    for finding in diagnose(log, start):
         blame = blame_of(finding)
-        if blame is Blame.MACHINE or (blame is Blame.OPTION and not _is_the_commits_option(build, finding)):
+        if blame is Blame.MACHINE or (blame is Blame.OPTION and not _is_the_commits_option(finding, workspace)):
             return finding.cause
+    code = exit_code_behind_script(log, start) or code
     if from_shell(code) < 0:
         return "It was killed."
-    if code in _MACHINE_EXITS:
-        return _MACHINE_EXITS[code]
-    if resources.free_space(Path(build.step.cwd)) < _FULL_DISK_BYTES:
-        return "The disk is full."
-    return ""
+    return _MACHINE_EXITS.get(code, "")
 
 
-def _is_the_commits_option(build: Build, finding: Finding) -> bool:
+def _is_the_commits_option(finding: Finding, root: Path | None) -> bool:
     """Return whether the option that Bazel refused is in the commit's own rc files or build.py."""
-    if (refused := _REFUSED_OPTION.search(finding.text)) is None:
+    if root is None or (refused := _REFUSED_OPTION.search(finding.text)) is None:
         return False
     option = re.compile(re.escape(refused[1] or f"--config={refused[2]}") + r"(?![\w-])")
-    root = Path(build.step.cwd)
     for path in (root / ".bazelrc", root / "build/build.py", *root.glob("build/**/*.bazelrc")):
         with suppress(OSError):
             if option.search(re.sub(r"#.*", "", path.read_text(errors="replace"))):

@@ -52,7 +52,6 @@ def _run_build(session: Session, one: Build, store: Store) -> None:
     Path(one.outputs[0]).mkdir()
     before = wheels_in(one)
     console.bazel.reported_wheels.clear()
-    console.bazel.exit_code = None
     log_start = console.written
     if one.output_base:
         slot.begin(one)
@@ -69,10 +68,18 @@ def _run_build(session: Session, one: Build, store: Store) -> None:
         if warning not in session.record.warnings:
             session.record.warnings.append(warning)
     if code != 0:
-        raise build_failure(one, code or 0, console.bazel.exit_code, diagnose(session.folder.log, log_start))
+        _distrust_bazel_that_did_not_start(session, log_start)
+        raise build_failure(one, code or 0, session.folder.log, log_start)
     wanted = [planned for planned in session.plan.wheels if planned.kind in one.kinds]
     files = [
         find_built(one, planned, session.plan.env.base.abi, before, console.bazel.reported_wheels) for planned in wanted
     ]
     for planned, file in zip(wanted, files, strict=True):
         store.add(planned.key, planned.kind, file, one.made_from, run=session.record.id)
+
+
+def _distrust_bazel_that_did_not_start(session: Session, log_start: int) -> None:
+    """Have the next run try a fetched Bazel again, and mend it."""
+    if any(finding.id == "bazel-cannot-start" for finding in diagnose(session.folder.log, log_start)):
+        for download in session.plan.downloads:
+            download.ready_mark.unlink(missing_ok=True)
