@@ -14,8 +14,9 @@ from workbench.envs.environment import Environment
 from workbench.errors import BadInput, NotReady, WorkbenchError
 from workbench.host.containers import remove_containers
 from workbench.recipe.model import with_secrets
+from workbench.runs.baselines import baseline_runs
 from workbench.runs.checks.check import OVERRULABLE, Check
-from workbench.runs.folder import RunFolder, list_runs
+from workbench.runs.folder import RunFolder
 from workbench.runs.plan import Plan, stages_until, stored_plan
 from workbench.runs.planning.planner import make_plan
 from workbench.runs.record import Record, Stage
@@ -57,7 +58,7 @@ def start_run(home: Home, plan: Plan, study: str = "") -> RunFolder:
             assert lock is not None
             folder.log.touch()
             save(folder.plan_file, plan)
-            folder.write(msgspec.structs.replace(_first_record(home, folder, plan), study=study))
+            folder.write(_first_record(home, folder, plan, study))
             if plan.recipe.uses_slurm:
                 # The nodes may not see the user's clones.
                 keep_sources(Vault(home), plan, folder.id)
@@ -78,7 +79,7 @@ def keep_sources(vault: Vault, plan: Plan, run: int) -> None:
         vault.keep(source, f"refs/runs/{run}/{name}")
 
 
-def _first_record(home: Home, folder: RunFolder, plan: Plan) -> Record:
+def _first_record(home: Home, folder: RunFolder, plan: Plan, study: str) -> Record:
     recipe, job = plan.recipe, plan.tests
     selection = digest(job.selection, recipe.keyword, recipe.backend, recipe.plugin_package) if job else ""
     if plan.command:
@@ -86,7 +87,7 @@ def _first_record(home: Home, folder: RunFolder, plan: Plan) -> Record:
     built = [kind for build in plan.builds for kind in build.kinds]
     kinds = {"build": digest(Path(plan.slot).name, built, plan.is_full_build), "test": selection}
     stages = [Stage(name, kind=kinds.get(name, plan.env.name)) for name in stages_until(plan.until)]
-    earlier = [stage for record in islice(list_runs(home), RECENT_RUNS) for stage in record.stages]
+    earlier = [stage for record in islice(baseline_runs(home, study), RECENT_RUNS) for stage in record.stages]
     for stage in stages:
         ran_whole = ("passed", "failed") if stage.name == "test" else ("passed",)
         times = [
@@ -100,7 +101,7 @@ def _first_record(home: Home, folder: RunFolder, plan: Plan) -> Record:
         warnings=plan.warnings,
         targets=plan.targets, rocm=plan.rocm.version if plan.rocm else "", selection=selection,
         created=time.time(), host=socket.gethostname(), folder=str(folder.path),
-        executed=not recipe.is_offline,
+        study=study, executed=not recipe.is_offline,
     )  # fmt: skip
 
 
@@ -112,16 +113,28 @@ def plan_rerun(home: Home, folder: RunFolder, *, only_failed: bool) -> Plan:
     if version := earlier.prebuilt_version:
         recipe = msgspec.structs.replace(recipe, prebuilt_version=version)
     if only_failed:
-        unfinished = read_results(folder.results).with_outcome(*FAILURES, "not_run")
-        if not unfinished:
+        tests = _unfinished_tests(folder, earlier)
+        if not tests:
             raise BadInput(f"Run {folder.id} has no failed tests.", "Leave --failed out to repeat all of it.")
-        tests = [result.pytest_id for result in unfinished]
         # A suite's variables, such as the number of generated cases, decide which ids exist.
         variables = (
             [f"{name}={value}" for name, value in earlier.tests.selection.variables.items()] if earlier.tests else []
         )
         recipe = msgspec.structs.replace(recipe, test=tests, suite=[], set_env=[*variables, *recipe.set_env])
     return make_plan(home, recipe, earlier.until, resolved=earlier.resolved)
+
+
+def _unfinished_tests(folder: RunFolder, plan: Plan) -> list[str]:
+    """Return the tests that failed or did not run, and what was asked of the files that were never reached."""
+    results = read_results(folder.results)
+    tests = [result.pytest_id for result in results.with_outcome(*FAILURES, "not_run")]
+    if plan.tests and folder.record().tests:
+        # The results of version 0.1.0 leave out a file that was never reached.
+        reached = {evidence.file for evidence in results.evidence} | results.by_file().keys()
+        for file, names in plan.tests.selection.names_by_file().items():
+            if file not in reached:
+                tests += names
+    return tests
 
 
 def request_cancel(folder: RunFolder) -> None:

@@ -6,7 +6,8 @@ from itertools import islice
 import msgspec
 
 from workbench.logs.diagnosis import Finding
-from workbench.runs.folder import RunFolder, list_runs
+from workbench.runs.baselines import baseline_runs
+from workbench.runs.folder import RunFolder
 from workbench.runs.launch import RECENT_RUNS
 from workbench.runs.record import Progress
 from workbench.runs.session import Session
@@ -40,7 +41,7 @@ def run_tests(session: Session) -> None:
             running.result()
     finally:
         record.tests = counts = runner.counts()
-        write_atomically(session.folder.junit, junit_xml(runner.results))
+        write_atomically(session.folder.junit, junit_xml(runner.results, executed=record.executed))
     session.console.check_cancelled()
     for message in runner.results.mostly_skipped():
         session.console.say(f"warning: {message}")
@@ -58,7 +59,7 @@ def _earlier_results(session: Session) -> tuple[dict[str, float], list[str]]:
     failed: list[str] = []
     alike = (
         record
-        for record in islice(list_runs(session.home), RECENT_RUNS)
+        for record in islice(baseline_runs(session.home, session.record.study), RECENT_RUNS)
         if record.tests
         and (record.tests.backend, record.recipe.plugin_package) == (recipe.backend, recipe.plugin_package)
     )

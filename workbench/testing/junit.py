@@ -14,22 +14,29 @@ _ELEMENTS = {
 }  # fmt: skip
 
 
-def junit_xml(results: Results) -> bytes:
-    return as_document(suites_of(results))
+_COMPILED_ONLY = "compiled only, nothing ran on a GPU"
 
 
-def suites_of(results: Results, prefix: str = "") -> list[ElementTree.Element]:
+def junit_xml(results: Results, *, executed: bool = True) -> bytes:
+    """Return one run's results as a document. `executed` is the record's: False for an offline run."""
+    return as_document(suites_of(results, executed=executed), name="" if executed else _COMPILED_ONLY)
+
+
+def suites_of(results: Results, prefix: str = "", *, executed: bool = True) -> list[ElementTree.Element]:
+    """Return a suite for each file. Few viewers show properties, so an offline run's names say what it was."""
+    note = "" if executed else f" ({_COMPILED_ONLY})"
     suites = []
     for file, tests in results.by_file().items():
-        suites.append(suite := ElementTree.Element("testsuite", {"name": _xml_safe(prefix + file), **_totals(tests)}))
+        suite = ElementTree.Element("testsuite", {"name": _xml_safe(prefix + file + note), **_totals(tests)})
+        suites.append(suite)
         for result in tests:
-            path, bracket, parameters = result.id.partition("[")
-            *owners, name = path.split("::")
-            owner = ".".join([file.removesuffix(".py").replace("/", "."), *owners[1:]])
-            names = {"classname": _xml_safe(prefix + owner), "name": _xml_safe(name + bracket + parameters)}
+            owner, name = _owner_and_name(result)
+            names = {"classname": _xml_safe(prefix + owner), "name": _xml_safe(name + note)}
             case = ElementTree.SubElement(suite, "testcase", names, time=f"{result.seconds:.3f}")
             properties = ElementTree.SubElement(case, "properties")
             ElementTree.SubElement(properties, "property", name="outcome", value=result.outcome)
+            if not executed:
+                ElementTree.SubElement(properties, "property", name="executed", value="false")
             if element := _ELEMENTS.get(result.outcome):
                 message = _xml_safe(headline(result) or "The run stopped before this test")
                 ElementTree.SubElement(case, element, type=result.outcome, message=message).text = _xml_safe(
@@ -38,12 +45,22 @@ def suites_of(results: Results, prefix: str = "") -> list[ElementTree.Element]:
     return suites
 
 
-def as_document(suites: list[ElementTree.Element]) -> bytes:
+def _owner_and_name(result: Result) -> tuple[str, str]:
+    """Return a test's module and classes, joined by dots, and its own name. A whole file's name is its path."""
+    path, bracket, parameters = result.id.removeprefix(result.file).removeprefix("::").partition("[")
+    *classes, name = path.split("::")
+    module = result.file.removesuffix(".py").replace("/", ".")
+    return ".".join([module, *classes]), name + bracket + parameters or result.file
+
+
+def as_document(suites: list[ElementTree.Element], name: str = "") -> bytes:
     totals = {
-        name: str(sum(int(suite.attrib[name]) for suite in suites))
-        for name in ("tests", "failures", "errors", "skipped")
+        total: str(sum(int(suite.attrib[total]) for suite in suites))
+        for total in ("tests", "failures", "errors", "skipped")
     }
     root = ElementTree.Element("testsuites", totals, time=f"{sum(float(suite.attrib['time']) for suite in suites):.3f}")
+    if name:
+        root.set("name", name)
     root.extend(suites)
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)

@@ -41,7 +41,8 @@ class PytestProcess:
         self._should_stop = should_stop
         self._memory_alarm = memory_alarm
         self._received = b""
-        self._has_spoken = False
+        # Before its first word and after its last, its handler for our signal may not be in place.
+        self._is_testing = False
         self._step = step
         self._folder: Path | None = None
         # Native code writes to `_output` directly, so what it says just before a crash is kept.
@@ -102,15 +103,14 @@ class PytestProcess:
         self._channel.close()
         self._output.close()
 
-    def send(self, name: str | None) -> None:
-        """First the file to collect, and then each test to run."""
+    def send(self, wanted: list[str] | str | None) -> None:
+        """Send first the arguments that collect a file, then each test to run, and None when there is no more."""
         with suppress(OSError):
-            self._channel.sendall(json.dumps(name).encode() + b"\n")
+            self._channel.sendall(json.dumps(wanted).encode() + b"\n")
 
     def receive(self, timeout: float) -> dict[str, Any]:
         deadline = time.monotonic() + timeout
-        # Until it has spoken, its handler for our signal may not be in place.
-        alarm_is_armed = self._has_spoken
+        alarm_is_armed = self._is_testing
         is_open = True
         while b"\n" not in self._received:
             if self._should_stop():
@@ -135,8 +135,8 @@ class PytestProcess:
                 alarm_is_armed = False
                 self._signal(signal.SIGUSR1)
         line, _, self._received = self._received.partition(b"\n")
-        self._has_spoken = True
         event: dict[str, Any] = json.loads(line)
+        self._is_testing = event["event"] != "finished"
         return event
 
     def _ask_for_stacks(self) -> None:

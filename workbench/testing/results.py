@@ -15,12 +15,12 @@ from workbench.text import one_line
 FAILURES = ("failed", "crashed", "timed_out", "error")
 # Added to a file's path, it names a failure of that file's process after its tests.
 AT_EXIT = "::(exit)"
-# The message of a name that was asked for and matches no test.
-NO_SUCH_TEST = "No such test was collected"
 
 
 def file_of(test: str) -> str:
-    return test.partition("::")[0]
+    """Return the file in a test's id. A Python file's own name may hold `::`."""
+    path, separator, _ = f"{test}::".partition(".py::")
+    return f"{path}.py" if separator else test.partition("::")[0]
 
 
 class Counts(msgspec.Struct):
@@ -51,6 +51,10 @@ class Result(msgspec.Struct, tag="result"):
     attempts: int = 1
     # For a test that did not pass: the shell command that repeats it without the workbench.
     command: str = ""
+    # The signal that its process died of, such as SIGSEGV.
+    signal: str = ""
+    # It was asked for by a name that matches no test.
+    missing: bool = False
 
     @property
     def file(self) -> str:
@@ -62,9 +66,19 @@ class Result(msgspec.Struct, tag="result"):
         return self.id.removesuffix(AT_EXIT)
 
 
+class Asked(msgspec.Struct, tag="asked"):
+    """By file, the names that were asked for. Each counts as one test that has not run, until its file is collected."""
+
+    files: dict[str, list[str]]
+    format: int = FORMAT
+
+
 class Collected(msgspec.Struct, tag="collected"):
+    """The tests that take the place of what was asked of `file`."""
+
     tests: list[str]
     format: int = FORMAT
+    file: str = ""
 
 
 class Evidence(msgspec.Struct, tag="evidence"):
@@ -80,18 +94,19 @@ class Evidence(msgspec.Struct, tag="evidence"):
     file: str = ""
 
 
-Event = Result | Collected | Evidence
+Event = Result | Asked | Collected | Evidence
 _decoder = msgspec.json.Decoder(Event)
 
 
 class Results:
-    """Every test that was collected, with exactly one outcome: `not_run` until another arrives."""
+    """Every test that was asked for, with exactly one outcome: `not_run` until another arrives."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.tests: dict[str, Result] = {}
         self.evidence: list[Evidence] = []
         self._outcomes: Counter[str] = Counter()
+        self._uncollected: dict[str, list[str]] = {}
         self._position = 0
 
     def append(self, event: Event) -> None:
@@ -115,7 +130,15 @@ class Results:
     def _take(self, event: Event) -> None:
         if isinstance(event, Evidence):
             self.evidence.append(event)
+        elif isinstance(event, Asked):
+            self._uncollected |= event.files
+            for names in event.files.values():
+                for name in names:
+                    self._take(Result(name, "not_run", attempts=0))
         elif isinstance(event, Collected):
+            for name in self._uncollected.pop(event.file, []):
+                if asked := self.tests.pop(name, None):
+                    self._outcomes[asked.outcome] -= 1
             for test in event.tests:
                 if test not in self.tests:
                     self._take(Result(test, "not_run", attempts=0))

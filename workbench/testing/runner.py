@@ -1,4 +1,4 @@
-"""Running tests so that nothing is lost: every collected test ends with exactly one outcome."""
+"""Running tests so that nothing is lost: every file and test that was asked for ends with exactly one outcome."""
 
 import os
 import signal
@@ -7,7 +7,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -21,7 +22,7 @@ from workbench.testing.pytest_process import Ended, PytestProcess, Stopped
 from workbench.testing.results import (
     AT_EXIT,
     FAILURES,
-    NO_SUCH_TEST,
+    Asked,
     Collected,
     Counts,
     Evidence,
@@ -30,7 +31,7 @@ from workbench.testing.results import (
     headline,
 )
 from workbench.testing.schedule import Batch, Schedule, longest_first
-from workbench.testing.selection import Selection, pick
+from workbench.testing.selection import Selection, pick, pytest_arguments
 from workbench.text import colours_only
 
 _SHORTEST_STARTUP_LIMIT = 600
@@ -57,6 +58,23 @@ class Job(msgspec.Struct, frozen=True):
     shows_all_output: bool = False
 
 
+@dataclass
+class _Turn:
+    """How far one process has come with its batch."""
+
+    process: PytestProcess
+    batch: Batch
+    lane: Lane
+    # The tests that it was sent and has not answered for. It asks for the next before it starts one.
+    given: deque[str] = field(default_factory=deque)
+    is_running: bool = False
+    has_finished: bool = False
+    any_failed: bool = False
+    # When the current test began, and where its output starts.
+    began: float = field(default_factory=time.monotonic)
+    written: int = 0
+
+
 class Runner:
     def __init__(
         self,
@@ -72,7 +90,6 @@ class Runner:
         # What each lane is running, and why the run can't pass whatever the counts say.
         self.activity: dict[str, str] = {}
         self.problem: str | None = None
-        self.tests_collected = 0
         self.memory_alarm = resources.memory() // (2 * len(job.lanes))
         self._say = say
         self._is_cancelled = is_cancelled
@@ -94,7 +111,9 @@ class Runner:
 
     def run(self) -> None:
         job = self.job
-        sizes = {file: os.path.getsize(os.path.join(job.step.cwd, file)) for file in job.selection.files}
+        with self._changed:
+            self.results.append(Asked(job.selection.names_by_file()))
+        sizes = {file: _size(os.path.join(job.step.cwd, file)) for file in job.selection.files}
         files = longest_first(sizes, self._earlier, self._urgent)
         self._deferred = [Batch(file) for file in files if file in job.multi_gpu_files]
         try:
@@ -127,9 +146,9 @@ class Runner:
                 self.activity[lane.name] = f"collecting {batch.file}"
                 process = self._warm.pop(lane.name) if lane.name in self._warm else self._start(lane)
                 with closing(process):
-                    process.send(batch.file)
+                    process.send(pytest_arguments(batch.file))
                     if self._collect(process, batch, lane):
-                        self._run_tests(process, batch, lane)
+                        self._run_tests(_Turn(process, batch, lane))
                 with self._changed:
                     del self.activity[lane.name]
                     self._schedule.finish(batch)
@@ -157,7 +176,8 @@ class Runner:
         except Ended as ended:
             output = process.output()
             last_words = output.strip().rpartition("\n")[2] if (ended.code or 0) > 0 else ""
-            self._fail_batch(batch, lane, f"pytest {_ending(ended)} before it ran a test. {last_words}", output)
+            message = f"pytest {_ending(ended)} before it ran a test. {last_words}".strip()
+            self._fail_batch(batch, lane, _error(message, ended), output)
             return False
         evidence = msgspec.convert(event["evidence"] | {"file": batch.file, "type": "evidence"}, Evidence)
         with self._changed:
@@ -174,93 +194,122 @@ class Runner:
             known = set(event["tests"])
             for test in [test for test in batch.tests if test not in known]:
                 batch.tests.remove(test)
-                self._give_up_on(test, lane, "A fresh process did not collect this test again", process.output())
+                error = _error("A fresh process did not collect this test again")
+                self._give_up_on(test, lane, error, process.output())
         return True
 
     def _admit(self, batch: Batch, lane: Lane, event: dict[str, Any]) -> None:
         """Take in the tests of a file that was collected for the first time."""
-        chosen, unmatched = pick(event["tests"], self.job.selection.files[batch.file])
-        self.results.append(Collected(chosen))
-        self.tests_collected += len(chosen)
-        for problem in event["problems"]:
-            self._record(self._result(problem["id"] or batch.file, lane, problem, ""))
-        if not event["problems"] and "-k" not in self.job.step.argv:
-            for name in unmatched:
-                self._give_up_on(name, lane, NO_SUCH_TEST, "")
-        last = set(event["multi_gpu"]) if self.job.multi_gpu_lane not in (None, lane) else set()
+        file, selected = batch.file, set(event["tests"])
+        # A name that -k or -m leaves out is not mistyped, so names are looked up among all of the file's tests.
+        named, unmatched = pick([*event["tests"], *event["deselected"]], self.job.selection.files[file])
+        chosen = [test for test in dict.fromkeys(named) if test in selected]
+        self.results.append(Collected(chosen, file=file))
+        problems = _by_owner(event["problems"], file)
+        for owner, problem in problems.items():
+            self._record(self._result(owner, lane, problem, ""))
+        for name in unmatched:
+            if not any(f"{name}::".startswith(f"{owner}::") for owner in problems):
+                fields = {"outcome": "error", "message": "No such test was collected", "missing": True}
+                self._record(self._result(name, lane, fields, ""))
+        if named and not chosen:
+            self._say(f"{file}: -k or another pytest option leaves out every test that was asked for.")
+        elif not (named or unmatched or problems):
+            self._record(Result(file, "skipped", message="pytest found no test in this file"))
+        self._queue(batch, lane, chosen, event["multi_gpu"])
+
+    def _queue(self, batch: Batch, lane: Lane, chosen: list[str], multi_gpu: list[str]) -> None:
+        """Give the batch its tests, urgent ones first, and keep those that need every GPU for the end."""
+        last = set(multi_gpu) if self.job.multi_gpu_lane not in (None, lane) else set()
         if deferred := [test for test in chosen if test in last]:
             self._deferred.append(Batch(batch.file, deque(deferred)))
         batch.tests = deque(
             sorted((test for test in chosen if test not in last), key=lambda test: test not in self._urgent)
         )
 
-    def _fail_batch(self, batch: Batch, lane: Lane, message: str, output: str) -> None:
+    def _fail_batch(self, batch: Batch, lane: Lane, error: dict[str, Any], output: str) -> None:
         with self._changed:
             if batch.helps:
                 # Its owner still has the tests, and needs no more helpers like this one.
                 batch.helps.startup_seconds = 0.0
+            if batch.tests is None:
+                self.results.append(Collected([], file=batch.file))
             for test in [batch.file] if batch.tests is None else batch.tests:
-                self._give_up_on(test, lane, message.strip(), output)
+                self._give_up_on(test, lane, error, output)
             batch.tests = deque()
 
-    def _give_up_on(self, test: str, lane: Lane, message: str, output: str) -> None:
+    def _give_up_on(self, test: str, lane: Lane, error: dict[str, Any], output: str) -> None:
         failure = self._first_failures.get(test)
-        self._record(failure or self._result(test, lane, {"outcome": "error", "message": message}, output))
+        self._record(failure or self._result(test, lane, error, output))
 
-    def _run_tests(self, process: PytestProcess, batch: Batch, lane: Lane) -> None:
-        assert batch.tests is not None
-        given: deque[str] = deque()
-        is_running = has_finished = any_failed = False
-        began, written = time.monotonic(), 0
+    def _run_tests(self, turn: _Turn) -> None:
+        assert turn.batch.tests is not None
         try:
-            while True:
-                event = process.receive(_EXIT_LIMIT if has_finished else self.job.timeout)
+            # A failure may have poisoned this process, and the next retry is owed a fresh one.
+            while not (turn.any_failed and turn.batch.is_retry):
+                event = turn.process.receive(_EXIT_LIMIT if turn.has_finished else self.job.timeout)
                 with self._changed:
-                    if event["event"] == "next":
-                        test = batch.tests.popleft() if batch.tests else None
-                        given += filter(None, [test])
-                        process.send(test)
-                    elif event["event"] == "start":
-                        is_running, began, written = True, time.monotonic(), event["written"]
-                        self.activity[lane.name] = given[0]
-                    elif event["event"] == "result":
-                        failed = event["outcome"] in FAILURES
-                        output = process.output(written, event["written"]) if failed else ""
-                        if self.job.shows_all_output and not failed and event["written"] > written:
-                            self._say(process.output(written, event["written"]).rstrip())
-                        is_running, any_failed, written = False, any_failed or failed, event["written"]
-                        batch.seconds.append(event["seconds"])
-                        self._settle(batch, self._result(given.popleft(), lane, event, output))
-                        if failed and batch.is_retry:
-                            # It may have poisoned this process, and the next retry is owed a fresh one.
-                            return
-                    elif event["stop"]:
-                        self.problem = "pytest was told to stop early"
-                    else:
-                        has_finished = True
+                    self._take_event(turn, event)
         except Ended as ended:
-            output = process.output(written)
             with self._changed:
-                if is_running or (given and not batch.seconds):
-                    outcome = "timed_out" if ended.code is None else "crashed"
-                    fields = {"outcome": outcome, "message": f"The process {_ending(ended)}"}
-                    fields_and_time = fields | {"seconds": time.monotonic() - began}
-                    self._settle(batch, self._result(given.popleft(), lane, fields_and_time, output))
-                elif not has_finished and not batch.seconds:
-                    self._fail_batch(batch, lane, f"pytest {_ending(ended)} before it ran a test", output)
-                elif batch.seconds and ended.code != int(any_failed):
-                    message = f"After its tests, the process {_ending(ended)}"
-                    self._give_up_on(batch.file + AT_EXIT, lane, message, output)
+                self._take_ending(turn, ended)
         finally:
             with self._changed:
-                batch.tests.extendleft(reversed(given))
+                turn.batch.tests.extendleft(reversed(turn.given))
+
+    def _take_event(self, turn: _Turn, event: dict[str, Any]) -> None:
+        if event["event"] == "next":
+            test = turn.batch.tests.popleft() if turn.batch.tests else None
+            if test:
+                turn.given.append(test)
+            turn.process.send(test)
+        elif event["event"] == "start":
+            turn.is_running = True
+            turn.began = time.monotonic()
+            turn.written = event["written"]
+            self.activity[turn.lane.name] = turn.given[0]
+        elif event["event"] == "result":
+            self._take_result(turn, event)
+        elif event["stop"]:
+            self.problem = "pytest was told to stop early"
+        else:
+            turn.has_finished = True
+
+    def _take_result(self, turn: _Turn, event: dict[str, Any]) -> None:
+        output = ""
+        if event["outcome"] in FAILURES:
+            turn.any_failed = True
+            output = turn.process.output(turn.written, event["written"])
+        elif self.job.shows_all_output and event["written"] > turn.written:
+            self._say(turn.process.output(turn.written, event["written"]).rstrip())
+        turn.is_running = False
+        turn.written = event["written"]
+        turn.batch.seconds.append(event["seconds"])
+        self._settle(turn.batch, self._result(turn.given.popleft(), turn.lane, event, output))
+
+    def _take_ending(self, turn: _Turn, ended: Ended) -> None:
+        """Lay a process's death on the test that it was running, else on its batch, else on its exit."""
+        batch, lane = turn.batch, turn.lane
+        output = turn.process.output(turn.written)
+        if turn.is_running or (turn.given and not batch.seconds):
+            fields = _error(f"The process {_ending(ended)}", ended)
+            fields["outcome"] = "timed_out" if ended.code is None else "crashed"
+            fields["seconds"] = time.monotonic() - turn.began
+            self._settle(batch, self._result(turn.given.popleft(), lane, fields, output))
+        elif not turn.has_finished and not batch.seconds:
+            self._fail_batch(batch, lane, _error(f"pytest {_ending(ended)} before it ran a test", ended), output)
+        elif batch.seconds and ended.code != int(turn.any_failed):
+            error = _error(f"After its tests, the process {_ending(ended)}", ended)
+            self._give_up_on(batch.file + AT_EXIT, lane, error, output)
 
     def _result(self, test: str, lane: Lane, fields: Mapping[str, Any], output: str) -> Result:
         result = Result(test, fields["outcome"], round(fields.get("seconds", 0.0), 4), fields.get("message", "")[:2000])
+        result.signal = fields.get("signal", "")
+        result.missing = fields.get("missing", False)
         if result.outcome in FAILURES:
             printed = f"--- output ---\n{output}" if output.strip() else ""
             result.output = colours_only(f"{fields.get('details', '')[-200_000:]}\n{printed}".strip())
-            step = self._step(lane, [*self.job.plain_pytest, result.pytest_id])
+            step = self._step(lane, [*self.job.plain_pytest, *pytest_arguments(result.pytest_id)])
             result.command = without_secrets(step.shell_line())
         return result
 
@@ -290,6 +339,27 @@ class Runner:
         colour = 31 if result.outcome in FAILURES else 32 if result.outcome == "passed" else 33
         line = f"\x1b[{colour}m{result.outcome.upper()}\x1b[0m {result.id} ({result.seconds:.2f}s) {headline(result)}"
         self._say(f"{line}\n{result.output}\n" if result.outcome in FAILURES else line.rstrip())
+
+
+def _by_owner(problems: list[dict[str, Any]], file: str) -> dict[str, dict[str, Any]]:
+    """Return the worst collection problem of the file and of each class. One with a folder above is the file's."""
+    errors_last = sorted(problems, key=lambda problem: problem["outcome"] in FAILURES)
+    return {problem["id"] if problem["id"].startswith(f"{file}::") else file: problem for problem in errors_last}
+
+
+def _size(path: str) -> int:
+    """Return 0 for a file that is not there, such as a broken link, which pytest then reports."""
+    with suppress(OSError):
+        return os.path.getsize(path)
+    return 0
+
+
+def _error(message: str, ended: Ended | None = None) -> dict[str, Any]:
+    """Return the fields of an error's result, with the signal that ended its process, if one did."""
+    fields = {"outcome": "error", "message": message}
+    if ended and ended.code and ended.code < 0:
+        fields["signal"] = describe_exit(ended.code).removeprefix("signal ")
+    return fields
 
 
 def _ending(ended: Ended) -> str:

@@ -1,8 +1,10 @@
 """Which tests a recipe means, checked against the commit before anything is built."""
 
 import ast
+import glob
 import posixpath
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from workbench.recipe.model import Recipe
 from workbench.recipe.reading import read_value
 from workbench.settings import Settings
 from workbench.sources.vault import Tree
+from workbench.testing.results import file_of
 from workbench.upstream.test_setup import MULTI_GPU_FILES, MULTI_GPU_MARKER, SMOKE_FILES
 
 BUILT_IN_SUITES = ("smoke", "quick", "multi-gpu")
@@ -20,13 +23,28 @@ _TEST_FILE = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test)\.py")
 
 
 class Selection(msgspec.Struct, frozen=True):
-    """By file, the test ids wanted from it. No ids means the whole file."""
+    """By file, the test ids wanted from it. No ids means the whole file, and so does its own path among them."""
 
     files: dict[str, list[str]]
     variables: dict[str, str] = {}
 
+    def names_by_file(self) -> dict[str, list[str]]:
+        return {file: ids if ids and file not in ids else [file] for file, ids in self.files.items()}
+
     def arguments(self) -> list[str]:
-        return [name for file, ids in self.files.items() for name in ids or [file]]
+        return [name for names in self.names_by_file().values() for name in names]
+
+
+def pytest_arguments(test: str) -> list[str]:
+    """Return the arguments that make pytest collect a file or a test.
+
+    pytest takes no path with `[` or `::` in it. Such a file is found whole, by a pattern, in a folder above it.
+    """
+    file = file_of(test)
+    if misread := re.search(r"\[|::", file):
+        folder = posixpath.dirname(file[: misread.start()])
+        return [f"./{folder}", "-o", f"python_files={shlex.quote(glob.escape(file))}"]
+    return [f"./{test}" if test.startswith(("-", "@")) else test]
 
 
 def files_under(tree: Tree, folder: str = "tests") -> list[str]:
@@ -48,20 +66,22 @@ def select_tests(recipe: Recipe, settings: Settings, tree: Tree, clone: str = ""
             names += [] if recipe.test else suite_tests("smoke", saved, tree)
         else:
             names += suite_tests(suite, saved, tree)
+    return Selection(_by_file(names, tree, clone), variables)
+
+
+def _by_file(names: list[str], tree: Tree, clone: str) -> dict[str, list[str]]:
     files: dict[str, list[str]] = {}
-    whole = set()
     for name in names:
-        path, _, inner = name.partition("::")
+        path = file_of(name)
+        inner = name.removeprefix(path).removeprefix("::")
         for file in _files_named(posixpath.normpath(path.removeprefix(f"{clone}/") if clone else path), tree):
-            files.setdefault(file, [])
             if inner:
                 _check_name(file, inner, tree)
-                files[file].append(f"{file}::{inner}")
-            else:
-                whole.add(file)
+            # A name is kept beside its whole file, since only collection can tell whether it is mistyped.
+            files.setdefault(file, []).append(f"{file}::{inner}" if inner else file)
     if not files:
         raise BadInput("The recipe selects no test file of this commit.", "Name some with --test.")
-    return Selection({file: [] if file in whole else ids for file, ids in files.items()}, variables)
+    return {file: [] if set(ids) == {file} else ids for file, ids in files.items()}
 
 
 def suite_tests(name: str, saved: Mapping[str, list[str]], tree: Tree) -> list[str]:
@@ -116,8 +136,13 @@ def pick(collected: Sequence[str], wanted: Sequence[str]) -> tuple[list[str], li
     """The collected tests that `wanted` names, and the names that match none."""
     if not wanted:
         return list(collected), []
-    known, chosen, unmatched = set(collected), set(), []
+    known = set(collected)
+    chosen: set[str] = set()
+    unmatched: list[str] = []
     for name in wanted:
+        if name == file_of(name):
+            chosen.update(collected)
+            continue
         if name in known:
             chosen.add(name)
             continue

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from workbench.errors import FailureKind, WorkbenchError
-from workbench.testing.results import FAILURES, NO_SUCH_TEST, Result, Results, headline
+from workbench.testing.results import FAILURES, Result, Results, headline
 from workbench.text import counted
 
 
@@ -11,12 +11,10 @@ def failure_of(results: Results, stopped_by: str | None, run: int) -> WorkbenchE
     """Return why the tests did not pass, or None. `stopped_by` is why the runner gave up early, if it did."""
     failed = results.with_outcome(*FAILURES)
     not_run = results.with_outcome("not_run")
-    if any(result.message != NO_SUCH_TEST for result in failed):
-        kind = FailureKind.TEST
-    elif stopped_by or not_run:
-        kind = FailureKind.INFRASTRUCTURE
-    else:
-        kind = FailureKind.CANNOT_START
+    # Tests that failed as the backend went away, or with another jax, say nothing about the wheels.
+    is_unsound = any(evidence.problem for evidence in results.evidence)
+    is_cut_short = bool(stopped_by or not_run) and not failed
+    kind = FailureKind.INFRASTRUCTURE if is_unsound or is_cut_short else FailureKind.TEST
     if stopped_by:
         return WorkbenchError(f"The tests were stopped: {stopped_by}", kind=kind)
     if count := len(failed) + len(not_run):

@@ -16,6 +16,8 @@ import signal
 import socket
 import sys
 import time
+import traceback
+from collections.abc import Generator
 from contextlib import suppress
 from typing import Any
 
@@ -25,33 +27,52 @@ import workbench_evidence
 PR_SET_PDEATHSIG = 1
 
 
+def gather_evidence(backend: str) -> dict[str, Any]:
+    """Call after collection. Any earlier, and a file could no longer ask for several CPU devices."""
+    evidence: dict[str, Any] = workbench_evidence.gather(backend)
+    # What was imported so far lives to the end, so the collector need not walk it again and again.
+    gc.freeze()
+    gc.enable()
+    return evidence
+
+
 class Proof:
+    """For a pytest that runs by itself, as in a script or under gdb."""
+
     def __init__(self, backend: str) -> None:
         self.backend = backend
 
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        # Any earlier, and a file could no longer ask for several CPU devices.
-        evidence = workbench_evidence.gather(self.backend)
-        # What was imported so far lives to the end, so the collector need not walk it again and again.
-        gc.freeze()
-        gc.enable()
-        self.report_collection(session, evidence)
-
-    def report_collection(self, session: pytest.Session, evidence: dict[str, Any]) -> None:
-        if evidence["problem"]:
-            pytest.exit(evidence["problem"], returncode=1)
+    def pytest_collection_finish(self) -> None:
+        if problem := gather_evidence(self.backend)["problem"]:
+            pytest.exit(problem, returncode=1)
 
 
-class Driven(Proof):
+class Driven:
+    """For a pytest that the runner drives."""
+
     def __init__(self, backend: str, connection: socket.socket) -> None:
-        super().__init__(backend)
+        self.backend = backend
+        self.pid = os.getpid()
+        self.checkout = os.getcwd()
         connection.set_inheritable(False)
         self.channel = connection.makefile("rw", encoding="utf-8", errors="replace")
         self.items: dict[str, pytest.Item] = {}
+        self.deselected: list[pytest.Item] = []
         self.collection_problems: list[dict[str, Any]] = []
         self.reports: list[pytest.TestReport] = []
 
+    def end_if_forked(self, error: BaseException | None = None) -> None:
+        """End a forked child that has come back into pytest, with the exit code that Python would give it."""
+        if os.getpid() == self.pid:
+            return
+        if isinstance(error, SystemExit) and isinstance(error.code, int | None):
+            os._exit(error.code or 0)
+        if error:
+            traceback.print_exception(error)
+        os._exit(1 if error else 0)
+
     def send(self, event: str, **fields: Any) -> None:
+        self.end_if_forked()
         sys.stdout.flush()
         self.channel.write(json.dumps({"event": event, **fields}, ensure_ascii=False) + "\n")
         self.channel.flush()
@@ -63,23 +84,43 @@ class Driven(Proof):
         self.send("next")
         return self.items.get(self.receive())
 
+    def id_of(self, item: pytest.Item) -> str:
+        """Return a test's id from the checkout's root. pytest's own starts at whichever folder has its settings."""
+        file = next((node for node in item.listchain() if isinstance(node, pytest.File)), None)
+        if file is None:
+            return item.nodeid
+        return os.path.relpath(file.path, self.checkout) + item.nodeid.removeprefix(file.nodeid)
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
             self.collection_problems.append({"id": report.nodeid, **summarise([report])})
 
-    def report_collection(self, session: pytest.Session, evidence: dict[str, Any]) -> None:
-        for item in session.items:
-            name = item.nodeid
-            while name in self.items:
-                name += "'"
-            self.items[name] = item
-        marked = [name for name, item in self.items.items() if item.get_closest_marker("multiaccelerator")]
+    def pytest_deselected(self, items: list[pytest.Item]) -> None:
+        self.deselected += items
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, Any, None]:
+        outcome = yield
+        error = outcome.excinfo[1] if outcome.excinfo else None
+        self.end_if_forked(error)
+        if error is None:
+            for item in session.items:
+                name = self.id_of(item)
+                while name in self.items:
+                    name += "'"
+                self.items[name] = item
+        elif not any(problem["outcome"] == "error" for problem in self.collection_problems):
+            # pytest makes no report of sys.exit, pytest.exit or an argument that it refuses.
+            message = f"Collecting it ended with {type(error).__name__}: {error}"
+            details = "".join(traceback.format_exception(type(error), error, error.__traceback__, limit=-5))
+            self.collection_problems.append({"id": "", "outcome": "error", "message": message, "details": details})
         self.send(
             "collected",
             tests=list(self.items),
-            multi_gpu=marked,
+            deselected=[self.id_of(item) for item in self.deselected],
+            multi_gpu=[name for name, item in self.items.items() if item.get_closest_marker("multiaccelerator")],
             problems=self.collection_problems,
-            evidence=evidence,
+            evidence=gather_evidence(self.backend),
             startup_seconds=time.process_time(),
         )
 
@@ -98,6 +139,12 @@ class Driven(Proof):
             item = following
         self.send("finished", stop=bool(session.shouldstop or session.shouldfail or session.config.option.collectonly))
         return True
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        # A unittest case's exception is in `call` only once pytest's own hooks have run.
+        yield
+        self.end_if_forked(call.excinfo.value if call.excinfo else None)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.reports.append(report)
@@ -142,7 +189,7 @@ def main() -> int:
     backend = sys.argv.pop(1)
     gc.disable()
     workbench_evidence.listen()
-    plugin = Proof(backend)
+    plugin: Proof | Driven = Proof(backend)
     if "XLA_FLAGS" in os.environ:
         # Every process numbers its HLO modules from 0, so each dumps into a folder of its own.
         os.environ["XLA_FLAGS"] = os.environ["XLA_FLAGS"].replace("{process}", f"{time.time_ns():x}")
@@ -151,13 +198,15 @@ def main() -> int:
         # A test that hangs must not outlive its runner and keep the GPU.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
         faulthandler.enable()
+        # As Python exits, it puts back the handler from before this one. The default would kill the process.
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
         faulthandler.register(signal.SIGUSR1, file=os.dup(2), all_threads=True)
         # Half of the time that importing jax takes, spent while the runner may still be waiting for the smoke test.
         with suppress(ImportError):
             importlib.import_module("ml_dtypes")
-        if (file := plugin.receive()) is None:
+        if (arguments := plugin.receive()) is None:
             return 1
-        sys.argv.append(file)
+        sys.argv += arguments
     return int(pytest.main(sys.argv[1:], plugins=[plugin]))
 
 
