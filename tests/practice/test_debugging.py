@@ -127,7 +127,7 @@ def test_maxtext_from_a_checkout_is_installed_run_compared_and_fails_on_nan(prac
     said = practice("compare", first["id"], slower["id"]).stdout
     assert all(
         part in said
-        for part in ("step time +99.0%, beyond the spread", f"run {slower['id']}: loss", "middle half 0.2 to 0.202")
+        for part in ("step time +99.0% (median 0.101s", f"run {slower['id']}: loss", "middle half 0.2 to 0.202")
     )
     assert practice.json("maxtext", "nan_from=7", code=1)["command"]["training"]["nan_step"] == 7
     assert (practice.json("verify")["problems"], checkout.fingerprint()) == ([], before)

@@ -1,11 +1,14 @@
+import pytest
+
+from workbench.logs.training import TrainingStep, summarise
 from workbench.recipe.model import Recipe
 from workbench.runs.folder import RunFolder
-from workbench.runs.record import Progress, Record, Stage
+from workbench.runs.record import CommandResult, Progress, Record, Stage
 from workbench.studies.compare import against_last_comparable, compare_runs
 from workbench.testing.results import Result, Results
 
 
-def finished(home, number, outcomes, selection="same", status="failed", **recipe):
+def finished(home, number, outcomes, selection="same", status="failed", study="", **recipe):
     folder = RunFolder(home, number)
     folder.path.mkdir(parents=True)
     results = Results(folder.results)
@@ -15,6 +18,7 @@ def finished(home, number, outcomes, selection="same", status="failed", **recipe
     record = Record(
         id=number, status=status, recipe=Recipe(**recipe), until="test", sources={}, stages=[], selection=selection
     )
+    record.study = study
     record.tests = results.counts("cpu")
     folder.write(record)
     return record
@@ -50,6 +54,78 @@ def test_a_run_is_compared_with_the_last_that_finished_the_same_tests(home):
     ]
     assert against_last_comparable(home, records[0]) is None
     assert against_last_comparable(home, records[3]).summary() == "Against run 1: 1 newly failing."
+
+
+def test_a_run_of_a_study_is_no_baseline_for_any_run_outside_it(home):
+    finished(home, 1, {"a": "passed"})
+    in_study = [finished(home, number, {"a": "failed"}, study="bisection 1") for number in range(2, 210)]
+    others = [finished(home, 210, {"a": "failed"}, study="matrix 1"), finished(home, 211, {"a": "failed"})]
+    assert [against_last_comparable(home, record).before for record in (in_study[-1], *others)] == [208, 1, 1]
+
+
+def test_tests_that_ran_and_then_did_not_are_a_change(home):
+    before = finished(home, 1, {"f::a": "passed", "f::b": "passed", "f::c": "failed", "f::d": "skipped"})
+    after = finished(home, 2, {"f::a": "not_run", "g::new": "passed"})
+    found = compare_runs(home, before, after)
+    assert (found.no_longer_run, found.summary()) == (["f::a", "f::b", "f::c"], "Against run 1: 3 no longer run.")
+
+
+def test_no_change_of_outcome_goes_unsaid(home):
+    before = finished(home, 1, {"f::a": "passed", "f::b": "passed", "f::(exit)": "error", "g": "error", "h": "error"})
+    after = finished(home, 2, {"f::a": "flaky", "f::b": "known_failed", "g::a": "passed"})
+    found = compare_runs(home, before, after)
+    assert found.other_outcomes == {"f::a": ("passed", "flaky"), "f::b": ("passed", "known_failed")}
+    assert (found.fixed, found.no_longer_run) == (["f::(exit)", "g"], ["h"])
+    assert "f::b  passed → known failed" in text_of(home, before, after)
+
+
+def command_run(number, step_seconds=None, status="passed", ending=None, **fields):
+    command = CommandResult(["train"], **ending or {"exit_code": 0})
+    if step_seconds:
+        command.training = summarise([TrainingStep(step=step, seconds=step_seconds) for step in range(20)])
+    return Record(
+        id=number, status=status, recipe=Recipe(), until="test", sources={}, stages=[], command=command, **fields
+    )
+
+
+def text_of(home, before, after):
+    return "\n".join(line for _, line in compare_runs(home, before, after).lines(home, 100))
+
+
+def test_variables_are_compared_when_both_runs_recorded_them(home):
+    plain = command_run(1, variables={"XLA_FLAGS": "--a"})
+    steered = command_run(2, variables={"XLA_FLAGS": "--a", "NCCL_PROTO": "LL", "HIP_VISIBLE_DEVICES": ""})
+    assert [(d.what, d.before, d.after) for d in compare_runs(home, plain, steered).differences] == [
+        ("variable HIP_VISIBLE_DEVICES", "unset", '""'),
+        ("variable NCCL_PROTO", "unset", "LL"),
+    ]
+    assert "Nothing else differed" in text_of(home, plain, plain)
+    said = text_of(home, command_run(3), steered)
+    assert "Run 3 did not record variables" in said and "Nothing else" not in said and "NCCL_PROTO" not in said
+
+
+def test_two_single_runs_get_figures_and_no_verdict(home):
+    summary = compare_runs(home, command_run(1, 0.1), command_run(2, 0.102)).summary()
+    assert summary == "Against run 1: step time +2.0% (median 0.1s → 0.102s, one run each)."
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "words"),
+    [
+        ({"ending": {"timed_out": True}}, {"ending": {"could_not_start": True}}, "there, the command ran out of time"),
+        ({"status": "failed"}, {}, "status is failed"),
+        ({"ending": {"exit_code": 1}, "step_seconds": 1}, {"step_seconds": 1}, "exit code 1; step time"),
+    ],
+)
+def test_commands_that_ended_differently_are_not_alike(home, before, after, words):
+    assert words in compare_runs(home, command_run(1, **before), command_run(2, **after)).summary()
+
+
+@pytest.mark.parametrize(("executed", "named"), [(True, "Run 2 only compiled"), (False, "Runs 1 and 2 only compiled")])
+def test_an_offline_run_is_named_and_no_speed_is_compared(home, executed, named):
+    said = text_of(home, command_run(1, 0.1, executed=executed), command_run(2, 0.5, executed=False))
+    assert named in said and "nothing ran on a GPU" in said
+    assert "%" not in said and "0.5s" not in said
 
 
 def test_time_left_comes_from_earlier_runs_or_else_from_the_pace():
