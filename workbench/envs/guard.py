@@ -47,6 +47,16 @@ class Guard:
         else:
             _point(self.folder / "python/pip", own_pip())
 
+    def watch_imports(self, notes: Path) -> dict[str, str]:
+        """Return the variables that make a command refuse any jax but the installed one, and say so in `notes`."""
+        site_packages = self.environment.site_packages
+        if self.environment.spec.is_ours:
+            # A command can replace PYTHONPATH, and our sitecustomize with it. Python reads this file all the same.
+            start = f"__import__('runpy').run_path({str(INSIDE / 'workbench_imports.py')!a}, run_name='__main__')"
+            line = f"import os; os.environ.get('WORKBENCH_FOREIGN_IMPORTS') and {start}\n"
+            write_atomically(site_packages / "workbench_imports.pth", line.encode())
+        return {"WORKBENCH_SITE_PACKAGES": str(site_packages), "WORKBENCH_FOREIGN_IMPORTS": str(notes)}
+
     def variables(self, path: str) -> dict[str, str]:
         spec = self.environment.spec
         beside, rest = path.partition(":")[::2]

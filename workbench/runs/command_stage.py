@@ -1,7 +1,12 @@
 """The last stage as a command: its exit code, and the training steps that it prints."""
 
 import re
+from pathlib import Path
 
+import msgspec
+
+from workbench.envs.environment import Environment
+from workbench.envs.guard import Guard
 from workbench.errors import FailureKind, WorkbenchError
 from workbench.logs.diagnosis import Finding
 from workbench.logs.training import TrainingStep, parse_step, summarise
@@ -21,6 +26,9 @@ def run_command(session: Session) -> None:
     plan, record = session.plan, session.record
     assert plan.command is not None
     step = plan.command.in_run(session.folder.path)
+    foreign_imports = session.folder.path / "foreign-imports.txt"
+    watching = Guard(Environment(session.home, plan.env)).watch_imports(foreign_imports)
+    step = msgspec.structs.replace(step, env=step.env | watching)
     result = record.command = CommandResult(plan.recipe.command or step.argv)
     session.save()
     try:
@@ -28,6 +36,7 @@ def run_command(session: Session) -> None:
     except WorkbenchError as error:
         result.could_not_start = error.kind == FailureKind.CANNOT_START
         raise
+    _check_imports(foreign_imports)
     if result.training and result.training.nan_step is not None:
         message = f"The loss is NaN or infinite from step {result.training.nan_step}."
         fix = "Compare with a run that is sound."
@@ -65,6 +74,16 @@ def _run(session: Session, step: Step, result: CommandResult) -> None:
         )
 
 
+def _check_imports(notes: Path) -> None:
+    """Raise if the command went for another jax, jaxlib or plugin than the record lists, however it then ended."""
+    if notes.exists():
+        problem = notes.read_text(encoding="utf-8").partition("\n")[0]
+        raise WorkbenchError(
+            f"The command did not use this run's wheels: {problem}.",
+            "Take that folder off PYTHONPATH, or run from another folder. To try a checkout, give it as --jax.",
+        )
+
+
 def _check_ending(plan: Plan, result: CommandResult) -> None:
     """Raise unless the command ended well."""
     if result.exit_code is None:
@@ -76,4 +95,4 @@ def _check_ending(plan: Plan, result: CommandResult) -> None:
         raise WorkbenchError(f"The command ended with {describe_exit(result.exit_code)}.", fix, kind=FailureKind.TEST)
     if plan.maxtext and not result.training:
         message = "MaxText ended without a training step."
-        raise WorkbenchError(message, "Check the steps setting.", kind=FailureKind.CANNOT_START)
+        raise WorkbenchError(message, "Check the steps setting.", kind=FailureKind.TEST)

@@ -56,6 +56,13 @@ class TraceOnceJaxCompiles:
             atexit.register(profiler.stop_trace)
 
 
+def refuse_another_jax() -> None:
+    import runpy
+
+    inside = os.path.dirname(os.path.dirname(__file__))
+    runpy.run_path(os.path.join(inside, "workbench_imports.py"), run_name="__main__")
+
+
 def run_the_one_this_hides() -> None:
     others = [entry for entry in sys.path if entry and entry != os.path.dirname(__file__)]
     if (spec := PathFinder.find_spec("sitecustomize", others)) and spec.loader:
@@ -68,4 +75,6 @@ hold_on_to_cache()
 let_debuggers_attach()
 if os.environ.get("WORKBENCH_TRACE_DIR"):
     sys.meta_path.insert(0, TraceOnceJaxCompiles())
+if os.environ.get("WORKBENCH_FOREIGN_IMPORTS"):
+    refuse_another_jax()
 run_the_one_this_hides()
