@@ -43,6 +43,11 @@ def move_bitcode(world):
     touch(world.rocm, "lib/llvm/amdgcn/bitcode/ocml.bc")
 
 
+def offline_without_a_c_compiler(world):
+    world.flags.update(backend="offline", gfx="gfx942")
+    world.machine.hide("cc", "gcc", "clang")
+
+
 BREAKAGES = [
     ("debugger", "error", lambda w: (w.flags.update(backtrace="on"), w.machine.hide("gdb", "rocgdb"))),
     ("slurm", "error", lambda w: (w.flags.update(slurm="on"), w.machine.hide("sbatch"))),
@@ -65,6 +70,13 @@ BREAKAGES = [
     ("rocm", "error", lambda w: w.patch.setattr("workbench.runs.machine.find_rocm", lambda _variables: None)),
     ("rocm-headers", "error", lambda w: (w.rocm / "include/rocm-core/rocm_version.h").unlink()),
     ("rocm-headers", "error", lambda w: shutil.rmtree(w.rocm / "include/miopen")),
+    ("rocm-headers", "error", lambda w: shutil.rmtree(w.rocm / "include/rccl")),
+    ("rocm-libraries", "error", lambda w: (w.rocm / "lib/libhipblaslt.so").unlink()),
+    (
+        "offline",
+        "error",
+        offline_without_a_c_compiler,
+    ),
     ("rocm-bitcode", "error", lambda w: shutil.rmtree(w.rocm / "amdgcn")),
     ("rocm-bitcode", "error", move_bitcode),
     ("rocm-lld", "error", lambda w: shutil.rmtree(w.rocm / "llvm")),

@@ -9,7 +9,7 @@ from tests.support.command_line import CommandLine, wait_until
 from tests.support.repos import Repo, jax_files
 from workbench.storage import digest, try_lock
 
-PREBUILT = ["--build=none", "--prebuilt-version=0.10.2", "--rocm-major=7", "--skip-check=disk"]
+PREBUILT = ["--build=none", "--prebuilt-version=0.10.2", "--rocm-major=7", "--skip-check=disk,rocm-libraries"]
 
 
 @pytest.fixture(scope="module")

@@ -50,6 +50,8 @@ def rocm_tree(root, version="7.2.0"):
     touch(
         root, "amdgcn/bitcode/ocml.bc", "llvm/bin/ld.lld", "lib/libamdhip64.so", "lib/rocblas/library/Lazy_gfx942.dat"
     )
+    touch(root, "include/hipblas/hipblas.h", "include/hipblaslt/hipblaslt.h", "include/rccl/rccl.h")
+    touch(root, "lib/libMIOpen.so", "lib/libhipblaslt.so", "lib/librccl.so", "lib/librocblas.so")
     (root / ".info/version").write_text(f"{version}-17\n")
     return root
 

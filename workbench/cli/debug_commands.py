@@ -36,7 +36,8 @@ env_option = click.option(
 
 def visit_options(command: F) -> F:
     rebuild = click.option("--rebuild", is_flag=True, help="First build and install the environment's recipe again.")
-    return env_option(rebuild(field_options(("backend", "gpus", "set_env", *DEBUG_KEYS))(command)))
+    keys = ("backend", "gpus", "gfx", "topology", "gpu_spec", "set_env", *DEBUG_KEYS)
+    return env_option(rebuild(field_options(keys)(command)))
 
 
 def _enter(options: dict[str, Any], make_step: Callable[["Visit"], "Step"], *, holds_wheels: bool = True) -> int:

@@ -11,7 +11,7 @@ from workbench.cli.output import ProgressLine, print_json, say, terminal_width, 
 from workbench.logs.training import CURVES, read_steps
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import Record
-from workbench.runs.summary import build_line, progress_line, training_charts
+from workbench.runs.summary import build_line, offline_note, progress_line, shown_variables, training_charts
 from workbench.settings import Home
 from workbench.studies.compare import against_last_comparable
 from workbench.testing.results import FAILURES, by_cause, read_results
@@ -69,6 +69,7 @@ def tell_github(folder: RunFolder, record: Record) -> None:
     from workbench.runs.report import bug_report
 
     outputs: dict[str, object] = {"run": record.id, "status": record.status, "folder": folder.path}
+    outputs["executed"] = str(record.executed).lower()
     outputs |= {"junit": folder.junit} if folder.junit.exists() else {}
     outputs |= {f"{name}_commit": source.commit for name, source in record.sources.items() if source}
     for wheel in record.wheels:
@@ -83,7 +84,12 @@ def print_record(home: Home, record: Record, *, as_json: bool) -> None:
     folder = RunFolder(home, record.id)
     say(f"Run {record.id} {record.status}: {record.outcome()} ({duration(record.elapsed())})", status=record.status)
     if record.error:
-        say(f"  {record.error.message}" + (f"\n  {record.error.fix}" if record.error.fix and not record.tests else ""))
+        say(f"  {record.error.message}")
+        # Failed tests are listed below, with the command that shows them.
+        if record.error.fix and not (record.tests and set(record.tests.by_outcome()) & set(FAILURES)):
+            say(f"  {record.error.fix}")
+    if note := offline_note(record):
+        say(f"  {note}")
     for finding in record.findings[:3]:
         if not (record.tests and finding.id == "first-error") and not (
             record.error and finding.cause == record.error.message
@@ -99,6 +105,8 @@ def print_record(home: Home, record: Record, *, as_json: bool) -> None:
     facts += [("wheel", f"{Path(wheel.file).name} ({wheel.origin})") for wheel in record.wheels]
     facts += [("python", record.env.python)] if record.env else []
     facts += [("backend", "cpu, so this says nothing about a GPU")] if record.recipe.backend == "cpu" else []
+    facts += [("compiled", program.summary()) for program in record.compiled or ()]
+    facts += [("variable", f"{name}={value}") for name, value in shown_variables(record).items()]
     facts += [("warning", message) for message in record.warnings]
     facts += [(name, str(path)) for name, path in (("hlo", folder.dumps), ("trace", folder.trace)) if path.exists()]
     facts += [("now", progress_line(record))] if record.is_live else []

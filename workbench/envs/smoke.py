@@ -2,6 +2,7 @@
 
 import re
 import socket
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,11 +14,13 @@ from workbench.text import plain
 
 SCRIPT = INSIDE / "workbench_smoke.py"
 TIME_LIMIT = 600
-_RELEVANT_VARIABLES = re.compile(r"(XLA|JAX|TF|HSA|HIP|ROC|AMD|MIOPEN|NCCL|RCCL|LD|LLVM|GPU)")
+_RELEVANT_VARIABLES = re.compile(
+    r"(XLA|JAX|TF|HSA|HIP|ROC|AMD|MIOPEN|NCCL|RCCL|LD|LLVM|GPU|WORKBENCH_GPU|WORKBENCH_TOPOLOGY)"
+)
 _HINTS = {
     "versions": "Check that the wheels belong together: workbench envs",
     "devices": "See why with: workbench gpus. On a machine with no AMD GPU, use --backend cpu.",
-    "elementwise": "The first compilation needs ROCm's ld.lld and device bitcode: workbench doctor",
+    "elementwise": "The first compilation needs a linker and the device bitcode: workbench doctor",
     "matmul": "This needs code for the GPU in the wheels and in rocBLAS: workbench doctor",
     "lu_and_cholesky": "This needs the plugin wheel that goes with the pjrt wheel.",
     "convolution": "On a GPU this is MIOpen's work. Try another ROCm release.",
@@ -35,7 +38,7 @@ def smoke_identity(environment: Environment, step: Step, rocm_fingerprint: str, 
     with suppress(OSError):
         boot = Path("/proc/sys/kernel/random/boot_id").read_text()
     wheels = [wheel.sha256 for wheel in environment.state.wheels]
-    script = SCRIPT.read_text()
+    script = [path.read_text() for path in sorted(INSIDE.glob("**/workbench_*smoke.py"))]
     return digest(
         wheels,
         packages,
@@ -54,7 +57,8 @@ def _is_for_tests(package: str) -> bool:
     return not package.startswith(("jax", "numpy", "scipy", "ml-dtypes", "opt-einsum", "rocm"))
 
 
-def smoke_failure(output: str, exit_code: int | None) -> WorkbenchError | None:
+def smoke_failure(output: str, exit_code: int | None, hints: Mapping[str, str] = _HINTS) -> WorkbenchError | None:
+    """Return why a smoke test failed, or None if it passed. `hints` has the next step for each of its steps."""
     text = plain(output)
     if exit_code == 0 and "\nsmoke test passed" in text:
         return None
@@ -65,6 +69,6 @@ def smoke_failure(output: str, exit_code: int | None) -> WorkbenchError | None:
         reason = f"no answer in {TIME_LIMIT} seconds"
     else:
         reason = said[-1][:600] if said and exit_code > 0 else f"it ended with {describe_exit(exit_code)}"
-    hint = "Correct XLA_FLAGS." if "XLA_FLAGS" in reason else _HINTS.get(step, "")
+    hint = "Correct XLA_FLAGS." if "XLA_FLAGS" in reason else hints.get(step, "")
     message = f"The smoke test failed at its step '{step}': {reason}"
     return WorkbenchError(message, hint, kind=FailureKind.SMOKE, step=step)

@@ -27,7 +27,8 @@ print("python%d.%d%s=%s" % (*sys.version_info[:2], threading, sys.executable))'
 done
 rocm="${ROCM_PATH:-/opt/rocm}"
 [ -d "$rocm" ] && echo "rocm=$(cd "$rocm" && pwd -P)" &&
-  echo "rocm_version=$(cat "$rocm/.info/version" || rocm-sdk version)"
+  echo "rocm_version=$(cat "$rocm/.info/version" || rocm-sdk version ||
+    awk '/define HIP_VERSION_M(AJ|IN)OR/ { printf "%s.", $3 }' "$rocm/include/hip/hip_version.h")"
 echo probed=yes
 """
 _GPU_DEVICES = ("dev/kfd", "dev/dri", "dev/dxg")

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,9 +13,13 @@ from workbench.process import output_of
 from workbench.storage import digest
 
 VERSION_HEADERS = ("include/rocm-core/rocm_version.h", "include/rocm_version.h")
-_LIBRARY_DIRS = ("lib", "lib64", "lib/x86_64-linux-gnu")
+HIP_VERSION_HEADER = "include/hip/hip_version.h"
+# TheRock brings its own copies of a few system libraries, and keeps them apart.
+_THEROCK_SYSTEM_LIBRARIES = "lib/rocm_sysdeps/lib"
+_LIBRARY_DIRS = ("lib", "lib64", "lib/x86_64-linux-gnu", _THEROCK_SYSTEM_LIBRARIES)
+_ROCM_LIBRARY = re.compile(r"lib(amd|hip|hsa|roc|rccl|MIOpen)")
 # AMD's packages, TheRock, and the distributions each keep LLVM somewhere else.
-_LLVM_DIRS = ("llvm", "lib/llvm", "lib64/rocm/llvm", "lib/rocm/llvm")
+_LLVM_DIRS = ("llvm", "lib/llvm", "lib64/rocm/llvm", "lib/rocm/llvm", "lib/llvm-*")
 _BITCODE_DIRS = ("amdgcn/bitcode", "lib/llvm/amdgcn/bitcode", "lib*/amdgcn/bitcode", "lib*/*/amdgcn/bitcode",
                  "lib*/rocm/llvm/lib/clang/*/amdgcn/bitcode", "lib*/llvm*/lib/clang/*/amdgcn/bitcode")  # fmt: skip
 
@@ -30,6 +34,10 @@ class Rocm(msgspec.Struct, frozen=True):
     def major(self) -> int | None:
         return int(self.version.split(".")[0]) if self.version else None
 
+    @property
+    def title(self) -> str:
+        return f"ROCm {self.version} at {self.path}" if self.version else f"The ROCm at {self.path}"
+
     def has(self, *choices: str) -> bool:
         return self.find(*choices) is not None
 
@@ -38,6 +46,13 @@ class Rocm(msgspec.Struct, frozen=True):
 
     def libraries(self, pattern: str) -> list[Path]:
         return [path for folder in _LIBRARY_DIRS for path in sorted(Path(self.path, folder).glob(pattern))]
+
+    def missing_libraries(self, needed: Iterable[str], library_path: str = "") -> list[str]:
+        """Return those of ROCm's libraries among `needed` that are neither here nor on `library_path`."""
+        folders = [Path(self.path, folder) for folder in _LIBRARY_DIRS]
+        folders += [Path(folder) for folder in library_path.split(":") if folder]
+        wanted = sorted(set(filter(is_rocm_library, needed)))
+        return [name for name in wanted if not any((folder / name).exists() for folder in folders)]
 
     def linker(self) -> Path | None:
         return self.find(*(f"{folder}/bin/ld.lld" for folder in _LLVM_DIRS), "bin/ld.lld")
@@ -59,7 +74,8 @@ class Rocm(msgspec.Struct, frozen=True):
         if self.path != "/usr":
             programs = dict.fromkeys([f"{self.path}/bin", *([str(linker.parent)] if linker else [])])
             variables["PATH"] = ":".join([*programs, path])
-            variables["LD_LIBRARY_PATH"] = ":".join(filter(None, [f"{self.path}/lib", library_path]))
+            others = [str(folder) for name in _LIBRARY_DIRS[1:] if (folder := Path(self.path, name)).is_dir()]
+            variables["LD_LIBRARY_PATH"] = ":".join(filter(None, [f"{self.path}/lib", *others, library_path]))
         return variables
 
     def fingerprint(self) -> str:
@@ -74,6 +90,10 @@ class Rocm(msgspec.Struct, frozen=True):
         parts += filter(None, [self.clang(), self.linker()])
         parts += bitcode.glob("*.bc") if (bitcode := self.bitcode()) else []
         return digest(self.path, self.version, sorted(map(file_stamp, parts)))
+
+
+def is_rocm_library(file_name: str) -> bool:
+    return bool(_ROCM_LIBRARY.match(file_name))
 
 
 def file_stamp(path: Path) -> tuple[str, int, int]:
@@ -130,10 +150,19 @@ def _version(root: Path) -> str:
         if version := _dotted((root / ".info/version").read_text(errors="replace")):
             return version
     for header in VERSION_HEADERS:
-        with suppress(OSError):
-            text = (root / header).read_text(errors="replace")
-            if parts := re.findall(r"#define\s+ROCM_VERSION_(?:MAJOR|MINOR|PATCH)\s+(\d+)", text):
-                return ".".join(parts)
+        if version := _defined_version(root / header, r"ROCM_VERSION_(?:MAJOR|MINOR|PATCH)"):
+            return version
+    # A distribution packages no version of ROCm as a whole. HIP's follows it, apart from the patch number.
+    if version := _defined_version(root / HIP_VERSION_HEADER, r"HIP_VERSION_(?:MAJOR|MINOR)"):
+        return version
+    # Without the headers, only the name of HIP's library is left.
+    names = [library.name for library in Rocm(str(root), "").libraries("libamdhip64.so.*")]
+    return max((_dotted(name.removeprefix("libamdhip64.so.")) for name in names), default="")
+
+
+def _defined_version(header: Path, macros: str) -> str:
+    with suppress(OSError):
+        return ".".join(re.findall(rf"#define\s+{macros}\s+(\d+)", header.read_text(errors="replace")))
     return ""
 
 

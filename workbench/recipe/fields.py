@@ -26,10 +26,12 @@ class Field(NamedTuple):
 FIELDS = {
     field.key: field
     for field in (
-        Field("jax", "text", "SOURCE", "REPO@REF, a REF of the default repository, or a working tree's path."),
+        Field(
+            "jax", "text", "SOURCE", "REPO@REF, a REF of the default repository, a working tree's path, or 'fitting'."
+        ),
         Field("xla", "text", "SOURCE", "Likewise. By default 'pinned': the commit that JAX names."),
         Field("plugin_repo", "text", "SOURCE", "rocm-jax. Chosen for you when the JAX commit needs it."),
-        Field("cherry_pick", "words", "xla:COMMIT", "A commit to apply on top of xla: or jax:."),
+        Field("cherry_pick", "words", "xla:COMMIT", "A commit, A..B or pr/N to apply on top of xla: or jax:."),
         Field("patch", "words", "xla:FILE", "A patch to apply on top of xla: or jax:, after the cherry-picks."),
         Field("build", "names", "LIST", "Wheels to build. The others come prebuilt.", (*WHEEL_KINDS, "all", "none")),
         Field("prebuilt_version", "text", "V", "By default the last release that the commit descends from."),
@@ -95,7 +97,9 @@ FIELDS = {
         Field("find_fix", "switch", "", "The bad end is the older one. Ancestry says so by itself.", only="bisect"),
         Field("metric", "text", "REGEX", "Judge by a number: 'step-time', or a pattern's group.", only="bisect"),
         Field("manual", "switch", "", "You give each verdict.", only="bisect"),
-        Field("repeats", "number", "N", "Passes that confirm the answer. 5 by default.", only="bisect"),
+        Field(
+            "repeats", "number", "N", "Passes that confirm the answer. By default 5, or more if flaky.", only="bisect"
+        ),
         Field("any_failure", "switch", "", "Count failures that differ from the bad end's.", only="bisect"),
         Field("each_jax", "words", "SOURCE", "A JAX of the matrix.", only="matrix"),
         Field("each_xla", "words", "SOURCE", "An XLA of the matrix.", only="matrix"),
@@ -104,7 +108,7 @@ FIELDS = {
         Field("each_gfx", "names", "LIST", "The targets or families of the matrix. A+B is one cell.", only="matrix"),
         Field("each_container", "names", "LIST", "The images of the matrix.", only="matrix"),
         Field("exclude", "words", "AXIS=VALUE,…", "Leave out the cells that match all of these.", only="matrix"),
-        Field("fresh", "switch", "", "Run every cell again, and reuse no earlier result.", only="matrix"),
+        Field("fresh", "switch", "", "Reuse no earlier result: no matrix cell, and no smoke test."),
     )
 }
 DEBUG_KEYS = ("xla_log", "dump_hlo", "dump_modules", "dump_passes", "backtrace", "profile")

@@ -43,6 +43,7 @@ def _usual_needs(machine: Machine, until: str) -> Needs:
     for_rocm, compiles = bool(kinds & set(PLUGIN_KINDS)), bool(kinds - {"jax"})
     return Needs(
         runs_on_gpu=recipe.backend == "rocm" and until in ("smoke", "test"),
+        compiles_offline=recipe.is_offline and until in ("smoke", "test"),
         builds_for_rocm=for_rocm,
         names_rocm_wheels=recipe.backend == "rocm",
         installs=True,

@@ -1,9 +1,12 @@
 """This machine as one recipe sees it. Each fact is looked up once, and only when it is asked for."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+import msgspec
 
 from workbench.envs.environment import EnvSpec, choose_environment, choose_environment_in
 from workbench.errors import BadInput
@@ -12,13 +15,20 @@ from workbench.host.containers import Engine, Image, mounted
 from workbench.host.debugger import find_debugger
 from workbench.host.detect import Detection, choose_gpus, detect_gpus, targets_of
 from workbench.host.gpu import Gpu
+from workbench.host.pythons import Python, find_python
 from workbench.host.rocm import Rocm, find_rocm, rocm_at, rocm_in
 from workbench.host.rocm_setup import RocmChoice, choose_rocm, is_sdk
+from workbench.offline.descriptions import Description, describe_targets, read_description
+from workbench.offline.empty_libraries import without_empty_libraries
 from workbench.process import Container
 from workbench.recipe.model import MANYLINUX, Recipe
 from workbench.runs.manylinux import ImageRecipe, manylinux_recipe
+from workbench.runs.planning.wheel_choice import PLUGIN_KINDS, built_kinds
 from workbench.settings import Home
 from workbench.upstream.gfx import expand_targets
+from workbench.upstream.rocm_parts import RocmParts
+
+_OLDEST_OFFLINE_ROCM = 7
 
 
 @dataclass
@@ -26,6 +36,7 @@ class Needs:
     """What a run asks of the machine. Only these are checked."""
 
     runs_on_gpu: bool = False
+    compiles_offline: bool = False
     builds_for_rocm: bool = False
     names_rocm_wheels: bool = False
     installs: bool = False
@@ -41,14 +52,30 @@ class Needs:
     python_versions: list[str] = field(default_factory=list)
     # The targets that XLA's source accepts, when that source is at hand.
     xla_targets: list[str] = field(default_factory=list)
+    # Likewise, what that source needs of ROCm.
+    rocm_parts: RocmParts | None = None
+    # The store keys of the plugin and pjrt wheels. Those that are stored can be looked into.
+    wheel_keys: list[str] = field(default_factory=list)
 
 
 class Machine:
-    def __init__(self, home: Home, recipe: Recipe, *, is_login_node: bool = False) -> None:
+    """`repeated` holds the variables of an earlier run, which take the place of this process's own."""
+
+    def __init__(
+        self, home: Home, recipe: Recipe, *, is_login_node: bool = False, repeated: Mapping[str, str] | None = None
+    ) -> None:
         self.home = home
         self.recipe = recipe
         self.is_login_node = is_login_node
-        self.variables = os.environ | recipe.variables()
+        self.repeated = dict(repeated or {})
+        library_path = self.repeated.get("LD_LIBRARY_PATH", os.environ.get("LD_LIBRARY_PATH", ""))
+        if library_path != without_empty_libraries(library_path):
+            self.repeated["LD_LIBRARY_PATH"] = without_empty_libraries(library_path)
+        self.inherited = os.environ | self.repeated
+        self.variables = self.inherited | recipe.variables()
+        # The Python version, and its download where this machine lacks it. The planner may choose it.
+        self._python = recipe.python
+        self.python_download: tools.Download | None = None
 
     @property
     def is_provisional(self) -> bool:
@@ -103,9 +130,18 @@ class Machine:
 
     @cached_property
     def targets(self) -> list[str]:
+        if self.recipe.is_offline:
+            spec = self.recipe.gpu_spec
+            described = [read_description(Path(spec)).target] if spec else []
+            return expand_targets(self.recipe.gfx, described) or described
         if not self.recipe.gfx:
             return targets_of(self.gpus)
         return expand_targets(self.recipe.gfx, (gpu.target for gpu in self.detection.gpus))
+
+    @cached_property
+    def absent_gpus(self) -> list[Description]:
+        """The GPUs that the offline backend compiles for."""
+        return describe_targets(self.targets, self.recipe.gpu_spec)
 
     @cached_property
     def rocm_choice(self) -> RocmChoice:
@@ -123,7 +159,11 @@ class Machine:
 
     @property
     def rocm_major(self) -> int | None:
-        return self.recipe.rocm_major or (self.rocm.major if self.rocm else None)
+        installed = self.rocm.major if self.rocm else None
+        if self.recipe.is_offline and not set(built_kinds(self.recipe)) & set(PLUGIN_KINDS):
+            # Published wheels load without ROCm, so an old or absent one need not name them.
+            return self.recipe.rocm_major or max(installed or 0, _OLDEST_OFFLINE_ROCM)
+        return self.recipe.rocm_major or installed
 
     @cached_property
     def rocm_fingerprint(self) -> str:
@@ -131,9 +171,36 @@ class Machine:
 
     @cached_property
     def environment(self) -> EnvSpec:
+        recipe = msgspec.structs.replace(self.recipe, python=self._python)
         if self.image and self.container:
-            return choose_environment_in(self.home, self.recipe, self.image, self.container)
-        return choose_environment(self.home, self.recipe)
+            return choose_environment_in(self.home, recipe, self.image, self.container)
+        spec = choose_environment(self.home, recipe)
+        if self.python_download:
+            return msgspec.structs.replace(spec, base=Python(f"{self.python_download.folder}/bin/python", self._python))
+        return spec
+
+    def validate_environment(self) -> None:
+        """Raise BadInput now if the recipe's environment and Python contradict each other."""
+        _ = self.environment
+
+    @property
+    def python_is_decided(self) -> bool:
+        """Whether the recipe names a Python, or an environment that has one."""
+        recipe = self.recipe
+        has_environment = bool(recipe.env) and (self.home.envs / recipe.env / "env.json").exists()
+        return bool(recipe.python or recipe.into or has_environment)
+
+    def has_python(self, version: str) -> bool:
+        if self.recipe.container:
+            return self.image is not None and version in self.image.pythons
+        return bool(find_python(self.home, version).path)
+
+    def use_python(self, version: str) -> None:
+        """Use this version in place of the workbench's own. If it is missing, the run fetches it."""
+        self._python = version
+        if not self.has_python(version):
+            self.python_download = tools.download(self.home, "python", version)
+        del self.environment
 
     @cached_property
     def clang(self) -> tools.Compiler | None:

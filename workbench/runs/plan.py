@@ -11,6 +11,7 @@ from workbench.process import Step
 from workbench.recipe.model import STAGES, Recipe
 from workbench.runs.checks.check import Check
 from workbench.runs.folder import RunFolder
+from workbench.runs.outside import Outside
 from workbench.sources.source import Source
 from workbench.storage import Stored, load
 from workbench.testing.runner import Job
@@ -63,6 +64,7 @@ class Build(msgspec.Struct):
     # All that can make Bazel start over, to tell the next build what changed.
     settings: dict[str, str] = {}
     made_from: dict[str, str] = {}
+    outside: Outside = Outside()
 
 
 class MaxTextPlan(msgspec.Struct):
@@ -71,6 +73,8 @@ class MaxTextPlan(msgspec.Struct):
     title: str
     requirements: list[str]
     wheel: str = ""
+    # The JAX that its requirements were locked for.
+    locked_jax: str = ""
 
 
 class Plan(Stored, kw_only=True):
@@ -87,7 +91,7 @@ class Plan(Stored, kw_only=True):
     # The stable folder that builds run in, and the programs to link into its bin.
     slot: str
     links: dict[str, str] = {}
-    # The programs from conda-forge that the builds use, whether or not they are here yet.
+    # The programs from conda-forge that the run uses, whether or not they are here yet.
     downloads: list[Download] = []
     builds: list[Build] = []
     is_full_build: bool = False
@@ -102,6 +106,11 @@ class Plan(Stored, kw_only=True):
     maxtext: MaxTextPlan | None = None
     # It is for a node or an image that could not be looked at, and is made again there.
     is_provisional: bool = False
+    # The inherited variables that steer JAX, XLA and ROCm, and for a repeat those that the first run recorded.
+    variables: dict[str, str] = {}
+    earlier_variables: dict[str, str] | None = None
+    # Offline: by target, the bytes that JAX would take of each GPU.
+    memory_limits: dict[str, int] = {}
 
     @property
     def errors(self) -> list[Check]:

@@ -8,11 +8,13 @@ from workbench.errors import FailureKind
 from workbench.logs.bazel import BuildStats
 from workbench.logs.diagnosis import Finding
 from workbench.logs.training import Training
+from workbench.offline.compiled import COMPILED_MARK, NOTHING_RAN, Compiled
 from workbench.process import describe_exit
 from workbench.recipe.model import Recipe
 from workbench.sources.source import Source
 from workbench.storage import Stored
 from workbench.testing.results import Counts
+from workbench.text import MARKS
 from workbench.wheels.metadata import Wheel
 
 LIVE = ("queued", "running")
@@ -110,6 +112,7 @@ class Record(Stored, kw_only=True):
     executed: bool = True
     # The inherited variables that steer JAX, XLA and ROCm. None in a record from before they were kept.
     variables: dict[str, str] | None = None
+    compiled: list[Compiled] | None = None
 
     @property
     def is_live(self) -> bool:
@@ -153,7 +156,16 @@ class Record(Stored, kw_only=True):
         )
 
     def outcome(self) -> str:
-        """The result in a few words."""
+        """Return the result in a few words."""
+        words = self._what_happened()
+        return words if self.executed else f"offline, {NOTHING_RAN}: {words}"
+
+    @property
+    def mark(self) -> str:
+        """The status as one sign. An offline pass has its own, since it proves less."""
+        return COMPILED_MARK if self.status == "passed" and not self.executed else MARKS[self.status]
+
+    def _what_happened(self) -> str:
         stage = self.current_stage
         if self.status == "queued":
             return f"waiting for {self.waiting_for}" if self.waiting_for else "starting"
@@ -161,6 +173,8 @@ class Record(Stored, kw_only=True):
             return f"{self.tests.summary()} on {self.tests.backend}"
         if self.command and self.status in ("running", "passed", "failed"):
             return self.command.summary()
+        if self.status == "passed" and self.compiled:
+            return f"compiled for {', '.join(program.target for program in self.compiled)}"
         if self.status == "passed":
             return f"until {self.until}"
         return f"{'in' if self.is_live else 'at'} {stage.name}" if stage else ""

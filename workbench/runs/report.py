@@ -9,10 +9,12 @@ from pathlib import Path
 
 from workbench.logs.diagnosis import Location, location_in
 from workbench.logs.logfile import LogFile
+from workbench.offline.compiled import NOTHING_RAN
 from workbench.recipe.writing import as_toml
 from workbench.redaction import HIDDEN, TOKEN_FORMATS, without_secrets
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import Record
+from workbench.runs.summary import offline_note, shown_variables
 from workbench.text import duration, fenced, plain
 
 # A report goes to strangers, so it also hides what only looks like a secret.
@@ -58,7 +60,8 @@ def bug_report(record: Record, folder: RunFolder) -> str:
             for name, source in record.sources.items()
             if source
         },
-        "Backend": record.recipe.backend,
+        "Backend": record.recipe.backend if record.executed else f"offline: compiled only, and {NOTHING_RAN}",
+        **{f"Compiled for {program.target}": program.summary() for program in record.compiled or ()},
         "Targets": ", ".join(record.targets) or "none",
         "ROCm": record.rocm or "none",
         "System": platform.platform(),
@@ -69,10 +72,13 @@ def bug_report(record: Record, folder: RunFolder) -> str:
             for wheel in record.wheels
         },
     }
-    parts = [f"# Run {record.id} {record.status}", record.error.message if record.error else ""]
+    title = f"# Run {record.id} {record.status}" + ("" if record.executed else " offline")
+    parts = [title, record.error.message if record.error else "", offline_note(record)]
     parts += [f"- **{finding.id}**: {finding.cause} {finding.fix}".rstrip() for finding in record.findings[:5]]
     parts += ["## Versions", "| | |\n|---|---|\n" + "\n".join(f"| {name} | {value} |" for name, value in facts.items())]
     parts += ["## Recipe", fenced(as_toml(record.recipe), "toml"), "## Log excerpt", fenced(_excerpt(record, folder))]
+    if variables := shown_variables(record):
+        parts += ["## Inherited variables", fenced("\n".join(f"{name}={value}" for name, value in variables.items()))]
     if folder.packages.exists():
         parts += ["## Packages", fenced(folder.packages.read_text())]
     return fit_to_send("\n\n".join(filter(None, parts)) + "\n")

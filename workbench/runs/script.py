@@ -21,6 +21,7 @@ from workbench.settings import Home
 from workbench.sources.remotes import Clone, locate
 from workbench.sources.source import Source
 from workbench.sources.vault import Vault
+from workbench.testing.selection import pytest_arguments
 from workbench.upstream.workarounds import workaround_named
 
 _PRELUDE = """\
@@ -77,10 +78,9 @@ class ScriptWriter:
 
     def write(self) -> str:
         recipe = self.plan.recipe
-        if recipe.container or recipe.uses_slurm or recipe.maxtext:
-            raise BadInput(
-                "A script can't hold a container, Slurm or MaxText.", "'workbench plan' lists their commands."
-            )
+        if recipe.container or recipe.uses_slurm or recipe.maxtext or recipe.is_offline:
+            message = "A script can't hold a container, Slurm, MaxText or the offline backend."
+            raise BadInput(message, "'workbench plan' lists their commands.")
         parts = {
             "sources": self._sources,
             "build": self._build,
@@ -197,7 +197,7 @@ class ScriptWriter:
 
     def _smoke(self) -> None:
         assert self.plan.smoke is not None
-        for name in ("workbench_evidence.py", "workbench_smoke.py"):
+        for name in ("workbench_evidence.py", "workbench_imports.py", "workbench_smoke.py"):
             self._file(INSIDE / name)
         self.lines.append(self._step(self.plan.smoke))
 
@@ -224,6 +224,7 @@ class ScriptWriter:
         # pytest exits with 5 when -k leaves a file no test. That is fine, so long as some file had one.
         self.lines.append("result=5")
         for file, ids in job.selection.files.items():
-            self.lines.append(f"code=0\n{self._step(job.step, self._command(*(ids or [file])))} || code=$?")
+            arguments = [word for name in ids or [file] for word in pytest_arguments(name)]
+            self.lines.append(f"code=0\n{self._step(job.step, self._command(*arguments))} || code=$?")
             self.lines.append('case "$code/$result" in 5/*|0/1) ;; 0/*) result=0 ;; *) result=1 ;; esac')
         self.lines.append('[ "$result" = 0 ]')

@@ -23,6 +23,8 @@ from workbench.wheels.metadata import applicable
 from workbench.wheels.prebuilt import obtain
 from workbench.wheels.store import Store
 
+_WORTH_A_NOTE = ("build-changes", "patches", "workarounds", "prebuilt", "repeated-variables")
+
 
 def sources(session: Session) -> None:
     """Get all that the run needs from elsewhere, so that nothing is found missing after the build."""
@@ -33,7 +35,7 @@ def sources(session: Session) -> None:
     settle_in(session)
     plan = session.plan
     for check in plan.checks:
-        if check.level != "ok" or check.id in ("build-changes", "patches", "workarounds", "prebuilt"):
+        if check.level != "ok" or check.id in _WORTH_A_NOTE:
             console.say(f"{'note' if check.level == 'ok' else check.level}: {check.message}")
     fetch_tools(home, plan.downloads, console)
     store = Store(home)
@@ -42,6 +44,7 @@ def sources(session: Session) -> None:
             entry = wheel_checks.with_workarounds(store, obtain(store, planned.prebuilt, console), planned)
             take_wheel(session, store.use(entry, "prebuilt"))
     wheel_checks.check_set(plan, session.record.wheels)
+    wheel_checks.check_against_rocm(plan, session.record.wheels)
     if plan.builds:
         prepare_slot(session)
 
@@ -54,6 +57,7 @@ def install(session: Session) -> None:
     plan, environment = session.plan, Environment(session.home, session.plan.env)
     installer, wheels = Installer(environment, session.console, plan.recipe.find_links), session.record.wheels
     wheel_checks.check_set(plan, wheels)
+    wheel_checks.check_against_rocm(plan, wheels)
     session.lease(environment.lock, f"the environment '{plan.env.name}'")
     if plan.smoke and plan.smoke.container:
         remove_containers(plan.smoke.container)

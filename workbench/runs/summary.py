@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 from workbench.charts import chart, side_by_side, value_range
 from workbench.logs.bazel import BuildStats
 from workbench.logs.training import CURVES, TrainingStep, curve
+from workbench.offline.compiled import MAY_BE_OFFLINE_ONLY
 from workbench.runs.record import Record
 from workbench.text import counted, duration
 
 if TYPE_CHECKING:
     from workbench.runs.plan import Plan
+
+_SLURM_SHOWN = ("SLURM_JOB_ID", "SLURM_JOB_NODELIST", "SLURM_JOB_GPUS")
 
 
 def progress_line(record: Record) -> str:
@@ -25,6 +28,18 @@ def progress_line(record: Record) -> str:
     if (left := record.time_left()) is not None and left >= 1:
         parts.append(f"about {duration(left)} left")
     return ", ".join(parts)
+
+
+def offline_note(record: Record) -> str:
+    """Return the caution that goes with a command that failed offline. The smoke test gives its own."""
+    has_failed = record.status == "failed" and record.command is not None and not record.command.could_not_start
+    return MAY_BE_OFFLINE_ONLY if has_failed and not record.executed else ""
+
+
+def shown_variables(record: Record) -> dict[str, str]:
+    """Return the run's inherited variables for a summary. Slurm sets dozens, and only the JSON has them all."""
+    variables = record.variables or {}
+    return {name: value for name, value in variables.items() if not name.startswith("SLURM_") or name in _SLURM_SHOWN}
 
 
 def build_line(stats: BuildStats) -> str:
@@ -50,6 +65,8 @@ def plan_facts(plan: "Plan") -> list[tuple[str, str]]:
     facts.append(
         ("backend", plan.recipe.backend + on_gpus + (f", for {', '.join(plan.targets)}" if plan.targets else ""))
     )
+    if plan.recipe.is_offline:
+        facts.append(("topology", f"{plan.recipe.topology or '1x1'}, compiled only: nothing runs on a GPU"))
     origins = {"built": "to build", "stored": "stored"}
     for wheel in plan.wheels:
         origin = f"prebuilt from {wheel.prebuilt.place}" if wheel.prebuilt else origins[wheel.origin]

@@ -15,6 +15,7 @@ from workbench.envs.guard import Guard
 from workbench.errors import BadInput, NotReady, WorkbenchError
 from workbench.host.containers import labelled
 from workbench.host.debugger import no_debugger
+from workbench.offline.empty_libraries import provide_libraries
 from workbench.process import Step
 from workbench.recipe.model import MANYLINUX, ON_TOP_KEYS, SOURCE_KEYS, Recipe, with_secrets
 from workbench.recipe.reading import override
@@ -23,14 +24,27 @@ from workbench.runs.folder import RunFolder
 from workbench.runs.machine import Machine
 from workbench.runs.plan import stored_plan
 from workbench.runs.planning.jax_steps import shadowing_folder, under_debugger, user_step
+from workbench.runs.planning.offline import refuse_what_executes
 from workbench.runs.planning.trial_steps import pytest_step
 from workbench.sources.repository import Repository
 from workbench.sources.vault import Vault
 from workbench.testing.results import file_of
+from workbench.testing.selection import pytest_arguments
 from workbench.upstream.maxtext import names_a_cache
 
 # What an environment keeps of the recipe that filled it.
-_KEPT = ("backend", "gfx", "gpus", "rocm", "rocm_index_url", "rocm_find_links", "container_option", "plugin_package")
+_KEPT = (
+    "backend",
+    "gfx",
+    "gpus",
+    "rocm",
+    "rocm_index_url",
+    "rocm_find_links",
+    "container_option",
+    "plugin_package",
+    "topology",
+    "gpu_spec",
+)
 
 
 class Visit:
@@ -47,8 +61,13 @@ class Visit:
                 "container": spec.container.image,
                 "rocm": "" if earlier.container == MANYLINUX else earlier.rocm,
             }
+        if flags.get("backend") == "offline":
+            # The GPUs that the environment was tested on are not used.
+            kept["gpus"] = []
         kept |= {"env": spec.name} if spec.is_ours else {"into": spec.python}
         self.recipe = with_secrets(override(Recipe(**kept, set_env=variables), flags, Path.cwd()))
+        if self.recipe.is_offline:
+            refuse_what_executes(self.recipe)
         self.machine = Machine(environment.home, self.recipe)
         self.output = environment.folder / "debug" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
         if self.machine.is_provisional:
@@ -57,6 +76,8 @@ class Visit:
     def command(self, argv: list[str]) -> Step:
         if self.recipe.backtrace and not self.machine.debugger:
             raise no_debugger()
+        if self.recipe.is_offline:
+            provide_libraries(self.environment, self.machine.rocm)
         guard = Guard(self.environment)
         guard.refresh()
         guard.add_installers()
@@ -69,11 +90,13 @@ class Visit:
     def debugger(self, argv: list[str], test: str) -> Step:
         if not self.machine.debugger:
             raise no_debugger()
+        if test and self.recipe.is_offline:
+            refuse_what_executes(msgspec.structs.replace(self.recipe, test=[test]))
         if test and not (self.environment.checkout / file_of(test)).is_file():
             raise BadInput(
                 f"'{self.environment.spec.name}' has no test {test}.", "Name one as 'workbench results' does."
             )
-        step = _interactive(pytest_step(self.machine, None, [test])) if test else self.command(argv)
+        step = _interactive(pytest_step(self.machine, None, pytest_arguments(test))) if test else self.command(argv)
         # XLA's libraries are loaded long after the start.
         return under_debugger(self.machine, step, ["-ex", "set breakpoint pending on"])
 
@@ -83,6 +106,8 @@ class Visit:
         ]
         if shadow := shadowing_folder(os.getcwd()):
             found.append(f"From here, Python may import {shadow}, and not the installed jax.")
+        if self.recipe.is_offline:
+            found.append("Offline: programs can be compiled for a GPU here, and nothing runs on one.")
         if names_a_cache(argv):
             found.append("jax_cache_dir may serve programs that another build compiled.")
         return found

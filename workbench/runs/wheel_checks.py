@@ -5,21 +5,20 @@ from pathlib import Path
 
 from workbench.errors import WorkbenchError
 from workbench.host.detect import targets_of
+from workbench.offline.empty_libraries import without_empty_libraries
 from workbench.process import Console
+from workbench.runs.checks.plugin import check_kernel_tools, check_libraries
+from workbench.runs.launch import ChecksFailed
 from workbench.runs.plan import Plan, PlannedWheel
 from workbench.runs.planning.wheel_choice import PLUGIN_KINDS
-from workbench.storage import Stored, digest, load, save
+from workbench.storage import digest
 from workbench.upstream.gfx import covers
 from workbench.upstream.workarounds import workaround_named
 from workbench.wheels.audit import audit
-from workbench.wheels.inspection import inspect_wheel
+from workbench.wheels.inspection import inspect_stored_wheel, pjrt_among
 from workbench.wheels.metadata import Wheel, mismatches, open_wheel
 from workbench.wheels.repack import repack
 from workbench.wheels.store import Entry, Store
-
-
-class CompiledTargets(Stored, kw_only=True):
-    targets: list[str]
 
 
 def check_set(plan: Plan, wheels: list[Wheel]) -> None:
@@ -33,10 +32,7 @@ def check_targets(plan: Plan, wheel: Wheel, console: Console) -> None:
     wanted = targets_of(plan.gpus) or plan.targets
     if wheel.kind not in PLUGIN_KINDS or plan.recipe.plugin_package or not wanted:
         return
-    # Unpacking half a gigabyte takes seconds, so the answer is kept beside the wheel.
-    answer = Path(wheel.file).with_name("targets.json")
-    if (compiled := load(answer, CompiledTargets)) is None:
-        save(answer, compiled := CompiledTargets(targets=inspect_wheel(Path(wheel.file)).targets))
+    compiled = inspect_stored_wheel(Path(wheel.file))
     missing = [target for target in wanted if not covers(compiled.targets, target)]
     if not compiled.targets:
         console.say(f"warning: no GPU code was found in {Path(wheel.file).name}, so its targets were not checked.")
@@ -45,6 +41,20 @@ def check_targets(plan: Plan, wheel: Wheel, console: Console) -> None:
             f"{Path(wheel.file).name} has no code for {', '.join(missing)}. It has {', '.join(compiled.targets)}.",
             f"Build it with --gfx {missing[0]}, or overrule this with --skip-check wheel-targets.",
         )
+
+
+def check_against_rocm(plan: Plan, wheels: list[Wheel]) -> None:
+    """Raise ChecksFailed unless the ROCm wheels among `wheels` can load, and compile, with the chosen ROCm."""
+    rocm, recipe = plan.rocm, plan.recipe
+    if recipe.backend != "rocm" or recipe.plugin_package or rocm is None or rocm.in_image:
+        return
+    found = [inspect_stored_wheel(Path(wheel.file)) for wheel in wheels if wheel.kind in PLUGIN_KINDS]
+    library_path = (plan.variables | recipe.variables()).get("LD_LIBRARY_PATH", "")
+    checks = [check_libraries(rocm, found, without_empty_libraries(library_path))]
+    if plan.smoke:
+        checks += check_kernel_tools(rocm, pjrt_among(found))
+    if errors := [check for check in checks if check.level == "error" and check.id not in recipe.skip_check]:
+        raise ChecksFailed(errors)
 
 
 def check_platform_tag(plan: Plan, wheel: Wheel, console: Console) -> None:

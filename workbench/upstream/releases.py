@@ -13,7 +13,10 @@ RELEASE_TAGS = ("refs/tags/jax-v*", "refs/tags/rocm-jax-v*")
 
 
 class Release(NamedTuple):
-    """Holds from `jax` up to the next row. ROCm versions are those that upstream builds against, not limits."""
+    """Holds from `jax` up to the next row, or to the end of its own series for the last row.
+
+    ROCm versions are those that upstream builds against, not limits.
+    """
 
     jax: str
     pythons: tuple[str, str]
@@ -29,10 +32,18 @@ RELEASES = (
     Release("0.9.0", ("3.11", "3.14"), (7,), "7.1.1, 7.2.0, TheRock 7.x"),
     Release("0.10.0", ("3.11", "3.14"), (7, 10), "TheRock 7.x, 10.x"),
     Release("0.11.0", ("3.12", "3.14"), (7, 10), "TheRock 7.x, 10.x"),
+    Release("0.12.0", ("3.12", "3.15"), (7, 10), "TheRock 7.14, 10.1"),
 )
 
 
+def is_newer_than_known(jax_version: str) -> bool:
+    return Version(jax_version).release[:2] > Version(RELEASES[-1].jax).release[:2]
+
+
 def release_facts(jax_version: str) -> Release | None:
+    """Return what is known of a published release. A newer one has no row: its commit or its wheels are asked."""
+    if not jax_version or is_newer_than_known(jax_version):
+        return None
     return next((row for row in reversed(RELEASES) if Version(row.jax) <= Version(jax_version)), None)
 
 

@@ -13,6 +13,7 @@ from typing import IO
 import msgspec
 
 from workbench.errors import BadInput
+from workbench.storage import Stored, load, save
 from workbench.wheels.metadata import open_wheel, parse_name
 
 _BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
@@ -21,6 +22,7 @@ _TARGET = re.compile(rb"amdgcn-amd-amdhsa-[a-z]*-(gfx[0-9a-f]{3,4}\b|gfx[0-9-]+g
 # A compressed bundle's header grew with each version of the format.
 _HEADER_SIZES = {1: 20, 2: 24, 3: 32}
 _LISTING_LIMIT = 1 << 16
+_KEPT_FILE = "inspection.json"
 
 
 class Inspection(msgspec.Struct, frozen=True):
@@ -29,50 +31,79 @@ class Inspection(msgspec.Struct, frozen=True):
     targets: list[str]
     needs: list[str]
     debug_info: bool
+    # The stamps of the compilers that made its GPU code.
+    gpu_compilers: list[str]
+    # Whether it has its own copy of what XLA would otherwise take from ROCm for every kernel.
+    has_linker: bool
+    has_bitcode: bool
 
     def lines(self) -> list[str]:
-        return [
+        lines = [
             f"Targets: {', '.join(self.targets) or 'none, since it holds no GPU code'}",
+            *(f"GPU compiler: {stamp}" for stamp in self.gpu_compilers),
             f"Needs: {', '.join(self.needs) or 'no libraries'}",
             f"Debug info: {'yes' if self.debug_info else 'no'}",
         ]
+        parts = {"a linker": self.has_linker, "the device bitcode": self.has_bitcode}
+        if built_in := [part for part, has in parts.items() if has]:
+            lines.append(f"Built in: {' and '.join(built_in)}")
+        return lines
+
+
+class _KeptInspection(Stored, kw_only=True):
+    inspection: Inspection
+
+
+def kept_inspection(store_folder: Path) -> Inspection | None:
+    """Return what an earlier run found in the wheel of this folder."""
+    kept = load(store_folder / _KEPT_FILE, _KeptInspection)
+    return kept.inspection if kept else None
+
+
+def inspect_stored_wheel(path: Path) -> Inspection:
+    """Unpacking half a gigabyte takes seconds, so the answer is kept beside the wheel."""
+    if (inspection := kept_inspection(path.parent)) is None:
+        inspection = inspect_wheel(path)
+        save(path.with_name(_KEPT_FILE), _KeptInspection(inspection=inspection))
+    return inspection
+
+
+def pjrt_among(wheels: list[Inspection]) -> Inspection | None:
+    return next((wheel for wheel in wheels if wheel.name.endswith("-pjrt")), None)
 
 
 def inspect_wheel(path: Path) -> Inspection:
-    from elftools.common.exceptions import ELFError
+    from workbench.wheels.libraries import read_library
 
     name = parse_name(path)
-    targets: set[str] = set()
-    needs: set[str] = set()
-    debug_info = False
+    libraries = []
     with open_wheel(path) as wheel:
-        libraries = [member for member in wheel.namelist() if re.search(r"\.so(\.\d+)*$", member)]
-        for member in libraries:
+        members = [member for member in wheel.namelist() if re.search(r"\.so(\.\d+)*$", member)]
+        for member in members:
             with tempfile.TemporaryFile() as copy:
-                try:
-                    with wheel.open(member) as packed:
-                        shutil.copyfileobj(packed, copy, 1 << 20)
-                    fatbin, needed, has_debug_info = _read_library(copy)
-                except ELFError:
-                    continue
-                except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-                    raise BadInput(f"{path} is damaged at {member}: {error}.", "Get the file again.") from None
-            targets.update(targets_in(fatbin))
-            needs.update(needed)
-            debug_info |= has_debug_info
-    outside = needs - {Path(member).name for member in libraries}
-    return Inspection(name.package, str(name.version), sorted(targets), sorted(outside), debug_info)
+                _unpack(wheel, member, copy)
+                if library := read_library(copy):
+                    libraries.append(library)
+    needs = {needed for library in libraries for needed in library.needs}
+    return Inspection(
+        name=name.package,
+        version=str(name.version),
+        targets=sorted({target for library in libraries for target in targets_in(library.fatbin)}),
+        needs=sorted(needs - {Path(member).name for member in members}),
+        debug_info=any(library.has_debug_info for library in libraries),
+        gpu_compilers=sorted({stamp for library in libraries for stamp in library.gpu_compilers}),
+        has_linker=any(library.has_linker for library in libraries),
+        has_bitcode=any(library.has_bitcode for library in libraries),
+    )
 
 
-def _read_library(file: IO[bytes]) -> tuple[bytes, list[str], bool]:
-    from elftools.elf.dynamic import DynamicSection
-    from elftools.elf.elffile import ELFFile
-
-    elf = ELFFile(file)
-    fatbin, dynamic = elf.get_section_by_name(".hip_fatbin"), elf.get_section_by_name(".dynamic")
-    tags = dynamic.iter_tags("DT_NEEDED") if isinstance(dynamic, DynamicSection) else []
-    has_debug_info = any(elf.get_section_by_name(section) for section in (".debug_info", ".zdebug_info"))
-    return fatbin.data() if fatbin else b"", [tag.needed for tag in tags], has_debug_info  # type: ignore[attr-defined]
+def _unpack(wheel: zipfile.ZipFile, member: str, copy: IO[bytes]) -> None:
+    try:
+        with wheel.open(member) as packed:
+            shutil.copyfileobj(packed, copy, 1 << 20)
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise BadInput(f"{wheel.filename} is damaged at {member}: {error}.", "Get the file again.") from None
+    copy.flush()
 
 
 def targets_in(fatbin: bytes) -> set[str]:

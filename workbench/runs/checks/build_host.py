@@ -1,5 +1,6 @@
 """Checks on Python, the build tools, and the room to build in."""
 
+import os
 from collections.abc import Iterator
 
 from workbench.host import resources, tools
@@ -55,6 +56,8 @@ def _python(machine: Machine, needs: Needs) -> Check:
         )
     if needs.installs and not python.path:
         return error("python", f"There is no Python {python.version} here.", f"{FIX_IT} --python {python.version}")
+    if machine.python_download:
+        return ok("python", f"This JAX takes Python {python.version}, which the run fetches from conda-forge.")
     return ok("python", f"Python {python.version}" + (f" at {python.path}." if python.path else "."))
 
 
@@ -72,6 +75,12 @@ def _clang(machine: Machine) -> Check:
 
 
 def _bazel(wanted: str, bazel: tools.Bazel) -> Check:
+    if bazel.is_left_to_build_py:
+        message = f"conda-forge has no Bazel {bazel.version} that can be installed, so build.py fetches its own."
+        return warning("bazel", message, "If that fails, install Bazel and name it with --bazel")
+    if bazel.download and not bazel.download.is_here and os.path.exists(bazel.path):
+        message = f"The fetched Bazel {bazel.version} can't start, and is mended as a run starts."
+        return warning("bazel", message, FIX_IT)
     if bazel.download and not bazel.download.is_here:
         return ok("bazel", f"Bazel {bazel.version} is fetched from conda-forge as the run starts.")
     if not tools.bazel_fits(bazel.version, wanted):

@@ -11,7 +11,7 @@ OVERRULABLE = (
     "gpu", "gpu-masks", "gfx-targets", "gfx-supported", "variables", "shm",
     "rocm", "rocm-headers", "rocm-bitcode", "rocm-lld", "rocblas-kernels", "rocm-version",
     "python", "compiler", "bazel", "patchelf", "wheel-tool", "disk", "memory", "paths", "wheel-set", "wheel-targets",
-    "platform-tag", "maxtext", "debugger", "slurm",
+    "platform-tag", "maxtext", "debugger", "slurm", "offline", "rocm-libraries",
 )  # fmt: skip
 
 

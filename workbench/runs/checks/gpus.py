@@ -11,6 +11,7 @@ from workbench.runs.checks.check import Check, error, ok, warning
 from workbench.runs.machine import Machine, Needs
 from workbench.text import size
 from workbench.upstream.gfx import GENERIC, covers, supported_by_release
+from workbench.upstream.releases import is_newer_than_known
 
 _SMALLEST_SHM = 64 * 1024**2
 
@@ -79,6 +80,8 @@ def _supported(machine: Machine, needs: Needs) -> Iterator[Check]:
         basis = "This XLA" if needs.xla_targets else "The XLA of this release"
         # A family may well hold a target that XLA refuses, and the wheels still serve the others.
         level = error if needs.runs_on_gpu or len(refused) == len(targets) else warning
+        if not needs.xla_targets and needs.jax_version and is_newer_than_known(needs.jax_version):
+            basis, level = "This XLA may take more targets, but the last one that the workbench knows", warning
         fix = f"It takes {', '.join(supported)}. A card can pose as a relative: export {OVERRIDE}=11.0.0"
         yield level("gfx-supported", f"{basis} refuses to run on {', '.join(refused)}.", fix)
     elif targets:

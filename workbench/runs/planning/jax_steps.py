@@ -14,12 +14,15 @@ from workbench.host.tools import uv_program
 from workbench.process import Step
 from workbench.recipe.model import Recipe
 from workbench.runs.machine import Machine
+from workbench.runs.planning.offline import offline_variables
 from workbench.storage import digest
 from workbench.testing.lanes import lane_for_all
 from workbench.upstream import maxtext, test_setup
 
 # Each would run something other than the installed wheels, or take the choice of backend from us.
 _UNSET = ["PYTHONHOME", "JAX_PLATFORM_NAME", "JAX_COMPILATION_CACHE_DIR", "JAX_ENABLE_ROCM_XDIST"]
+# These name the host's folders, which mean nothing in an image.
+_HOST_PATHS = ["LD_LIBRARY_PATH", "LD_PRELOAD", "LLVM_PATH", "ROCM_PATH"]
 
 
 def jax_step(
@@ -31,20 +34,37 @@ def jax_step(
     outer_path = machine.image.facts.get("path", "") if machine.image else os.environ.get("PATH", "")
     # Without cached bytecode every process would compile jax afresh. In our own environment, that is ours to decide.
     unset = [*_UNSET, *unset, *["PYTHONDONTWRITEBYTECODE"] * spec.is_ours]
+    if recipe.loads_rocm_plugin:
+        unset += test_setup.ROCM_UNSET
+    left_out = [*unset, *_HOST_PATHS] if machine.container else unset
+    repeated = {name: value for name, value in machine.repeated.items() if name not in left_out}
     # Callbacks need the CPU too.
-    variables = {"JAX_PLATFORMS": "cpu" if recipe.backend == "cpu" else "rocm,cpu", "PATH": outer_path} | defaults
-    if "XLA_FLAGS" in defaults and (own_flags := os.environ.get("XLA_FLAGS")):
+    platforms = "rocm,cpu" if recipe.backend == "rocm" else "cpu"
+    variables = repeated | {"JAX_PLATFORMS": platforms, "PATH": outer_path} | defaults
+    if "XLA_FLAGS" in defaults and (own_flags := machine.inherited.get("XLA_FLAGS")):
         variables["XLA_FLAGS"] += f" {own_flags}"
     container = machine.container and mounted(labelled(machine.container, digest(spec.python)), INSIDE, read_only=True)
-    if recipe.backend == "rocm":
-        unset += test_setup.ROCM_UNSET
-        if machine.rocm:
-            variables |= machine.rocm.variables(outer_path, "" if container else os.environ.get("LD_LIBRARY_PATH", ""))
-        if machine.gpus:
-            variables |= lane_for_all(machine.gpus).variables
-        container = container and container.with_options(*machine.engine.gpu_options())
+    if recipe.loads_rocm_plugin:
+        variables |= _rocm_variables(machine, outer_path)
+    if recipe.backend == "rocm" and container:
+        container = container.with_options(*machine.engine.gpu_options())
     variables["PATH"] = f"{os.path.dirname(spec.python)}:{variables['PATH']}"
-    return Step(stage, cwd, argv, variables | recipe.variables(), unset, container=container)
+    return Step(stage, cwd, argv, _for_backend(machine, variables | recipe.variables()), unset, container=container)
+
+
+def _rocm_variables(machine: Machine, outer_path: str) -> dict[str, str]:
+    library_path = "" if machine.container else machine.inherited.get("LD_LIBRARY_PATH", "")
+    variables = {"LD_LIBRARY_PATH": library_path} if library_path else {}
+    if machine.rocm:
+        variables |= machine.rocm.variables(outer_path, library_path)
+    if machine.recipe.backend == "rocm" and machine.gpus:
+        variables |= lane_for_all(machine.gpus).variables
+    return variables
+
+
+def _for_backend(machine: Machine, variables: dict[str, str]) -> dict[str, str]:
+    """The offline backend's variables come last, so that none of the user's can put a program on a GPU."""
+    return variables | offline_variables(machine, variables) if machine.recipe.is_offline else variables
 
 
 def user_step(machine: Machine, cwd: str, argv: list[str], output: str) -> Step:
@@ -64,14 +84,19 @@ def user_step(machine: Machine, cwd: str, argv: list[str], output: str) -> Step:
     if container:
         container = mounted(container, *[cwd] * os.path.isdir(cwd))
         container = mounted(container, own_pip(), uv_program(), read_only=True)
-    return debugged(machine, msgspec.structs.replace(step, env=variables, container=container), output)
+    return debugged(
+        machine, msgspec.structs.replace(step, env=_for_backend(machine, variables), container=container), output
+    )
 
 
 def debugged(machine: Machine, step: Step, output: str, dumps: str = "hlo") -> Step:
     recipe, variables = machine.recipe, dict(step.env)
     variables |= _log_variables(recipe)
     if recipe.dumps_hlo:
-        flags = [variables.get("XLA_FLAGS", os.environ.get("XLA_FLAGS", "")), *_dump_flags(recipe, f"{output}/{dumps}")]
+        flags = [
+            variables.get("XLA_FLAGS", machine.inherited.get("XLA_FLAGS", "")),
+            *_dump_flags(recipe, f"{output}/{dumps}"),
+        ]
         variables["XLA_FLAGS"] = " ".join(flags).strip()
     if recipe.profile:
         variables["WORKBENCH_TRACE_DIR"] = f"{output}/trace"
@@ -104,10 +129,14 @@ def _log_variables(recipe: Recipe) -> dict[str, str]:
 def _dump_flags(recipe: Recipe, folder: str) -> list[str]:
     passes = ".*" if recipe.dump_passes == "all" else recipe.dump_passes
     flags = {"to": folder, "hlo_module_re": recipe.dump_modules, "hlo_pass_re": passes}
+    if recipe.is_offline:
+        # Newer releases dump LLVM IR only when asked.
+        flags["emitter_re"] = "llvm"
     # In single quotes, XLA takes spaces and backslashes as they are.
     return [f"--xla_dump_{name}='{value}'" for name, value in flags.items() if value]
 
 
 def shadowing_folder(cwd: str) -> Path | None:
-    """`python -c` and `python -m` import a jax in the current folder before the installed one."""
-    return Path(cwd, "jax") if Path(cwd, "jax/__init__.py").exists() else None
+    """Return a jax in the current folder or on PYTHONPATH, which Python would import before the installed one."""
+    folders = [cwd, *filter(None, os.environ.get("PYTHONPATH", "").split(":"))]
+    return next((Path(cwd, folder, "jax") for folder in folders if Path(cwd, folder, "jax/__init__.py").exists()), None)

@@ -1,20 +1,25 @@
 """From a recipe to a plan. Nothing of the user's changes, and nothing is built."""
 
-import msgspec
+import os
+from collections.abc import Mapping
 
-from workbench.envs.install import create_step, pip_step
-from workbench.host.rocm_setup import is_sdk, sdk_steps
-from workbench.process import Step
+from workbench.host.variables import repeatable, steering_variables
 from workbench.recipe.model import WHEEL_KINDS, Recipe, with_secrets
 from workbench.recipe.writing import only_for
-from workbench.runs.checks.check import ok, overruled
+from workbench.runs.checks.check import Check, ok, overruled
 from workbench.runs.checks.machine_checks import check_machine
+from workbench.runs.checks.offline import check_unused_offline_keys
+from workbench.runs.checks.repeating import check_repeated_variables
 from workbench.runs.machine import Machine, Needs
 from workbench.runs.plan import Plan, PlannedWheel, Resolved, stages_until
 from workbench.runs.planning.builds import BuildPlanner
 from workbench.runs.planning.commands import plan_command, plan_maxtext
+from workbench.runs.planning.listed_steps import listed_steps
+from workbench.runs.planning.offline import memory_limits, refuse_what_executes
 from workbench.runs.planning.prebuilts import check_wheel_set, plan_prebuilts
+from workbench.runs.planning.python_choice import choose_python, jax_conditions
 from workbench.runs.planning.resolve import Resolver
+from workbench.runs.planning.rocm_needs import rocm_parts_for
 from workbench.runs.planning.trial_steps import plan_tests, smoke_step
 from workbench.runs.planning.wheel_choice import PLUGIN_KINDS, given_wheels, prebuilt_kinds
 from workbench.runs.slot import Slot
@@ -37,84 +42,157 @@ def make_plan(
     reuse: bool = True,
     on_node: bool = False,
     at_hand: list[Wheel] | None = None,
+    earlier_variables: Mapping[str, str] | None = None,
 ) -> Plan:
     """Give `resolved` to plan again for the very same trees. Without `reuse`, stored wheels are built again.
 
     A Slurm job plans `on_node`, and the second of a run's jobs has the first one's wheels `at_hand`.
+    A repeat gives the `earlier_variables` that the first run recorded.
     """
     recipe = with_secrets(only_for("run", recipe))
-    machine = Machine(home, recipe, is_login_node=recipe.uses_slurm and not on_node)
-    vault, stages = Vault(home), stages_until(until)
-    runs_tests = "test" in stages and not recipe.runs_command
-    is_rocm = not recipe.plugin_package
-    uses_gpu = recipe.backend == "rocm" and "smoke" in stages
-    # Mistakes that need no repository are reported before one is cloned.
-    targets = machine.targets if recipe.gfx or recipe.backend == "rocm" else []
-    environment = machine.environment
-    resolved = resolved or Resolver(home, vault, recipe, progress).resolve(with_tests=runs_tests)
-
-    jax_tree = vault.tree(resolved.jax) if resolved.jax and resolved.jax.tree else None
-    builder = jax_tree or (resolved.plugin_repo and vault.tree(resolved.plugin_repo))
-    facts = probe_layout(builder.read) if builder else None
-    needs = Needs(runs_on_gpu=uses_gpu, installs="install" in stages, debugger=recipe.backtrace and "test" in stages)
-    builds = BuildPlanner(machine, vault, resolved, needs, reuse=reuse)
-    if at_hand is None:
-        builds.plan()
-    checks = [*resolved.notes, *builds.checks]
-    wheels = list(builds.wheels)
-    if at_hand is None and (needs.installs or not wheels):
-        wheels += plan_prebuilts(machine, resolved, builds.wheels, facts.version if facts else "", checks)
-        minimum_jaxlib = facts.minimum_jaxlib if facts and "jax" in builds.kinds else ""
-        checks += check_wheel_set(wheels, minimum_jaxlib, is_rocm=is_rocm)
-        named_by_rocm = set(PLUGIN_KINDS) <= set(prebuilt_kinds(recipe)) - set(given_wheels(recipe))
-        needs.names_rocm_wheels = is_rocm and named_by_rocm
-    wheels.sort(key=lambda wheel: WHEEL_KINDS.index(wheel.kind))
-    jax_wheel = next((wheel.version for wheel in wheels if wheel.kind == "jax"), "")
-    jax_wheel = next((str(wheel.name.version) for wheel in at_hand or () if wheel.kind == "jax"), jax_wheel)
-    needs.jax_version = jax_wheel or (facts.version if facts and is_rocm else "")
-
-    compiled = [] if machine.is_provisional else [build for build in builds.builds if build.output_base]
-    changes = [Slot(builds.slot).changes(vault, build) for build in compiled]
-    checks += [*changes, *check_machine(machine, needs)]
-    checks += check_submission(home, recipe, until, targets) if machine.is_login_node else []
-    command = maxtext = None
-    if recipe.maxtext and needs.installs:
-        maxtext, command = plan_maxtext(machine, resolved.maxtext, needs.jax_version, checks, progress)
-    elif recipe.command and "test" in stages:
-        command = plan_command(machine, checks)
-    if recipe.backend == "cpu":
-        checks.append(ok("backend", "CPU backend: the results say nothing about a GPU."))
-    uses_rocm = uses_gpu or needs.builds_for_rocm or needs.names_rocm_wheels
-    leading = _leading_wheel(wheels)
-    plan = Plan(
-        layout=leading.layout if leading else facts.name if facts else None,
-        sources=_sources(resolved, leading),
-        targets=targets,
-        wheels=wheels,
-        checks=overruled(checks, recipe.skip_check),
-        steps=[],
-        recipe=recipe,
-        until=until,
-        env=environment,
-        resolved=resolved,
-        slot=str(builds.slot),
-        links=builds.links() if builds.builds else {},
-        downloads=[bazel.download for bazel in needs.bazels.values() if bazel.download],
-        builds=builds.builds,
-        is_full_build=any(change.level == "warning" for change in changes),
-        rocm=machine.rocm if uses_rocm else None,
-        rocm_fingerprint=machine.rocm_fingerprint if uses_rocm else "",
-        rocm_to_set_up=str(machine.rocm_choice.folder) if recipe.rocm and machine.rocm_choice.is_pending else "",
-        command=command if "test" in stages else None,
-        maxtext=maxtext,
-        is_provisional=machine.is_provisional,
-        gpus=machine.gpus if uses_gpu else [],
-        smoke=smoke_step(machine, jax_tree) if "smoke" in stages else None,
-    )
-    if runs_tests and resolved.jax and jax_tree:
-        plan.tests = plan_tests(machine, resolved.jax, jax_tree, needs.jax_version)
-    plan.steps = [step for step in _steps(machine, plan) if step.stage in stages]
+    if recipe.is_offline:
+        refuse_what_executes(recipe)
+        if until == "test" and not recipe.runs_command:
+            until = "smoke"
+    is_login_node = recipe.uses_slurm and not on_node
+    machine = Machine(home, recipe, is_login_node=is_login_node, repeated=repeatable(earlier_variables or {}))
+    planner = _Planner(machine, until, progress, resolved, reuse=reuse)
+    planner.plan_wheels(at_hand)
+    if earlier_variables is not None:
+        planner.checks += check_repeated_variables(earlier_variables)
+    plan = planner.finish()
+    plan.variables = steering_variables(os.environ | machine.repeated)
+    plan.earlier_variables = None if earlier_variables is None else dict(earlier_variables)
     return plan
+
+
+class _Planner:
+    def __init__(
+        self, machine: Machine, until: str, progress: Progress, resolved: Resolved | None, *, reuse: bool
+    ) -> None:
+        home, recipe = machine.home, machine.recipe
+        self.machine = machine
+        self.recipe = recipe
+        self.until = until
+        self.progress = progress
+        self.stages = stages_until(until)
+        self.runs_tests = "test" in self.stages and not recipe.runs_command
+        self.vault = Vault(home)
+        # Mistakes that need no repository are reported before one is cloned.
+        self.targets = machine.targets if recipe.gfx or recipe.loads_rocm_plugin else []
+        self.memory_limits = memory_limits(machine) if recipe.is_offline else {}
+        machine.validate_environment()
+
+        self.resolved = resolved or Resolver(home, self.vault, recipe, progress).resolve(with_tests=self.runs_tests)
+        jax, plugin_repo = self.resolved.jax, self.resolved.plugin_repo
+        self.jax_tree = self.vault.tree(jax) if jax and jax.tree else None
+        builder = self.jax_tree or (plugin_repo and self.vault.tree(plugin_repo))
+        self.layout = probe_layout(builder.read) if builder else None
+        choose_python(machine, jax_conditions(machine, self.layout, self.jax_tree))
+
+        self.needs = Needs(
+            runs_on_gpu=recipe.backend == "rocm" and "smoke" in self.stages,
+            compiles_offline=recipe.is_offline and "smoke" in self.stages,
+            installs="install" in self.stages,
+            debugger=recipe.backtrace and "test" in self.stages,
+        )
+        self.builds = BuildPlanner(machine, self.vault, self.resolved, self.needs, reuse=reuse)
+        self.checks: list[Check] = list(self.resolved.notes)
+        self.wheels: list[PlannedWheel] = []
+
+    def plan_wheels(self, at_hand: list[Wheel] | None) -> None:
+        """Decide where each wheel comes from, and so which JAX version the run has."""
+        if at_hand is None:
+            self.builds.plan()
+            self.checks += self.builds.checks
+            self.wheels += self.builds.wheels
+            if self.needs.builds_for_rocm:
+                self.needs.rocm_parts = rocm_parts_for(self.machine.home, self.resolved)
+            if self.needs.installs or not self.wheels:
+                self._add_prebuilt_wheels()
+        self.wheels.sort(key=lambda wheel: WHEEL_KINDS.index(wheel.kind))
+        versions = {wheel.kind: wheel.version for wheel in self.wheels}
+        versions |= {wheel.kind: str(wheel.name.version) for wheel in at_hand or ()}
+        source_version = self.layout.version if self.layout and not self.recipe.plugin_package else ""
+        self.needs.jax_version = versions.get("jax") or source_version
+        self.needs.wheel_keys = [wheel.key for wheel in at_hand or self.wheels if wheel.kind in PLUGIN_KINDS]
+
+    def _add_prebuilt_wheels(self) -> None:
+        recipe, layout = self.recipe, self.layout
+        is_rocm = not recipe.plugin_package
+        source_version = layout.version if layout else ""
+        self.wheels += plan_prebuilts(self.machine, self.resolved, self.builds.wheels, source_version, self.checks)
+        minimum_jaxlib = layout.minimum_jaxlib if layout and "jax" in self.builds.kinds else ""
+        self.checks += check_wheel_set(self.wheels, minimum_jaxlib, is_rocm=is_rocm)
+        from_index = set(prebuilt_kinds(recipe)) - set(given_wheels(recipe))
+        self.needs.names_rocm_wheels = is_rocm and not recipe.is_offline and set(PLUGIN_KINDS) <= from_index
+
+    def finish(self) -> Plan:
+        machine, recipe, builds = self.machine, self.recipe, self.builds
+        changes = self._build_changes()
+        self.checks += [*changes, *check_machine(machine, self.needs)]
+        if machine.is_login_node:
+            self.checks += check_submission(machine.home, recipe, self.until, self.targets)
+        leading = _leading_wheel(self.wheels)
+        source_layout = self.layout.name if self.layout else None
+        plan = Plan(
+            layout=leading.layout if leading else source_layout,
+            sources=_sources(self.resolved, leading),
+            targets=self.targets,
+            wheels=self.wheels,
+            checks=[],
+            steps=[],
+            recipe=recipe,
+            until=self.until,
+            env=machine.environment,
+            resolved=self.resolved,
+            slot=str(builds.slot),
+            links=builds.links() if builds.builds else {},
+            downloads=[bazel.download for bazel in self.needs.bazels.values() if bazel.download],
+            builds=builds.builds,
+            is_full_build=any(change.level == "warning" for change in changes),
+            is_provisional=machine.is_provisional,
+            memory_limits=self.memory_limits,
+        )
+        if machine.python_download:
+            plan.downloads.append(machine.python_download)
+        self._add_rocm(plan)
+        self._add_workload(plan)
+        if recipe.backend == "cpu":
+            self.checks.append(ok("backend", "CPU backend: the results say nothing about a GPU."))
+        self.checks += check_unused_offline_keys(recipe)
+        plan.checks = overruled(self.checks, recipe.skip_check)
+        plan.steps = [step for step in listed_steps(machine, plan) if step.stage in self.stages]
+        return plan
+
+    def _build_changes(self) -> list[Check]:
+        if self.machine.is_provisional:
+            return []
+        slot = Slot(self.builds.slot)
+        return [slot.changes(self.vault, build) for build in self.builds.builds if build.output_base]
+
+    def _add_rocm(self, plan: Plan) -> None:
+        machine, needs = self.machine, self.needs
+        if needs.runs_on_gpu or needs.builds_for_rocm or needs.names_rocm_wheels or needs.compiles_offline:
+            plan.rocm = machine.rocm
+            plan.rocm_fingerprint = machine.rocm_fingerprint
+        if self.recipe.rocm and machine.rocm_choice.is_pending:
+            plan.rocm_to_set_up = str(machine.rocm_choice.folder)
+        if needs.runs_on_gpu:
+            plan.gpus = machine.gpus
+
+    def _add_workload(self, plan: Plan) -> None:
+        machine, recipe, resolved = self.machine, self.recipe, self.resolved
+        jax_version = self.needs.jax_version
+        if "smoke" in self.stages:
+            plan.smoke = smoke_step(machine, self.jax_tree)
+        if recipe.maxtext and self.needs.installs:
+            plan.maxtext, command = plan_maxtext(machine, resolved.maxtext, jax_version, self.checks, self.progress)
+            plan.command = command if "test" in self.stages else None
+        elif recipe.command and "test" in self.stages:
+            plan.command = plan_command(machine, self.checks)
+        elif self.runs_tests and resolved.jax and self.jax_tree:
+            plan.tests = plan_tests(machine, resolved.jax, self.jax_tree, jax_version)
 
 
 def _leading_wheel(wheels: list[PlannedWheel]) -> PlannedWheel | None:
@@ -128,29 +206,3 @@ def _sources(resolved: Resolved, leading: PlannedWheel | None) -> dict[str, Sour
         "xla": leading.sources.get("xla") if leading else resolved.plugin_xla or resolved.xla,
     }
     return sources | ({"plugin_repo": resolved.plugin_repo} if resolved.plugin_repo else {})
-
-
-def _steps(machine: Machine, plan: Plan) -> list[Step]:
-    """The commands, for people to read. A built wheel's platform tag is not known yet, and shows as `*`."""
-    home = machine.home
-    steps = [download.step(home) for download in plan.downloads if not download.is_here]
-    if plan.rocm_to_set_up and is_sdk(plan.recipe) and machine.rocm_choice.folder:
-        steps += sdk_steps(home, plan.recipe, plan.targets, machine.rocm_choice.folder)
-    files = []
-    for wheel in plan.wheels:
-        folder = home.store / (wheel.key or wheel.kind)
-        is_local = wheel.prebuilt and wheel.prebuilt.file.startswith("/")
-        stored = next(folder.glob("*.whl"), None) if wheel.key else None
-        if wheel.prebuilt and not stored and not is_local:
-            steps.append(wheel.prebuilt.download_step(str(folder)))
-        pattern = folder / f"{wheel.package.replace('-', '_')}-{wheel.version}-*.whl"
-        files.append(wheel.prebuilt.file if wheel.prebuilt and is_local else str(stored or pattern))
-    steps += [build.step for build in plan.builds]
-    steps += [create_step(home, plan.env)] if plan.env.is_ours else []
-    steps.append(pip_step(home, plan.env, "install", ["--no-deps", "--reinstall", *files]))
-    steps += [pip_step(home, plan.env, "install", plan.tests.requirements)] if plan.tests else []
-    steps += filter(None, [plan.smoke, plan.command])
-    if job := plan.tests:
-        for file, ids in job.selection.files.items():
-            steps.append(msgspec.structs.replace(job.step, argv=[*job.step.argv, *(ids or [file])]))
-    return steps

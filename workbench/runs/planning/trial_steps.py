@@ -11,6 +11,7 @@ from workbench.envs.environment import INSIDE, Environment
 from workbench.errors import BadInput
 from workbench.host import resources
 from workbench.host.detect import targets_of
+from workbench.offline.smoke import FIGURES_FILE, OFFLINE_SCRIPT
 from workbench.process import RUN_FOLDER, Step
 from workbench.runs.machine import Machine
 from workbench.runs.planning.jax_steps import debugged, jax_step
@@ -39,6 +40,11 @@ def _trial_step(machine: Machine, tree: Tree | None, stage: str, cwd: str, argv:
 
 def smoke_step(machine: Machine, tree: Tree | None) -> Step:
     recipe = machine.recipe
+    if recipe.is_offline:
+        argv = [machine.environment.python, str(OFFLINE_SCRIPT), f"{RUN_FOLDER}/{FIGURES_FILE}"]
+        step = _trial_step(machine, tree, "smoke", "/", argv)
+        # With no command, the smoke test's program is the only one to dump or log.
+        return step if recipe.runs_command else debugged(machine, step, RUN_FOLDER)
     argv = [machine.environment.python, str(smoke.SCRIPT), recipe.backend]
     return _trial_step(machine, tree, "smoke", "/", argv + ["--plugins-must-load"] * bool(recipe.plugin_package))
 

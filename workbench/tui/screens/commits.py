@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
 
+from workbench.offline.compiled import COMPILED_MARK, NOTHING_RAN
 from workbench.recipe.model import PINNED, SourceSpec, parse_source
 from workbench.recipe.reading import read_value
 from workbench.sources import history, remotes
@@ -22,6 +23,8 @@ from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
 from workbench.upstream.pins import Pin
 from workbench.upstream.releases import JAX_REPOSITORIES, XLA_REPOSITORIES
+
+_OFFLINE = f"offline, where {NOTHING_RAN}"
 
 
 class CommitsScreen(Page):
@@ -132,11 +135,15 @@ class CommitsScreen(Page):
             from workbench.runs.folder import list_runs
 
             found: dict[str, tuple[int, str, bool]] = {}
+            offline: dict[str, tuple[int, str, bool]] = {}
             for record in islice(list_runs(self.app.home), 500):
-                if (jax := record.sources.get("jax")) and not jax.edited and jax.commit not in found:
+                last_runs = found if record.executed else offline
+                if (jax := record.sources.get("jax")) and not jax.edited and jax.commit not in last_runs:
                     own = [Path(wheel.file) for wheel in record.wheels if wheel.origin != "prebuilt"]
-                    found[jax.commit] = (record.id, record.status, bool(own) and all(map(Path.exists, own)))
-            return found
+                    status = record.status if record.executed else f"{record.status} {_OFFLINE}"
+                    last_runs[jax.commit] = (record.id, status, bool(own) and all(map(Path.exists, own)))
+            # An offline run never takes the place of one that executed.
+            return offline | found
 
         def show(found: dict[str, tuple[int, str, bool]]) -> None:
             self._last_runs = found
@@ -163,7 +170,8 @@ class CommitsScreen(Page):
         pin = self.jax.pin_of(commit.commit) if commit.date else None
         _, status, is_stored = self._last_runs.get(commit.commit, (0, "", False))
         pinned = (f"xla {pin.commit[:7]} " if pin else " " * 12, "muted")
-        result = [(MARKS.get(status, " "), status), ("■ " if is_stored else "  ", "muted")]
+        mark = (COMPILED_MARK, "muted") if status.endswith(_OFFLINE) else (MARKS.get(status, " "), status)
+        result = [mark, ("■ " if is_stored else "  ", "muted")]
         return self._draw("jax", commit, width, *[pinned] * (width > 36), *result)
 
     def _draw_xla(self, commit: Commit, width: int) -> Text:

@@ -6,10 +6,11 @@ from textual.binding import Binding
 
 from workbench.errors import BadInput
 from workbench.logs.training import CURVES, TrainingStep, read_steps
+from workbench.offline.compiled import NOTHING_RAN
 from workbench.runs import report
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import Record
-from workbench.runs.summary import build_line, progress_line, training_charts
+from workbench.runs.summary import build_line, offline_note, progress_line, training_charts
 from workbench.studies.compare import Comparison, against_last_comparable
 from workbench.testing.results import FAILURES, Result, by_cause, read_results
 from workbench.text import MARKS, counted, duration
@@ -117,7 +118,8 @@ class RunScreen(Page):
     def _draw_overview(self) -> None:
         paint, record = self.app.paint, self.record
         title = paint(
-            (f"{MARKS[record.status]} Run {record.id} {record.status}", record.status),
+            (f"{record.mark} Run {record.id} {record.status}", record.status),
+            ("" if record.executed else f"  offline, {NOTHING_RAN}", "warning"),
             f"  {duration(record.elapsed())}  ",
             (record.sources_label(), "muted"),
         )
@@ -160,6 +162,7 @@ class RunScreen(Page):
             )
         if record.command and (record.command.training or not record.error):
             lines.append(paint((f"{record.command.summary()}.", record.status)))
+        lines += [paint(f"Compiled for {program.summary()}.") for program in record.compiled or ()]
         lines += [paint((f"The trace is in {self.folder.trace}", "muted"))] if self.folder.trace.exists() else []
         for cause, results in self._failures[: 5 if is_tall else 2]:
             more = f" and {len(results) - 1} more" if len(results) > 1 else ""
@@ -170,6 +173,8 @@ class RunScreen(Page):
         for finding in findings[: 3 if is_tall else 1]:
             lines.append(paint((finding.cause, "warning" if finding.id == "mostly-skipped" else "error")))
             lines += [paint(finding.fix)] if finding.fix else []
+        if note := offline_note(record):
+            lines.append(paint((note, "muted")))
         lines += [paint((f"! {message}", "warning")) for message in record.warnings[: 4 if is_tall else 1]]
         if self._comparison:
             lines.append(paint(self._comparison.summary(), ("  = shows it", "muted")))
@@ -186,13 +191,15 @@ class RunScreen(Page):
             "cancel": record.is_live,
             "edit": bool(record.error),
             "dumps": record.recipe.dumps_hlo,
-            "tests": not record.recipe.runs_command,
+            "tests": record.executed and not record.recipe.runs_command,
         }
         return {action for action, does in applies.items() if not does}
 
     def action_tests(self) -> None:
         if self.record.recipe.runs_command:
             raise BadInput("This run has a command in place of tests.")
+        if not self.record.executed:
+            raise BadInput("An offline run has no tests, since they execute.")
         self.app.push_screen(ResultsScreen(self.folder))
 
     def action_dumps(self) -> None:

@@ -24,6 +24,7 @@ class Header(Widget):
         recipe = app.recipe
         mode = " · practice" if recipe.plugin_package == "jax-practice" else ""
         mode += " · CPU backend" if recipe.backend == "cpu" else f" · for {','.join(recipe.gfx)}" if recipe.gfx else ""
+        mode += " · offline" if recipe.is_offline else ""
         machine = app.paint((f" {app.machine_summary}", "muted"), (mode, "accent"))
         activity = app.paint((app.activity(), "primary"), " ")
         # What is going on matters more than the end of the machine's description.

@@ -1,0 +1,131 @@
+"""Loads the ROCm plugin and compiles a small program for each target: workbench_offline_smoke.py RESULT.json
+
+Each step is announced first, because several kinds of failure abort the process.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib
+import json
+import os
+import pkgutil
+import re
+import sys
+import tempfile
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+# offline/smoke.py tells this exit code from a failure of the wheels.
+EXIT_UNSUPPORTED = 3
+COLLECTIVES = (
+    "all-gather|all-reduce|all-to-all|collective-broadcast|collective-permute|ragged-all-to-all|reduce-scatter"
+)
+
+
+def announce(step: str) -> None:
+    print(f"smoke step: {step}", flush=True)
+
+
+def print_versions() -> None:
+    import jax
+
+    for package in metadata.distributions():
+        if (package.name or "").lower().startswith("jax"):
+            print(f"  {package.name} {package.version}")
+    print(f"  imported from {os.path.dirname(jax.__file__)}")
+
+
+def load_plugin() -> None:
+    """Load every library of the two ROCm wheels. JAX itself ignores the plugin wheel's when they fail."""
+    import workbench_offline
+
+    loader = workbench_offline.plugin_module()
+    package = importlib.import_module(f"jax_{loader.__name__.rpartition('xla_')[2]}_plugin")
+    for module in pkgutil.iter_modules(package.__path__):
+        importlib.import_module(f"{package.__name__}.{module.name}")
+    workbench_offline.topology_factory()
+
+
+def program(x: Any) -> Any:
+    """Needs a matrix product, ROCm's maths bitcode, a reduction, and a solver from the plugin wheel."""
+    import jax
+
+    weights = jax.nn.softmax(jax.numpy.tanh(x @ x.T).astype("float32"))
+    return jax.lax.linalg.lu(weights)[0]
+
+
+def compile_for(gpus: list[Any]) -> Any:
+    import jax
+    import numpy as np
+
+    rows = jax.sharding.NamedSharding(jax.sharding.Mesh(np.array(gpus), ("i",)), jax.sharding.PartitionSpec("i"))
+    x = jax.ShapeDtypeStruct((64 * len(gpus), 256), jax.numpy.bfloat16, sharding=rows)
+    return jax.jit(program).lower(x).compile()
+
+
+def check_code_objects(files: set[Path], target: str) -> None:
+    """Hold the machine code itself against the target. Each code object names its target in a note."""
+    if not files:
+        sys.exit(f"ERROR: the compiler left no code object, so nothing shows that it compiled for {target}")
+    for file in files:
+        note = re.search(rb"amdgcn-[a-z-]*-(gfx[0-9a-f]+)", file.read_bytes())
+        found = note[1].decode() if note else "no AMD GPU"
+        if found != target:
+            sys.exit(f"ERROR: the compiler made code for {found}, not for {target}")
+    print(f"  {len(files)} code objects, all for {target}")
+
+
+def figures_of(compiled: Any, target: str) -> dict[str, Any]:
+    text, memory = compiled.as_text(), compiled.memory_analysis()
+    return {
+        "target": target,
+        "arguments": memory.argument_size_in_bytes,
+        "outputs": memory.output_size_in_bytes,
+        "aliased": memory.alias_size_in_bytes,
+        "temporaries": memory.temp_size_in_bytes,
+        "fusions": text.count(" fusion("),
+        "custom_calls": text.count(" custom-call("),
+        "collectives": len(re.findall(rf" (?:{COLLECTIVES})(?:-start)?\(", text)),
+    }
+
+
+def compile_for_each_target(code_folder: Path) -> list[dict[str, Any]]:
+    import workbench_offline
+
+    figures = []
+    for target in workbench_offline.targets():
+        announce(f"describe_{target}")
+        gpus = workbench_offline.devices(target)
+        announce(f"compile_{target}")
+        earlier = set(code_folder.iterdir())
+        compiled = compile_for(gpus)
+        check_code_objects(set(code_folder.iterdir()) - earlier, target)
+        figures.append(figures_of(compiled, target))
+    return figures
+
+
+def main() -> None:
+    faulthandler.enable()
+    with tempfile.TemporaryDirectory() as code_folder:
+        # XLA keeps its code objects only for its own cache, and by default only the large ones.
+        os.environ["TF_XLA_HSACO_CACHE_DIR"] = code_folder
+        os.environ["TF_XLA_HSACO_BITCODE_SIZE_THRESHOLD"] = "0"
+        announce("versions")
+        print_versions()
+        import workbench_offline
+
+        try:
+            announce("plugin")
+            load_plugin()
+            figures = compile_for_each_target(Path(code_folder))
+        except workbench_offline.Unsupported as error:
+            print(f"ERROR: {error}", flush=True)
+            sys.exit(EXIT_UNSUPPORTED)
+    Path(sys.argv[1]).write_text(json.dumps(figures))
+    print("smoke test passed: compiled only, and nothing ran on a GPU", flush=True)
+
+
+if __name__ == "__main__":
+    main()
