@@ -1,74 +1,248 @@
-"""Keeping secrets out of all that is shown or stored: logins in URLs, and the values of variables named like one."""
+"""Keeping secrets out of all that is shown or stored, without changing the commits, paths and ids that we rely on.
+
+A secret is known by its name (`HF_TOKEN=…`, `--password …`), by its place in a URL, or by its shape (`hf_…`). Once it
+has been seen beside its name, its bare value is hidden too, in logs and in the free text of records.
+"""
 
 import os
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+from typing import Any, TypeVar, cast
 
 import msgspec
 
+T = TypeVar("T")
 HIDDEN = "***"
-_URL_LOGIN = re.compile(r"(?<=://)(?!git@)[^/\s@\"']+@")
-_URL_SECRET = re.compile(r"(?i)([?&][\w-]*(?:token|signature|sig|key|secret|credential)=)[^&\s\"'\\]+")
-_SECRET_WORD = r"(?i:token|secret|password|passwd|credentials?|api[_-]?key|access[_-]key|authorization)"
-# A model has settings like eos_token_id, so in lower case the word must come last.
-_SECRET_NAME = re.compile(rf"(?:.*[_-])?{_SECRET_WORD}(?:_[A-Z0-9_]+)?|[A-Z0-9_]*_(?:KEY|PAT)")
-_ASSIGNMENT = re.compile(r"(?=(?:^|=)([\w-]+)=(.+))", re.DOTALL)
-TOKEN_FORMATS = re.compile(r"\b(?:gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA)[\w-]{12,}|\bhf_[A-Za-z0-9]{30,}")
+
+# A password may hold / and @. But in host:8080/repo@main the colon starts a port, unless a host's name follows the @.
+URL_LOGIN = re.compile(
+    r"""(?<=://)(?!git@)(?:
+        [^/\s@"']++@
+      | [^/\s@"':\[]*+:(?!\d*/)[^\s@"']{1,256}+@
+      | (?!localhost:)[\w-]++:\d*+/[^\s@"']{0,256}+@(?=[\w.-]{1,256}\.[a-z]{2,}[:/])
+    )(?:[^/\s@"']*+@)*""",
+    re.VERBOSE,
+)
+_URL_SECRET = re.compile(r"(?i)([?&][\w-]{0,64}(?:token|signature|sig|key|secret|credential|password)=)[^&\s\"'\\]+")
+TOKEN_FORMATS = re.compile(
+    r"\b(?:(?:gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|dckr_pat_|pypi-AgE|ya29\.|sk-(?:ant|proj)-)[\w-]{12,}"
+    r"|hf_[A-Za-z0-9]{30,})"
+)
+_TOKEN_STARTS = (
+    "hf_",
+    "ghp_",
+    "gho_",
+    "ghu_",
+    "ghs_",
+    "ghr_",
+    "_pat_",
+    "glpat-",
+    "xox",
+    "AKIA",
+    "pypi-",
+    "ya29",
+    "sk-",
+)
+
+_SECRET_WORD = (
+    r"(?i:token|secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|secret|private)[_-]?key|authorization)"
+)
+_SECRET_STEMS = ("token", "secret", "passw", "passphrase", "credential", "key", "authorization")
+# A model has settings like eos_token_id, so in lower case the word must come last. XLA has passes of its own.
+_SECRET_NAME = re.compile(
+    rf"[\w-]*{_SECRET_WORD}(?:_[A-Z0-9_]+)?"
+    r"|[A-Z0-9_]*_(?:KEY|PAT|JWT|AUTH|COOKIE)"
+    r"|(?:[A-Z0-9_]*_)?(?:DB|MYSQL|REDIS|SMTP|SSH|PROXY|REGISTRY|DOCKER|ADMIN|USER)_?(?:PASS|PWD)"
+)
+# Switches, a tokenizer's tokens, keys that only name something, and the places where secrets are kept.
+_HARMLESS_NAME = re.compile(
+    r"(?i)-*(?:no|use|ask|skip|with|without)[_-].*"
+    r"|(?:.*[_-])?(?:eos|bos|pad|unk|sep|cls|mask|stop|max|min|per|next)[_-]token(?:_IDS?)?"
+    r"|(?:.*_)?(?:cache|sort|primary|partition|public|prng|rng)_key"
+    r"|.*_(?:file|path|dir)"
+)
+_LONGEST_NAME = 100
+_ASSIGNED_NAME = re.compile(rf"(?:^|(?<==))([\w-]{{1,{_LONGEST_NAME}}}+)=(?=.)", re.DOTALL)
+_VALUE = r"""(?P<value>'[^'\n]{1,4096}+'|"[^"\n]{1,4096}+"|[^\s"'\x1b]++)"""
+# As a shell traces a command. Python's token=token is left alone, since JAX's tracebacks are full of it.
+_NAMED_IN_TEXT = re.compile(
+    rf"(?<![\w-])(?=[\w-]{{0,40}}?{_SECRET_WORD})"
+    rf"(?P<name>--?[\w-]{{1,80}}+(?=[= ])|[A-Z0-9_]{{1,80}}+(?==))[= ](?![-=$]|\"\$){_VALUE}"
+)
+_HEADER = re.compile(r"(?i)(authorization[\"']?[:=] ?[\"']?(?:bearer|basic|token) )([^\s\"'\x1b]+)")
 # A shorter value is hidden only beside its name, since by itself it would match ordinary words and numbers.
 _SHORTEST_ALONE = 8
+
+# The fields of records that hold what programs printed, what we said of it, or words that users pass on to programs.
+_FREE_TEXT = frozenset({
+    "message", "fix", "cause", "text", "output", "lines", "warnings", "problem", "skipped", "seen", "diff", "markdown",
+    "command", "argv", "options", "plain_pytest", "variables", "settings", "made_from", "differences", "commands",
+    "set_env", "pytest_option", "bazel_option", "bazel_startup_option", "build_command", "maxtext_option",
+    "container_option", "slurm_build", "slurm_test", "index_url", "rocm_index_url", "find_links", "rocm_find_links",
+})  # fmt: skip
+# These may name a download, and some servers want a token in its path.
+_DOWNLOADS = ("wheel", "rocm", "each_rocm", "file", "url")
+# Two tests whose parameters are URLs with logins must stay two tests.
+_TEST_IDS = ("id", "tests", "test")
 
 _replacements: dict[str, str] = {}
 
 
 def is_secret(name: str, value: str) -> bool:
-    if not _SECRET_NAME.fullmatch(name) or re.fullmatch(r"(?i)\d{0,5}|true|false|\*+", value):
+    if len(name) > _LONGEST_NAME or not _SECRET_NAME.fullmatch(name) or _HARMLESS_NAME.fullmatch(name):
+        return False
+    if re.fullmatch(r"(?i)[01]?|true|false|\*+", value):
+        return False
+    if re.fullmatch(r"\d{1,5}", value) and "pass" not in name.lower():
         return False
     return not (os.path.isabs(value) and os.path.exists(value))
 
 
+def is_secret_option(option: str, value: str) -> bool:
+    """Return whether two words of a command are like `--password VALUE`."""
+    return option.startswith("-") and not value.startswith("-") and is_secret(option, value)
+
+
 def note_secrets(words: Iterable[str]) -> None:
-    """From now on, hide the secrets that these words assign, as in NAME=VALUE or --action_env=NAME=VALUE."""
+    """From now on, hide the secrets that these words give: NAME=VALUE, --action_env=NAME=VALUE, --name VALUE, a URL."""
     global _replacements
-    found = dict(_replacements)
+    words = list(words)
+    found: dict[str, str] = {}
+    values = [value for option, value in pairwise(words) if is_secret_option(option, value)]
     for word in words:
-        for name, value in _ASSIGNMENT.findall(word):
-            if is_secret(name, value):
-                found[f"{name}={value}"] = f"{name}={HIDDEN}"
-                # A log is written line by line, and a shell quotes an apostrophe apart from its neighbours.
-                found |= {part: HIDDEN for part in (value, *re.split(r"['\n]", value)) if len(part) >= _SHORTEST_ALONE}
-    _replacements = dict(sorted(found.items(), key=lambda pair: -len(pair[0])))
+        if assigned := _assigned_secret(word):
+            name, value = assigned
+            found[f"{name}={value}"] = f"{name}={HIDDEN}"
+            values.append(value)
+        values += _secrets_inside(word)
+    for value in values:
+        # A log is written line by line, and a shell quotes an apostrophe apart from its neighbours.
+        found |= {part: HIDDEN for part in (value, *re.split(r"['\n]", value)) if len(part) >= _SHORTEST_ALONE}
+    if found:
+        _replacements = dict(sorted((_replacements | found).items(), key=lambda pair: -len(pair[0])))
+
+
+def _assigned_secret(word: str) -> tuple[str, str] | None:
+    """Return the name and value of the secret that `word` assigns, as in NAME=VALUE or --env=NAME=VALUE."""
+    for found in _ASSIGNED_NAME.finditer(word):
+        if _SECRET_NAME.fullmatch(found[1]):
+            value = word[found.end() :]
+            return (found[1], value) if is_secret(found[1], value) else None
+    return None
+
+
+def _secrets_inside(word: str) -> list[str]:
+    """Return the secrets within a word that is a shell script, a header or a URL."""
+    named = [(found["name"], found["value"].strip("'\";&|)")) for found in _NAMED_IN_TEXT.finditer(word)]
+    passwords = [login[0].removesuffix("@").partition(":")[2] for login in URL_LOGIN.finditer(word)]
+    headers = [found[2] for found in _HEADER.finditer(word)]
+    return [*(value for name, value in named if is_secret(name, value)), *passwords, *headers]
 
 
 def without_credentials(text: str) -> str:
     """Hide the logins and tokens in any URLs that `text` holds."""
     if "://" not in text:
         return text
-    return _URL_SECRET.sub(rf"\1{HIDDEN}", _URL_LOGIN.sub(f"{HIDDEN}@", text))
+    return _URL_SECRET.sub(rf"\1{HIDDEN}", URL_LOGIN.sub(f"{HIDDEN}@", text))
 
 
 def without_secrets(text: str) -> str:
-    for secret, replacement in _replacements.items():
+    """Hide every secret in free text, such as a log."""
+    return _hide_in_text(text, _replacements)
+
+
+def _replace(text: str, replacements: dict[str, str]) -> str:
+    for secret, replacement in replacements.items():
         text = text.replace(secret, replacement)
-    return without_credentials(text)
+    return text
+
+
+def _hide_in_text(text: str, replacements: dict[str, str]) -> str:
+    text = _replace(text, replacements)
+    # Every line of a log passes through here, and looking for a word is much quicker than trying a pattern.
+    lowered = text.lower()
+    if any(stem in lowered for stem in _SECRET_STEMS):
+        text = _NAMED_IN_TEXT.sub(_hide_named_value, _HEADER.sub(rf"\1{HIDDEN}", text))
+    return _hide_token_formats(without_credentials(text))
+
+
+def _hide_named_value(found: re.Match[str]) -> str:
+    if not is_secret(found["name"], found["value"].strip("'\"")):
+        return found[0]
+    return found[0].removesuffix(found["value"]) + HIDDEN
+
+
+def _hide_token_formats(text: str) -> str:
+    return TOKEN_FORMATS.sub(HIDDEN, text) if any(start in text for start in _TOKEN_STARTS) else text
+
+
+def printable(text: str) -> str:
+    """Spell out the bytes of a file name or an argument that are not UTF-8, as in caf\\xe9. JSON can't hold them."""
+    if text.isascii():
+        return text
+    return re.sub(r"[\ud800-\udfff]", lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", text)
 
 
 def public_json(value: object) -> bytes:
-    encoded = msgspec.json.encode(value)
-    traces = (msgspec.json.encode(secret.removeprefix(shown[:-3]))[1:-1] for secret, shown in _replacements.items())
-    if b"://" not in encoded and not any(trace in encoded for trace in traces):
-        return encoded
-    return msgspec.json.encode(_public(msgspec.json.decode(encoded)))
+    """Encode a record without its secrets."""
+    return msgspec.json.encode(public(value))
 
 
-def _public(value: Any, name: str = "") -> Any:
-    if isinstance(value, dict):
-        return {key: _public(inner, key) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_public(inner) for inner in value]
+def public(record: T) -> T:
+    """Return a copy of a record without its secrets. Its commits, hashes, paths, names and statuses stay whole."""
+    own_words: list[str] = []
+    beside_names = {secret: hidden for secret, hidden in _replacements.items() if hidden != HIDDEN}
+
+    def hide_in_own_field(text: str, field: str, is_free: bool) -> str:
+        text = printable(text)
+        if is_free:
+            return text
+        if field not in _TEST_IDS:
+            text = _replace(text, beside_names)
+            # The name of an SSH account is no secret, and a repeated run needs it.
+            if not re.match(r"(git\+)?ssh://[\w.-]+@", text):
+                text = without_credentials(text)
+        own_words.append(text := _hide_token_formats(text))
+        return text
+
+    record = _map_text(record, hide_in_own_field)
+    # A value that the record has to show anyway, such as its commit, is left in its commands and messages too.
+    shown = "\0".join(own_words)
+    secrets = {secret: hidden for secret, hidden in _replacements.items() if secret not in shown}
+    return cast(T, _map_text(record, lambda text, _field, is_free: _hide_in_text(text, secrets) if is_free else text))
+
+
+def _map_text(value: Any, change: Callable[[str, str, bool], str], field: str = "", is_free: bool = False) -> Any:
+    """Copy `value` with `change(text, field, is_free)` for each string, and without the values of secret names."""
     if isinstance(value, str):
-        return HIDDEN if f"{name}={value}" in _replacements else without_secrets(value)
+        return change(value, field, is_free or (field in _DOWNLOADS and "://" in value))
+    if isinstance(value, msgspec.Struct):
+        fields = msgspec.structs.asdict(value)
+        return msgspec.structs.replace(value, **_map_text(fields, change))
+    if isinstance(value, dict):
+        return {_printable_key(key): _map_entry(key, inner, change, is_free) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_map_text(inner, change, field, is_free) for inner in value]
+        if is_free and all(isinstance(item, str) for item in items):
+            items[1:] = [HIDDEN if is_secret_option(option, word) else word for option, word in pairwise(items)]
+        if hasattr(value, "_fields"):
+            return type(value)(*items)
+        return type(value)(items)
     return value
 
 
-note_secrets(f"{name}={value}" for name, value in os.environ.items())
+def _map_entry(key: Any, value: Any, change: Callable[[str, str, bool], str], is_free: bool) -> Any:
+    if is_free and isinstance(key, str) and isinstance(value, str) and is_secret(key, value):
+        return HIDDEN
+    # A step's `env` holds variables, while a recipe's and a record's name an environment.
+    holds_variables = key == "env" and isinstance(value, dict)
+    return _map_text(value, change, key, is_free or key in _FREE_TEXT or holds_variables)
+
+
+def _printable_key(key: Any) -> Any:
+    return printable(key) if isinstance(key, str) else key
+
+
+for _name, _value in os.environ.items():
+    note_secrets([f"{_name}={_value}"])

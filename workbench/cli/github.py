@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import click
 
 from workbench.errors import BadInput
-from workbench.redaction import without_secrets
+from workbench.redaction import public, without_secrets
 from workbench.text import one_line
 
 github_option = click.option("--github", is_flag=True, help="Also write GitHub Actions' step outputs and summary.")
@@ -32,7 +32,8 @@ def github_step(is_wanted: bool) -> Iterator[None]:
 
 
 def write_for_github(outputs: Mapping[str, object], summary: str) -> None:
-    lines = "".join(f"{name}={one_line(str(value))}\n" for name, value in outputs.items())
-    for name, text in zip(_FILES, (lines, summary[:_LONGEST_SUMMARY]), strict=True):
+    values = public({name: one_line(str(value)) for name, value in outputs.items()})
+    lines = "".join(f"{name}={value}\n" for name, value in values.items())
+    for name, text in zip(_FILES, (lines, without_secrets(summary)[:_LONGEST_SUMMARY]), strict=True):
         with open(os.environ[name], "a", encoding="utf-8", errors="replace") as file:
-            file.write(without_secrets(text))
+            file.write(text)

@@ -2,13 +2,13 @@
 
 import os
 import re
-from pathlib import Path
+from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
 
 from workbench.errors import BadInput
-from workbench.redaction import HIDDEN, note_secrets
+from workbench.redaction import HIDDEN, URL_LOGIN, is_secret, note_secrets
 
 WHEEL_KINDS = ("jax", "jaxlib", "plugin", "pjrt")
 BACKENDS = ("rocm", "cpu", "offline")
@@ -17,6 +17,7 @@ PINNED = "pinned"
 SOURCE_KEYS = ("jax", "xla", "plugin_repo")
 ON_TOP_KEYS = ("replay", "cherry_pick", "patch")
 MANYLINUX = "manylinux"
+_ARGUMENT_KEYS = ("command", "maxtext_option", "pytest_option")
 
 
 class Recipe(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -136,18 +137,42 @@ class Recipe(msgspec.Struct, frozen=True, omit_defaults=True):
 def with_secrets(recipe: Recipe, *, was_stored: bool = False) -> Recipe:
     """A recipe that was stored has lost its secrets. Those that are variables come back from the environment.
 
-    A command that was just typed may hold asterisks of its own.
+    So do a command's: `--hf_token ***` from HF_TOKEN. A command that was just typed may hold asterisks of its own.
     """
     variables = recipe.variables()
     for name in [name for name, value in variables.items() if HIDDEN in value]:
-        if name not in os.environ:
-            raise BadInput(f"The value of {name} is a secret, and was not stored.", f"export {name}, and try again.")
-        variables[name] = os.environ[name]
+        variables[name] = _exported_secret(name)
     recipe = msgspec.structs.replace(recipe, set_env=[f"{name}={value}" for name, value in variables.items()])
+    if was_stored:
+        recipe = msgspec.structs.replace(
+            recipe, **{key: _with_named_secrets(getattr(recipe, key)) for key in _ARGUMENT_KEYS}
+        )
     if lost := [word for word in recipe.words() if HIDDEN in word and (was_stored or word not in recipe.command)]:
         raise BadInput(f"The secret in '{lost[0]}' was not stored.", "Give it again, or keep a login in ~/.netrc.")
     note_secrets(recipe.words())
     return recipe
+
+
+def _exported_secret(name: str) -> str:
+    if name not in os.environ:
+        raise BadInput(f"The value of {name} is a secret, and was not stored.", f"export {name}, and try again.")
+    return os.environ[name]
+
+
+def _with_named_secrets(words: list[str]) -> list[str]:
+    """Fill in `--name ***` and `name=***` from the variable NAME."""
+    restored = []
+    for previous, word in pairwise(["", *words]):
+        if word == HIDDEN and re.fullmatch(r"--?\w[\w-]*", previous) and is_secret(previous, "a value"):
+            word = _exported_secret(_variable_for(previous))
+        elif (found := re.fullmatch(r"([\w-]+)=\*\*\*", word)) and is_secret(found[1], "a value"):
+            word = f"{found[1]}={_exported_secret(_variable_for(found[1]))}"
+        restored.append(word)
+    return restored
+
+
+def _variable_for(option: str) -> str:
+    return option.lstrip("-").replace("-", "_").upper()
 
 
 class SourceSpec(NamedTuple):
@@ -169,11 +194,14 @@ def is_url(text: str) -> bool:
 
 
 def parse_source(text: str) -> SourceSpec:
-    if is_path(text) and Path(text).is_dir():
+    if is_path(text) and os.path.isdir(text):
         return SourceSpec(text, None)
     # The @ of a URL's login, as in git@host:path, does not start a ref.
     login = re.match(r"[a-z+]+://[^/]*|[\w.-]+@[\w.-]+:", text)
-    marks = [mark.start() for mark in re.finditer(r"@(?!\{)", text) if mark.start() >= (login.end() if login else 1)]
+    start = login.end() if login else 1
+    if login and (password := URL_LOGIN.search(text)):
+        start = max(start, password.end())
+    marks = [mark.start() for mark in re.finditer(r"@(?!\{)", text) if mark.start() >= start]
     if marks:
         return SourceSpec(text[: marks[-1]], text[marks[-1] + 1 :] or "HEAD")
     if is_path(text):

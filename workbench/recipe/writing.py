@@ -8,7 +8,7 @@ import msgspec
 
 from workbench.recipe.fields import FIELDS
 from workbench.recipe.model import Recipe
-from workbench.redaction import without_secrets
+from workbench.redaction import public
 from workbench.typed_files import VERSION
 
 
@@ -22,12 +22,13 @@ def as_toml(recipe: Recipe) -> str:
         # JSON's strings, numbers and lists are TOML's too.
         return f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
 
+    recipe = public(recipe)
     values = {"version": VERSION} | chosen_values(recipe)
     suites = values.pop("suites", None)
     text = "".join(line(key, value) for key, value in values.items())
     if suites:
         text += "\n[suites]\n" + "".join(line(json.dumps(name), tests) for name, tests in recipe.suites.items())
-    return without_secrets(text)
+    return text
 
 
 def as_flags(recipe: Recipe) -> list[str]:
@@ -55,4 +56,4 @@ def only_for(command: str, recipe: Recipe) -> Recipe:
 
 def as_command(command: str, recipe: Recipe, until: str = "test") -> str:
     stage = [f"--until={until}"] if until != "test" else []
-    return without_secrets(shlex.join(["workbench", command, *stage, *as_flags(only_for(command, recipe))]))
+    return shlex.join(["workbench", command, *stage, *as_flags(public(only_for(command, recipe)))])
