@@ -10,13 +10,13 @@ import msgspec
 
 from workbench.errors import BadInput, NotReady
 from workbench.storage import digest
-from workbench.typed_files import TypedToml, as_switch, expand_path
+from workbench.typed_files import TypedToml, as_switch, check_utf8, expand_path
 
 # build.py joins its Bazel command into an unquoted shell string, so only these characters get through whole.
 SHELL_SAFE = re.compile(r"[A-Za-z0-9_@%+=:,./-]+")
 NETWORK_FILESYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "wekafs", "fuse.sshfs", "9p")
 _WORD_LISTS = ("container_engine", "container_options", "slurm_build", "slurm_test")
-_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*([kmgt]?)(i?)b?", re.IGNORECASE)
+_SIZE = re.compile(r"(\d{1,30}(?:\.\d+)?)\s*([kmgt]?)(i?)b?", re.IGNORECASE)
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -73,6 +73,8 @@ class Home:
             self.cache = platformdirs.user_cache_path("workbench")
         else:
             self.config, self.data, self.cache = root, root, root / "cache"
+        for folder in (self.data, self.cache):
+            check_utf8(str(folder))
         self.root = root
         self.settings_file = self.config / "settings.toml"
         self.runs = self.data / "runs"

@@ -1,6 +1,6 @@
 """Reading the files that people type, however their editor saved them."""
 
-import codecs
+import json
 import os
 import re
 import tomllib
@@ -9,10 +9,26 @@ from pathlib import Path
 from typing import Any
 
 from workbench.errors import BadInput, suggest
+from workbench.redaction import printable
 
 SIZE_LIMIT = 4_000_000
 VERSION = 1
-_OUTSIDE_QUOTES = re.compile(r"""("(?:[^"\\\n]|\\.)*+"|'[^'\n]*')|\xa0""")
+DEEPEST_NESTING = 20
+LONGEST_WORD = 100
+LONGEST_TEXT = 100_000
+# A quote that is never closed runs to the end, so that no part of the file is looked at twice.
+_TEXT_OR_COMMENT = re.compile(
+    r"""(
+        \#[^\n]*+
+      | "{3}(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{0,5}
+      | '{3}(?:[^']++|'(?!''))*+'{0,5}
+      | "(?:[^"\\\n]++|\\.)*+"?
+      | '[^'\n]*+'?
+    )""",
+    re.VERBOSE,
+)
+_LONG_WORD = re.compile(rf"(?<![\w-])[\w-]{{{LONGEST_WORD + 1}}}")
+_DEEP_KEY = re.compile(rf"(?:\.[ \t]*+[\w-]++[ \t]*+){{{DEEPEST_NESTING}}}")
 
 
 def read_typed_text(path: Path, *, strict: bool = True) -> str:
@@ -26,9 +42,8 @@ def read_typed_text(path: Path, *, strict: bool = True) -> str:
         raise BadInput(f"Can't read {path}: {error.strerror}.", "Name a file that you can read.") from None
     if len(content) > SIZE_LIMIT:
         raise BadInput(f"{path} is larger than the limit of {SIZE_LIMIT // 10**6} MB.", "Check the path.")
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if is_utf16 else "utf-8-sig", "strict" if strict else "replace")
+        text = content.decode(json.detect_encoding(content), "strict" if strict else "replace")
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -45,13 +60,62 @@ def as_switch(value: object) -> bool | None:
     return True if word in ("true", "yes", "on", "1") else False if word in ("false", "no", "off", "0", "") else None
 
 
+def check_utf8(word: str) -> None:
+    """Refuse an argument or a path that is not UTF-8."""
+    if printable(word) != word:
+        raise not_utf8(word)
+
+
+def not_utf8(word: str) -> BadInput:
+    return BadInput(f"'{printable(word)[:300]}' is not UTF-8 text.", "Write it in UTF-8, or rename the file or folder.")
+
+
+def pattern_problem(pattern: str) -> str:
+    """Return what is wrong with a regular expression that a user typed, or nothing."""
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, ValueError) as error:
+        return str(error)
+    except RecursionError:
+        return "it is nested too deeply"
+    return ""
+
+
+def _read_toml_text(path: Path) -> str:
+    """Return the text of a TOML file that is within our limits, past which the parser would crash or take minutes."""
+    pieces = _TEXT_OR_COMMENT.split(read_typed_text(path))
+    # Text pasted from a web page has non-breaking spaces where TOML wants plain ones.
+    pieces[::2] = [syntax.replace("\xa0", " ") for syntax in pieces[::2]]
+    # The outline has the file's lines, with a letter in place of each text and comment.
+    outline = pieces.copy()
+    outline[1::2] = ["t" + "\n" * text.count("\n") for text in pieces[1::2]]
+
+    def refuse(before: str, message: str) -> BadInput:
+        line = before.count("\n") + 1
+        return BadInput(f"{path}, line {line}: {message}.", "Mend that line. No file of the workbench needs so much.")
+
+    for index in range(1, len(pieces), 2):
+        if len(pieces[index]) > LONGEST_TEXT + len('""') and not pieces[index].startswith("#"):
+            raise refuse("".join(pieces[:index]), f"a text is past the limit of {LONGEST_TEXT:,} characters")
+    syntax = "".join(outline)
+    if found := _LONG_WORD.search(syntax):
+        raise refuse(syntax[: found.start()], f"a number or a key is past the limit of {LONGEST_WORD} characters")
+    if found := _DEEP_KEY.search(syntax):
+        raise refuse(syntax[: found.start()], f"a dotted key is past the limit of {DEEPEST_NESTING} parts")
+    depth = 0
+    for bracket in re.finditer(r"[][{}]", syntax):
+        depth += 1 if bracket[0] in "[{" else -1
+        if depth > DEEPEST_NESTING:
+            raise refuse(syntax[: bracket.start()], f"brackets are nested past the limit of {DEEPEST_NESTING}")
+    return "".join(pieces)
+
+
 class TypedToml:
     """A TOML file whose mistakes are reported by file and line."""
 
     def __init__(self, path: Path, keys: Collection[str]) -> None:
         self.path = path
-        # Text pasted from a web page has non-breaking spaces where TOML wants plain ones.
-        self._text = _OUTSIDE_QUOTES.sub(lambda found: found[1] or " ", read_typed_text(path))
+        self._text = _read_toml_text(path)
         try:
             # Floats stay text, so that Python 3.10 never becomes 3.1.
             table = tomllib.loads(self._text, parse_float=str)
@@ -59,6 +123,7 @@ class TypedToml:
             raise BadInput(f"{path} is not valid TOML: {error}.", "Mend that line. Text goes in quotes.") from None
         self.values: dict[str, Any] = {}
         for written, value in table.items():
+            written = written[:LONGEST_WORD]
             key = written.strip().lower().replace("-", "_")
             if key in self.values:
                 raise self.error(key, f"'{key}' is given twice", "Keep one.")
@@ -69,7 +134,7 @@ class TypedToml:
             raise self.error("version", f"format version {version} is unknown", f"This workbench reads {VERSION}.")
 
     def error(self, key: str, message: str, fix: str) -> BadInput:
-        spelling = re.escape(key).replace("_", "[-_]")
+        spelling = re.escape(key[:LONGEST_WORD]).replace("_", "[-_]")
         # At the start of a line if it can be, and otherwise inside a table that is written on one line.
         patterns = (rf"{before}{spelling}[ \t\"']*[=\].]" for before in (r"^[ \t\[\"']*", r"[{,.][ \t\"']*"))
         found = next(

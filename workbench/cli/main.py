@@ -3,6 +3,7 @@
 Commands import what they need as they run, so that `--help` and `runs` stay quick.
 """
 
+import errno
 import os
 import sys
 from itertools import takewhile
@@ -21,6 +22,7 @@ from workbench.cli import (
 )
 from workbench.cli.output import print_failure
 from workbench.errors import BadInput, Cancelled, WorkbenchError, from_os_error
+from workbench.typed_files import not_utf8
 
 _SECTIONS = {
     "Start here": app_commands.COMMANDS,
@@ -65,10 +67,19 @@ def _dispatch() -> Any:
     except (click.Abort, KeyboardInterrupt):
         raise Cancelled from None
     except OSError as error:
+        if error.errno == errno.ENAMETOOLONG:
+            raise BadInput(f"The name {str(error.filename)[:100]}… is too long for a file.", "Check it.") from None
+        if error.errno == errno.E2BIG:
+            raise BadInput("An argument is too long to pass on to a program.", "Shorten it.") from None
         raise from_os_error(error) from None
+    except UnicodeEncodeError as error:
+        raise not_utf8(error.object) from None
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":
+        # Recipes, records and git's names are UTF-8 whatever the locale says, and Python decides that as it starts.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

@@ -1,5 +1,6 @@
 """From what people type, in a file or as flags, to a recipe."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ from workbench.errors import BadInput, suggest
 from workbench.recipe.fields import FIELDS, Field
 from workbench.recipe.model import SOURCE_KEYS, Recipe, is_path, is_url, parse_source
 from workbench.redaction import note_secrets
-from workbench.typed_files import TypedToml, as_switch, expand_path
+from workbench.typed_files import TypedToml, as_switch, check_utf8, expand_path, pattern_problem
 
 # Choosing from one group of a kind drops the choices of the others.
 _EITHER_OR = ((("test",), ("suite",)), (("env",), ("into",)), (("test", "suite"), ("command",), ("maxtext",)))
@@ -80,13 +81,19 @@ def _read_item(field: Field, text: str, base: Path) -> str:
             raise BadInput(f"{key} can't be '{text}'.", suggest(text, field.choices))
     elif key in _SOURCES and is_path(text):
         whole = expand_path(text, base)
-        spec = parse_source(whole if Path(whole).is_dir() else text)
+        spec = parse_source(whole if os.path.isdir(whole) else text)
         return str(spec._replace(repo=expand_path(spec.repo, base)))
     elif key in ("patch", "cherry_pick", "replay"):
         side, _, what = text.partition(":")
         if side.lower() not in ("jax", "xla") or not what.strip():
             raise BadInput(f"{key} '{text}' does not say where it applies.", f"Write it as {field.metavar}, or jax:.")
-        return f"{side.lower()}:{expand_path(what.strip(), base) if key == 'patch' else what.strip()}"
+        what = what.strip()
+        if key == "patch":
+            what = expand_path(what, base)
+        elif is_path(what):
+            spec = parse_source(what)
+            what = str(spec._replace(repo=expand_path(spec.repo, base)))
+        return f"{side.lower()}:{what}"
     elif key in ("find_links", "wheel", "rocm", "rocm_find_links", "known_failures"):
         return text if is_url(text) or text.startswith("pip:") else expand_path(text, base)
     elif key in ("command_dir", "gpu_spec"):
@@ -102,10 +109,8 @@ def _read_item(field: Field, text: str, base: Path) -> str:
             raise BadInput(f"xla_log can't be '{text}'.", "Write it like hlo_pass_pipeline=2, or all=1.")
         return f"{found[1]}={found[2] or 1}"
     elif key in ("dump_modules", "dump_passes", "metric"):
-        try:
-            re.compile(text)
-        except re.error as error:
-            raise BadInput(f"{key} '{text}' is no regular expression: {error}.", "'.*' matches anything.") from None
+        if problem := pattern_problem(text):
+            raise BadInput(f"{key} '{text}' is no regular expression: {problem}.", "'.*' matches anything.")
     elif key == "container" and not re.fullmatch(r"\w[\w.:/@-]*", text):
         raise BadInput(f"'{text}' is no image's name.", "Write it like rocm/dev-ubuntu-24.04:7.2, or 'manylinux'.")
     elif key in ("python", "into", "clang", "bazel") and ("/" in text or is_path(text)):
@@ -129,7 +134,7 @@ def load_recipe(path: Path) -> Recipe:
             values[key] = read_value(key, value, path.absolute().parent)
         except BadInput as error:
             raise file.error(key, error.message, error.fix) from None
-    return _placed(Recipe(**values), path.absolute().parent)
+    return _in_utf8(_placed(Recipe(**values), path.absolute().parent))
 
 
 def override(recipe: Recipe, flags: Mapping[str, Any], base: Path) -> Recipe:
@@ -145,7 +150,14 @@ def override(recipe: Recipe, flags: Mapping[str, Any], base: Path) -> Recipe:
         changes.setdefault("command_dir", str(base))
     if "set_env" in changes:
         changes["set_env"] = [*recipe.set_env, *changes["set_env"]]
-    return msgspec.structs.replace(recipe, **changes)
+    return _in_utf8(msgspec.structs.replace(recipe, **changes))
+
+
+def _in_utf8(recipe: Recipe) -> Recipe:
+    """Refuse a recipe with bytes that no record could hold."""
+    for word in recipe.words():
+        check_utf8(word)
+    return recipe
 
 
 def within(source: str, ref: str) -> str:

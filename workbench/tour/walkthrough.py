@@ -1,6 +1,5 @@
 """A walkthrough as its file describes it."""
 
-import re
 from pathlib import Path
 
 import msgspec
@@ -9,10 +8,11 @@ from workbench.errors import BadInput, suggest
 from workbench.recipe.fields import FIELDS
 from workbench.recipe.model import STAGES, Recipe
 from workbench.recipe.reading import override
-from workbench.typed_files import TypedToml, expand_path
+from workbench.typed_files import TypedToml, expand_path, pattern_problem
 
 FIRST_DAY = Path(__file__).with_name("first_day.toml")
 PRACTICE = "practice"
+_SEE_THE_MANUAL = "See Walkthroughs in docs/reference.md."
 _SCREENS = "commits recipe tests runs run results dumps wheels machine bisect bisection matrix grid"
 _CHOICES = {"screen": _SCREENS.split(), "stage": STAGES, "status": ("running", "passed", "failed", "cancelled")}
 
@@ -73,10 +73,11 @@ def load_walkthrough(path: Path) -> Walkthrough:
 def _lesson(file: TypedToml, table: object, number: int) -> Lesson:
     try:
         lesson = msgspec.convert(table, Lesson)
-        for pattern in (*lesson.done.recipe.values(), lesson.done.log, lesson.edit.made if lesson.edit else ""):
-            re.compile(pattern)
-    except (msgspec.ValidationError, re.error) as error:
-        raise BadInput(f"{file.path}, step {number}: {error}.", "See Walkthroughs in docs/reference.md.") from None
+    except msgspec.ValidationError as error:
+        raise BadInput(f"{file.path}, step {number}: {error}.", _SEE_THE_MANUAL) from None
+    for pattern in (*lesson.done.recipe.values(), lesson.done.log, lesson.edit.made if lesson.edit else ""):
+        if problem := pattern_problem(pattern):
+            raise BadInput(f"{file.path}, step {number}: {problem}.", _SEE_THE_MANUAL)
     assert isinstance(table, dict)
     written = [(table, Lesson), (table.get("done", {}), Done), (table.get("edit", {}), Edit)]
     known = [(given, kind.__struct_fields__) for given, kind in written]

@@ -53,7 +53,9 @@ def submit(home: Home, folder: Path, recipe: Recipe, until: str, targets: list[s
     jobs: list[Job] = []
     try:
         for part in parts_of(recipe, until):
-            program = shlex.join([sys.executable, "-P", "-m", "workbench.runs.slurm.job", folder.name, part])
+            program = shlex.join(
+                [sys.executable, "-X", "utf8", "-P", "-m", "workbench.runs.slurm.job", folder.name, part]
+            )
             # A job that Slurm started again would find a record that says it is half done.
             ours = ["--parsable", "--export=ALL", "--no-requeue", "--chdir=/", "--open-mode=append"]
             ours += [f"--output={str(folder / OUTPUT).replace('%', '%%')}", f"--wrap=exec {program}"]
