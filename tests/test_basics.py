@@ -10,7 +10,7 @@ from workbench.errors import BadInput, WorkbenchError
 from workbench.process import Step
 from workbench.redaction import without_credentials
 from workbench.settings import SHELL_SAFE, Home, is_on_network, parse_size
-from workbench.storage import Stored, load
+from workbench.storage import Stored, load, load_to_change
 from workbench.text import colours_only, plain
 
 
@@ -30,7 +30,7 @@ def test_a_damaged_record_reads_as_missing_and_a_newer_one_is_refused(tmp_path):
     (tmp_path / "newer").write_text('{"format": 99}')
     assert load(tmp_path / "half", Stored) is None
     with pytest.raises(WorkbenchError, match="newer workbench"):
-        load(tmp_path / "newer", Stored)
+        load_to_change(tmp_path / "newer", Stored)
 
 
 def test_an_isolated_step_sees_only_what_can_not_change_a_wheel(monkeypatch):

@@ -10,12 +10,17 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from workbench.storage import is_locked
+from workbench.storage import Stored, is_locked, load, save
 
 LOCK, OUTPUT = "worker.lock", "worker.log"
 _BEAT_SECONDS = 5
 # Well above the time for which NFS caches a file's attributes.
 SILENCE_SECONDS = 150
+_HIGHEST = ".highest.json"
+
+
+class _Highest(Stored, kw_only=True):
+    number: int
 
 
 def numbers_in(parent: Path) -> list[int]:
@@ -28,11 +33,27 @@ def numbers_in(parent: Path) -> list[int]:
 def claim_number(parent: Path) -> int:
     """Making its folder is what gives a number to one caller alone."""
     parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for number in count(max(numbers_in(parent), default=0) + 1):
+    for number in count(_highest_number(parent) + 1):
         with suppress(FileExistsError):
             (parent / str(number)).mkdir()
             break
+    # A full disk is reported by what comes next, and gc notes the number again before it removes anything.
+    with suppress(OSError):
+        note_highest_number(parent)
     return number
+
+
+def note_highest_number(parent: Path) -> None:
+    """Write down the highest number so far, so that it is not given out again once its folder is removed."""
+    highest = _Highest(number=_highest_number(parent))
+    # When it is noted already, gc works on a full disk too.
+    if load(parent / _HIGHEST, _Highest) != highest:
+        save(parent / _HIGHEST, highest)
+
+
+def _highest_number(parent: Path) -> int:
+    noted = load(parent / _HIGHEST, _Highest)
+    return max([noted.number if noted else 0, *numbers_in(parent)])
 
 
 def spawn(module: str, folder: Path, lock: int, feed: bytes, variables: dict[str, str]) -> None:
@@ -41,7 +62,7 @@ def spawn(module: str, folder: Path, lock: int, feed: bytes, variables: dict[str
         standard_input.write(feed)
         standard_input.seek(0)
         worker = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, folder.name, str(lock)],
+            [sys.executable, "-X", "utf8", "-P", "-m", module, folder.name, str(lock)],
             cwd="/",
             env=os.environ | variables,
             stdin=standard_input,

@@ -5,14 +5,14 @@ import hashlib
 import os
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-from workbench.errors import WorkbenchError
+from workbench.errors import BadInput, NotReady, WorkbenchError
 from workbench.redaction import public_json
 
 FORMAT = 1
@@ -24,7 +24,12 @@ class Stored(msgspec.Struct, kw_only=True):
     format: int = FORMAT
 
 
+class NewerFormat(WorkbenchError):
+    pass
+
+
 T = TypeVar("T", bound=Stored)
+_DAMAGE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -43,20 +48,61 @@ def save(path: Path, record: Stored) -> None:
 
 
 def load(path: Path, kind: type[T]) -> T | None:
-    """The record at `path`, or None when it is missing or damaged."""
+    """Return the record at `path`, or None when it is missing, damaged, unreadable or of a newer format."""
     try:
-        content = path.read_bytes()
-        written_by = msgspec.json.decode(content, type=Stored).format
-        if written_by > FORMAT:
-            raise WorkbenchError(f"{path} was written by a newer workbench (format {written_by}).", "Upgrade this one.")
-        return msgspec.json.decode(content, type=kind)
-    except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError, UnicodeDecodeError):
+        return _decode(path, kind)
+    except (OSError, NewerFormat, *_DAMAGE):
         return None
+
+
+def load_to_change(path: Path, kind: type[T]) -> T | None:
+    """Like `load`, but refuse a record that may be whole and that we can't read, so that it is never written over."""
+    try:
+        return _decode(path, kind)
+    except (FileNotFoundError, NotADirectoryError, *_DAMAGE):
+        return None
+
+
+def load_problem(path: Path, kind: type[T]) -> WorkbenchError | None:
+    """Return why the record at `path` can't be loaded, or None when it can be or when there is none."""
+    try:
+        _decode(path, kind)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except NewerFormat as error:
+        return error
+    except OSError as error:
+        return NotReady(f"{path} can't be read: {error.strerror}.", "Check its permissions and its filesystem.")
+    except _DAMAGE:
+        return damaged(path)
+    return None
+
+
+def load_problems(paths: Iterable[Path], kind: type[T]) -> dict[Path, WorkbenchError]:
+    """Return why, for each of these records that can't be loaded."""
+    return {path: problem for path in sorted(paths) if (problem := load_problem(path, kind))}
+
+
+def damaged(path: Path) -> BadInput:
+    return BadInput(f"{path} is damaged.", f"The other files in {path.parent} can still be read.")
+
+
+def _decode(path: Path, kind: type[T]) -> T:
+    content = path.read_bytes()
+    written_by = msgspec.json.decode(content, type=Stored).format
+    if written_by > FORMAT:
+        raise NewerFormat(f"{path} was written by a newer workbench (format {written_by}).", "Upgrade this one.")
+    return msgspec.json.decode(content, type=kind)
 
 
 def digest(*parts: object) -> str:
     """A short name for a value, the same in every process."""
-    return hashlib.sha256(msgspec.json.encode(parts, order="sorted", enc_hook=str)).hexdigest()[:24]
+    try:
+        encoded = msgspec.json.encode(parts, order="sorted", enc_hook=str)
+    except UnicodeEncodeError:
+        # JSON can't hold a file name that is not UTF-8.
+        encoded = ascii(parts).encode()
+    return hashlib.sha256(encoded).hexdigest()[:24]
 
 
 def file_sha256(path: Path) -> str:

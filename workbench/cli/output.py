@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 import click
 
 from workbench.errors import WorkbenchError
-from workbench.redaction import public_json, without_secrets
+from workbench.redaction import printable, public_json, without_secrets
 from workbench.text import MARKS, one_line, plain
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def wants_colour(stream: TextIO) -> bool:
 
 def say(text: str = "", *, err: bool = False, status: str = "") -> None:
     """`text` may be anyone's, so it is never taken for terminal control. `status` puts its mark in front."""
-    line = without_secrets(plain(text))
+    line = without_secrets(plain(printable(text)))
     if status:
         mark = MARKS.get(status, "·")
         line = f"{click.style(mark, fg=_COLOURS.get(mark))} {line}"
@@ -62,6 +62,12 @@ def print_failure(error: WorkbenchError, *, as_json: bool) -> None:
     if as_json:
         checks = {"checks": error.checks} if hasattr(error, "checks") else {}
         print_json({"error": {"message": error.message, "fix": error.fix, "exit_code": error.exit_code}, **checks})
+
+
+def warn_of_unreadable(problems: Iterable[WorkbenchError | None]) -> None:
+    """Name the records that a listing has to leave out."""
+    for problem in filter(None, problems):
+        say(f"warning: {one_line(str(problem))}", err=True)
 
 
 def terminal_width() -> int:

@@ -3,16 +3,21 @@
 import sys
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from workbench.cli.app_commands import need_terminal
 from workbench.cli.completion import run_names
-from workbench.cli.output import json_option, print_json, print_table, say, terminal_width
+from workbench.cli.output import json_option, print_json, print_table, say, terminal_width, warn_of_unreadable
 from workbench.cli.run_commands import run_argument
 from workbench.errors import BadInput
 from workbench.settings import Home
-from workbench.text import MARKS, ago, duration
+from workbench.text import ago, duration
+
+if TYPE_CHECKING:
+    from workbench.runs.folder import RunFolder
+    from workbench.runs.record import Record
 
 
 @click.command()
@@ -24,26 +29,28 @@ def runs(limit: int | None, as_json: bool) -> None:
     """List the runs, newest first."""
     from itertools import islice
 
-    from workbench.runs.folder import list_runs
+    from workbench.runs.folder import recorded_runs
 
-    records = list(islice(list_runs(Home()), (30 if limit is None and not as_json else limit) or None))
+    if limit is None and not as_json:
+        limit = 30
+    folders = islice(recorded_runs(Home()), min(limit or sys.maxsize, sys.maxsize))
+    found = [(folder, folder.read()) for folder in folders]
     if as_json:
-        print_json(records)
-    elif not records:
+        warn_of_unreadable(folder.problem() for folder, record in found if record is None)
+        print_json([record for _, record in found if record])
+    elif not found:
         say("There are no runs yet. Try: workbench practice practice && workbench run practice")
     else:
-        rows = [
-            (
-                r.id,
-                f"{MARKS[r.status]} {r.status}",
-                ago(time.time() - r.created),
-                duration(r.elapsed()),
-                r.sources_label(),
-                r.outcome(),
-            )
-            for r in records
-        ]
-        print_table(("RUN", "STATUS", "STARTED", "TOOK", "SOURCES", "RESULT"), rows)
+        print_table(("RUN", "STATUS", "STARTED", "TOOK", "SOURCES", "RESULT"), [_row(*run) for run in found])
+
+
+def _row(folder: "RunFolder", record: "Record | None") -> tuple[object, ...]:
+    kept = " (kept)" if folder.is_kept else ""
+    if record is None:
+        return (folder.id, f"! unreadable{kept}", "", "", "", folder.problem() or "")
+    status = f"{record.mark} {record.status}{kept}"
+    started = ago(time.time() - record.created)
+    return (folder.id, status, started, duration(record.elapsed()), record.sources_label(), record.outcome())
 
 
 @click.command()
@@ -69,7 +76,13 @@ def logs(name: str, follow: bool, as_json: bool) -> None:
     from workbench.text import plain
 
     folder = find_run(Home(), name)
-    follow_log(folder, None if as_json else sys.stdout, lambda: follow)
+    if problem := folder.problem():
+        warn_of_unreadable([problem])
+        if not as_json:
+            with folder.log.open(errors="replace") as log:
+                sys.stdout.writelines(map(plain, log))
+    else:
+        follow_log(folder, None if as_json else sys.stdout, lambda: follow)
     if as_json:
         print_json({"file": str(folder.log), "lines": plain(folder.log.read_text(errors="replace")).splitlines()})
 
@@ -111,8 +124,8 @@ def explain(name: str, as_json: bool) -> None:
         findings = diagnose(path)
     else:
         folder = find_run(Home(), name)
-        record = folder.record()
-        findings = record.findings if record.status in ("passed", "failed") else diagnose(folder.log)
+        record = folder.read()
+        findings = record.findings if record and record.status in ("passed", "failed") else diagnose(folder.log)
     if as_json:
         print_json({"findings": findings})
         return
@@ -135,12 +148,13 @@ def results(name: str, failed: bool, junit: bool, as_json: bool) -> None:
     from workbench.runs.folder import find_run
     from workbench.testing.results import FAILURES, by_cause, headline, read_results
 
-    found = read_results(find_run(Home(), name).results)
+    folder = find_run(Home(), name)
+    found = read_results(folder.results)
     tests = found.with_outcome(*FAILURES, "flaky") if failed else list(found.tests.values())
     if junit:
         from workbench.testing.junit import junit_xml
 
-        click.echo(junit_xml(found))
+        click.echo(junit_xml(found, executed=folder.record().executed))
     elif as_json:
         print_json({"tests": tests, "evidence": found.evidence})
     elif failed:
@@ -186,4 +200,22 @@ def report(name: str, as_json: bool) -> None:
         say(text)
 
 
-COMMANDS = [runs, show, logs, view, explain, results, compare, report]
+@click.command()
+@run_argument
+@click.option("--undo", is_flag=True, help="Take the mark away again.")
+@json_option
+def keep(name: str, undo: bool, as_json: bool) -> None:
+    """Mark a run, so that gc never removes it."""
+    from workbench.runs.folder import find_run
+
+    folder = find_run(Home(), name)
+    folder.set_kept(not undo)
+    if as_json:
+        print_json({"id": folder.id, "kept": folder.is_kept})
+    elif undo:
+        say(f"Run {folder.id} is no longer kept.")
+    else:
+        say(f"Run {folder.id} is kept. To undo that: workbench keep {folder.id} --undo")
+
+
+COMMANDS = [runs, show, logs, view, explain, results, compare, report, keep]

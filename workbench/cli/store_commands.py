@@ -6,10 +6,11 @@ from pathlib import Path
 import click
 
 from workbench.cli.completion import environment_names
-from workbench.cli.output import json_option, print_json, print_table, say
+from workbench.cli.output import json_option, print_json, print_table, say, warn_of_unreadable
 from workbench.cli.run_commands import run_argument
 from workbench.errors import BadInput
 from workbench.settings import Home, parse_size
+from workbench.storage import load_problems
 from workbench.text import ago, size
 
 
@@ -20,11 +21,12 @@ def wheels(as_json: bool) -> None:
     import msgspec
 
     from workbench.runs.cleanup import wheel_users
-    from workbench.wheels.store import Store
+    from workbench.wheels.store import Entry, Store
 
     home = Home()
     store, users = Store(home), wheel_users(home)
     entries = store.entries()
+    warn_of_unreadable(load_problems(store.path.glob("[!.]*/entry.json"), Entry).values())
     if as_json:
         extra = [
             {"file": str(store.file(e)), "last_used": store.last_used(e), "envs": users.get(e.key, [])} for e in entries
@@ -51,9 +53,11 @@ def wheels(as_json: bool) -> None:
 @json_option
 def envs(as_json: bool) -> None:
     """List the environments, and the wheels in them."""
-    from workbench.envs.environment import list_environments
+    from workbench.envs.environment import EnvState, list_environments
 
-    states = list_environments(Home())
+    home = Home()
+    states = list_environments(home)
+    warn_of_unreadable(load_problems(home.envs.glob("*/env.json"), EnvState).values())
     if as_json:
         print_json(
             [{"name": s.spec.name, "python": s.spec.python, "wheels": s.wheels, "previous": s.previous} for s in states]
@@ -105,7 +109,7 @@ def switch(env: str, name: str | None, back: bool, original: bool, as_json: bool
 @click.argument("wheel", type=click.Path(path_type=Path))
 @json_option
 def inspect(wheel: Path, as_json: bool) -> None:
-    """Show a wheel's gfx targets, needed libraries and debug info."""
+    """Show a wheel's gfx targets, GPU compiler, needed libraries and debug info."""
     from workbench.wheels.inspection import inspect_wheel
 
     found = inspect_wheel(wheel)
@@ -117,28 +121,57 @@ def inspect(wheel: Path, as_json: bool) -> None:
 
 @click.command()
 @click.option("--limit", metavar="SIZE", help="How much may stay, as in 50GB. By default the size_limit setting.")
+@click.option(
+    "--runs-older-than",
+    "days",
+    metavar="DAYS",
+    help="Also remove such runs, unless they are kept or a study uses them.",
+)
 @click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
 @json_option
-def gc(limit: str | None, dry_run: bool, as_json: bool) -> None:
-    """Free space: stored wheels and Bazel's caches, oldest use first."""
-    from workbench.runs.cleanup import clean_up, plan_cleanup
+def gc(limit: str | None, days: str | None, dry_run: bool, as_json: bool) -> None:
+    """Free space: wheels and Bazel's caches, and on request old runs."""
+    from workbench.runs.cleanup import Item, clean_up, plan_cleanup
+    from workbench.runs.leftovers import find_leftovers
+    from workbench.studies.old_runs import days_ago, find_old_runs, remove_old_runs
+
+    def announce(item: Item) -> None:
+        say(f"{'Would remove' if dry_run else 'Removing'} {item.label()}", err=as_json)
 
     home = Home()
     allowed = parse_size(limit or home.settings.size_limit)
+    before = None if days is None else days_ago(days)
     if dry_run:
+        old = None if before is None else find_old_runs(home, before)
         cleanup = plan_cleanup(home, allowed)
     else:
         home.create()
-        cleanup = clean_up(home, allowed, lambda item: say(f"Removing {item.label()}", err=as_json))
+        old = None if before is None else remove_old_runs(home, before, announce)
+        cleanup = clean_up(home, allowed, announce)
+    removed = [*(old.remove.values() if old else ()), *cleanup.remove]
+    leftovers = find_leftovers(home)
     if as_json:
-        removed = [{"what": item.what, "size": item.size, "last_used": item.last_used} for item in cleanup.remove]
         print_json(
-            {"limit": allowed, "size": cleanup.size, "freed": cleanup.freed, "dry_run": dry_run, "remove": removed}
+            {
+                "limit": allowed,
+                "size": cleanup.size,
+                "freed": sum(item.size for item in removed),
+                "dry_run": dry_run,
+                "remove": [{"what": item.what, "size": item.size, "last_used": item.last_used} for item in removed],
+                "runs": {"remove": list(old.remove), "stay": old.stay} if old else None,
+                "rest": leftovers,
+            }
         )
         return
-    for item in cleanup.remove if dry_run else []:
-        say(f"Would remove {item.label()}")
+    if dry_run:
+        for item in removed:
+            announce(item)
+    if old:
+        say(old.summary())
     say(cleanup.summary())
+    if leftovers:
+        say("\nThese go only when you ask:")
+        say("\n".join(leftover.describe() for leftover in leftovers))
 
 
 @click.command()

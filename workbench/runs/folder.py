@@ -1,16 +1,21 @@
 """A run's folder. Its worker writes it, and everything else only reads."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from workbench import detached
-from workbench.errors import BadInput
+from workbench.errors import BadInput, FailureKind, WorkbenchError
 from workbench.runs.record import Failure, Record
-from workbench.runs.slurm.jobs import JobState, jobs_of, state_of, time_limit_words
+from workbench.runs.slurm.jobs import JobState, Submission, jobs_of, state_of, time_limit_words
 from workbench.settings import Home
-from workbench.storage import is_locked, load, save
+from workbench.storage import damaged, is_locked, load, load_problem, locked, save
 from workbench.testing.results import read_results
+from workbench.text import MARKS
+
+# About 30,000 years.
+_LONGEST_SECONDS = 1e12
 
 
 class RunFolder:
@@ -69,11 +74,33 @@ class RunFolder:
         """Held for as long as the worker lives. The kernel lets go of it however the worker ends."""
         return self.path / detached.LOCK
 
+    @property
+    def keep_mark(self) -> Path:
+        """While it exists, gc leaves the run alone."""
+        return self.path / "keep"
+
+    @property
+    def is_kept(self) -> bool:
+        return os.path.exists(self.keep_mark)
+
+    def set_kept(self, is_kept: bool) -> None:
+        # Once this has returned, no gc that is under way can still take the run.
+        with locked(self.home.locks / "gc", shared=True):
+            if is_kept:
+                self.keep_mark.touch()
+            else:
+                self.keep_mark.unlink(missing_ok=True)
+
     def write(self, record: Record) -> None:
         save(self.record_file, record)
 
-    def read(self) -> Record | None:
+    def _load(self) -> Record | None:
         record = load(self.record_file, Record)
+        return record if record and _makes_sense(record) else None
+
+    def read(self) -> Record | None:
+        """Return the record, or None when there is none or it can't be read. `problem` says which."""
+        record = self._load()
         if record is None or not record.is_live:
             return record
         on_slurm = record.recipe.uses_slurm
@@ -81,7 +108,7 @@ class RunFolder:
             return record
         jobs = [state_of(job) for job in jobs_of(self.path)] if on_slurm else []
         # The worker may have finished between the two looks.
-        record = load(self.record_file, Record)
+        record = self._load()
         if record and record.is_live:
             self._judge(record, jobs)
             # Slurm soon forgets a job and how it ended, and no job is left to write that down.
@@ -101,22 +128,51 @@ class RunFolder:
         record.status, record.progress, record.waiting_for = "lost", None, ""
         message = "The run's worker is gone: it was killed, or the machine went down."
         fix = f"Its log is kept, and so is all that was compiled. Repeat it with: workbench rerun {self.id}"
+        kind = FailureKind.INFRASTRUCTURE
         if current and current.ran_out_of_time:
+            kind = FailureKind.TIME_LIMIT
             record.status, (message, fix) = "failed", time_limit_words(current.job)
         elif current and (current.state == "CANCELLED" or self.cancel_request.exists()):
             record.status = "cancelled"
         elif current:
             message = f"Slurm job {current.job.id} ended as {current.state} before the run did."
-        record.error = None if record.status == "cancelled" else Failure(message, fix)
+        record.error = None if record.status == "cancelled" else Failure(message, fix, kind=kind)
         for stage in record.stages:
             stage.status = record.status if stage.status == "running" else stage.status
         if record.tests:
             record.tests = read_results(self.results).counts(record.recipe.backend)
 
+    def may_be_live(self) -> bool:
+        """Return whether a worker or a Slurm job may have the run, judged without its record."""
+        try:
+            if detached.is_alive(self.path, host="some other host"):
+                return True
+        except OSError:
+            return True
+        if load_problem(self.path / "slurm.json", Submission):
+            return True
+        return not all(state_of(job).has_ended for job in jobs_of(self.path))
+
+    def problem(self) -> WorkbenchError | None:
+        """Return why the record can't be read, or None when it can be or when there is none."""
+        record = load(self.record_file, Record)
+        if record and not _makes_sense(record):
+            return damaged(self.record_file)
+        return None if record else load_problem(self.record_file, Record)
+
     def record(self) -> Record:
         if (record := self.read()) is None:
-            raise BadInput(f"The record of run {self.id} is damaged.", f"Its other files are in {self.path}.")
+            raise self.problem() or BadInput(f"Run {self.id} has no record.", "'workbench runs' lists the runs.")
         return record
+
+
+def _makes_sense(record: Record) -> bool:
+    """Return whether a record that has the right types also has statuses and times that can be shown."""
+    times = [record.created, record.finished]
+    for stage in record.stages:
+        times += [stage.seconds, stage.started, stage.expected_seconds]
+    has_statuses = record.status in MARKS and all(stage.status in MARKS for stage in record.stages)
+    return has_statuses and all(abs(seconds or 0) < _LONGEST_SECONDS for seconds in times)
 
 
 def run_numbers(home: Home) -> list[int]:
@@ -129,12 +185,18 @@ def list_runs(home: Home) -> Iterator[Record]:
     return filter(None, (RunFolder(home, number).read() for number in run_numbers(home)))
 
 
+def recorded_runs(home: Home) -> Iterator[RunFolder]:
+    """Return the runs that have a record, readable or not, newest first. One that is just starting has none."""
+    folders = (RunFolder(home, number) for number in run_numbers(home))
+    return (folder for folder in folders if os.path.exists(folder.record_file) or folder.problem())
+
+
 def find_run(home: Home, name: str) -> RunFolder:
     if name.isdecimal() and len(name) < 12 and RunFolder(home, int(name)).record_file.exists():
         return RunFolder(home, int(name))
-    last = next(list_runs(home), None)
+    last = next(recorded_runs(home), None)
     if last is None:
         raise BadInput("There are no runs yet.", "Start one with: workbench run")
     if name.lower() != "last":
         raise BadInput(f"There is no run '{name}'.", f"Give a number up to {last.id}, or 'last'.")
-    return RunFolder(home, last.id)
+    return last

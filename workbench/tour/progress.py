@@ -14,7 +14,7 @@ from workbench.recipe.model import Recipe
 from workbench.recipe.reading import load_recipe, override
 from workbench.runs.folder import RunFolder, run_numbers
 from workbench.settings import Home
-from workbench.storage import Stored, digest, load, save
+from workbench.storage import Stored, digest, load_to_change, save
 from workbench.text import plain
 from workbench.tour.walkthrough import FIRST_DAY, PRACTICE, Done, Lesson, load_walkthrough
 
@@ -35,7 +35,7 @@ class Tour:
         self.home, self.file = home, file
         self.walkthrough = load_walkthrough(Path(file) if file else FIRST_DAY)
         self._saved = home.data / "tours" / f"{digest(file)}.json"
-        place = None if restart else load(self._saved, Place)
+        place = None if restart else load_to_change(self._saved, Place)
         self.is_new = not (place and place.step < len(self.walkthrough.steps) and Path(place.recipe_file).exists())
         if place and not self.is_new:
             self.place = place

@@ -5,6 +5,7 @@ Screens and the planner are imported when they are first used, so that the first
 
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,8 +13,9 @@ import msgspec
 from textual.binding import Binding
 from textual.screen import Screen
 
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, explained
 from workbench.recipe.model import Recipe, parse_source
+from workbench.runs.slurm.jobs import asking_in_background
 from workbench.settings import Home
 from workbench.tui.base import BaseApp
 from workbench.tui.browsing import FirstPage
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from workbench.tui.guide import Guide
 
 T = TypeVar("T")
+_LOOK_SECONDS = 0.5
 
 
 def _screen(name: str) -> Callable[[], Screen[Any]]:
@@ -71,6 +74,8 @@ class WorkbenchApp(BaseApp):
         self._monitor = Monitor(home)
         self._progress: dict[int, str] = {}
         self._watch: Watch | None = None
+        self._has_missed_news = False
+        self._while_open = ExitStack()
         self._is_starting = False
         self._to_fetch = ""
         self._first_tour = tour
@@ -78,7 +83,11 @@ class WorkbenchApp(BaseApp):
         if recipe is not None:
             self.remember(recipe=recipe, screen="commits", open_run=None, is_touring=False)
 
+    def on_unmount(self) -> None:
+        self._while_open.close()
+
     def on_mount(self) -> None:
+        self._while_open.enter_context(asking_in_background())
         self.theme_changed_signal.subscribe(self, lambda _theme: self._reload())
         if not (self.state.screen == "runs" and self.state.open_run and self.open_run(self.state.open_run)):
             self.action_go(self.state.screen if self.state.screen in TABS else TABS[0])
@@ -204,12 +213,19 @@ class WorkbenchApp(BaseApp):
         from workbench.tui.screens.run import RunScreen
 
         folder = RunFolder(self.home, number)
-        if (record := folder.read()) is None or not folder.log.exists():
+        try:
+            if (record := folder.read()) is None:
+                if problem := folder.problem():
+                    self.report(problem)
+                return False
+            screen = RunScreen(folder, record)
+        except OSError as error:
+            self.report(explained(error))
             return False
         # Once to get there, and once to close the run that was open.
         self.action_go("runs")
         self.action_go("runs")
-        self.push_screen(RunScreen(folder, record))
+        self.push_screen(screen)
         return True
 
     def _reload(self) -> None:
@@ -269,9 +285,15 @@ class WorkbenchApp(BaseApp):
     # Runs
 
     def _look_at_runs(self) -> None:
-        self.in_background(self, self._monitor.look, self._take_news)
+        self.in_background(self, self._monitor.look, self._take_news, failed=self._look_again)
+
+    def _look_again(self, error: WorkbenchError) -> None:
+        self.set_timer(_LOOK_SECONDS, self._look_at_runs)
+        self._has_missed_news = True
+        self.report(error)
 
     def _take_news(self, news: News) -> None:
+        self.set_timer(_LOOK_SECONDS, self._look_at_runs)
         before, self._live = self.activity(), news.live
         for line in news.studies:
             self.bell()
@@ -281,11 +303,11 @@ class WorkbenchApp(BaseApp):
                 self.bell()
             if record.id != self.state.open_run or self.current_mode != "runs":
                 self.tell(f"Run {record.id} {record.status}: {record.outcome()}")
-        if news.has_changed and self.page:
+        if (news.has_changed or self._has_missed_news) and self.page:
+            self._has_missed_news = False
             self.page.runs_changed()
         if self.activity() != before:
             self._refresh_header()
-        self.set_timer(0.5, self._look_at_runs)
 
     def action_run(self) -> None:
         if self.state.recipe is None:

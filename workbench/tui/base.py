@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -22,7 +23,7 @@ from textual.widgets import Input
 
 from workbench.errors import WorkbenchError, explained
 from workbench.process import Step, run_in_foreground
-from workbench.redaction import without_secrets
+from workbench.redaction import printable, without_secrets
 from workbench.settings import Home
 from workbench.text import MARKS, plain
 from workbench.tui.start import ENTER_SCREEN, EarlyScreen
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 # A screen that has only just opened gets half a second to focus something.
 _FOCUS_WAITS = 50
+_ERROR_SECONDS = 10
 _ROLE_OF_MARK = {"✓": "success", "✗": "error", "!": "warning", "●": "primary"}
 
 
@@ -76,6 +78,7 @@ class BaseApp(App[None]):
         self.animation_level = "none"
         self.actions_taken: set[str] = set()
         self._latest: dict[object, object] = {}
+        self._reported: dict[str, float] = {}
         themes, self._theme_problems = load_themes(home)
         built_in = set(self.available_themes)
         for theme in themes:
@@ -139,7 +142,12 @@ class BaseApp(App[None]):
         self.notify(without_secrets(plain(message)), markup=False, timeout=4)
 
     def report(self, error: WorkbenchError) -> None:
-        self.notify(without_secrets(plain(str(error))), severity="error", markup=False, timeout=10)
+        """Show a failure, unless it is still on screen: one that a timer meets comes many times a second."""
+        message, now = without_secrets(plain(printable(str(error)))), time.monotonic()
+        self._reported = {shown: when for shown, when in self._reported.items() if now - when < _ERROR_SECONDS}
+        if message not in self._reported:
+            self._reported[message] = now
+            self.notify(message, severity="error", markup=False, timeout=_ERROR_SECONDS)
 
     def copy(self, text: str, what: str) -> None:
         self.copy_to_clipboard(text)
@@ -162,8 +170,12 @@ class BaseApp(App[None]):
         self._latest[key] = ticket
 
         def deliver(callback: Callable[[Any], object], value: object) -> None:
-            if not only_latest or self._latest.get(key) is ticket:
+            if only_latest and self._latest.get(key) is not ticket:
+                return
+            try:
                 callback(value)
+            except (WorkbenchError, OSError) as error:
+                self.report(explained(error))
 
         def run() -> None:
             try:
@@ -206,6 +218,8 @@ class BaseApp(App[None]):
         try:
             return await super().run_action(action, *others, **named)
         except (WorkbenchError, OSError) as error:
+            # A key that is pressed again gets its answer again.
+            self._reported.clear()
             self.report(explained(error))
             return True
 

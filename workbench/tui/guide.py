@@ -44,7 +44,7 @@ class Guide:
 
     def leave(self) -> None:
         self._timer.stop()
-        self.tour.remember(self.app.recipe)
         self.app.guide = None
         self.app.remember(is_touring=False)
         self.app.refresh_frame()
+        self.tour.remember(self.app.recipe)

@@ -24,21 +24,28 @@ class Monitor:
         self._home = home
         self._newest: int | None = None
         self._live: set[int] = set()
+        self._unread: set[int] = set()
         self._studies: set[str] = set()
 
     def look(self) -> News:
         from workbench.runs.folder import RunFolder, run_numbers
 
-        numbers, is_first = run_numbers(self._home), self._newest is None
-        new = [number for number in numbers[:_FIRST_LOOK] if number > (self._newest or 0)]
-        records = [record for number in sorted({*new, *self._live}) if (record := RunFolder(self._home, number).read())]
-        live = [record for record in records if record.is_live]
-        ended = [] if is_first else [record for record in records if not record.is_live]
-        has_changed = bool(ended) or {record.id for record in live} != self._live
-        self._live = {record.id for record in live}
-        self._newest = max([self._newest or 0, *(record.id for record in records)])
+        is_first = self._newest is None
+        new = [number for number in run_numbers(self._home)[:_FIRST_LOOK] if number > (self._newest or 0)]
+        folders = [RunFolder(self._home, number) for number in sorted({*new, *self._live, *self._unread})]
+        found = {folder.id: folder.read() for folder in folders}
+        live = [record for record in found.values() if record and record.is_live]
+        ended = [record for record in found.values() if record and not record.is_live and not is_first]
+        # A run that is just starting, or whose record can't be read for now, is looked at again.
+        unread = {folder.id for folder in folders if found[folder.id] is None and folder.path.exists()}
+        live_numbers = {record.id for record in live}
         self._studies |= {record.study for record in (*live, *ended) if record.study}
-        return News(live, ended, has_changed, self._ended_studies())
+        studies = self._ended_studies()
+        has_changed = bool(ended) or live_numbers != self._live or unread != self._unread
+        # Nothing is noted as seen until all of the look has worked, so that an error loses no news.
+        self._live, self._unread = live_numbers, unread
+        self._newest = max([self._newest or 0, *found])
+        return News(live, ended, has_changed, studies)
 
     def _ended_studies(self) -> list[str]:
         if not self._studies:
@@ -48,7 +55,9 @@ class Monitor:
 
         lines = []
         for name in sorted(self._studies):
-            noun, number = name.split()
+            noun, _, number = name.partition(" ")
+            if not number.isdecimal():
+                continue
             study = (BisectionFolder if noun == BisectionFolder.NOUN else MatrixFolder)(self._home, int(number)).read()
             if study is None or not study.is_live:
                 self._studies.remove(name)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from workbench.recipe.model import Recipe
 from workbench.settings import Home
-from workbench.storage import Stored, load, save
+from workbench.storage import NewerFormat, Stored, load, load_to_change, save
 
 DEFAULT_THEME = "dark"
 
@@ -31,5 +31,6 @@ def load_state(home: Home) -> AppState:
 
 def save_state(home: Home, state: AppState) -> None:
     # A home that can't be written is reported where it matters, when a run starts.
-    with suppress(OSError):
+    with suppress(OSError, NewerFormat):
+        load_to_change(home.data / "app.json", AppState)
         save(home.data / "app.json", state)

@@ -1,6 +1,9 @@
 """A run's jobs, and what the queue says of them."""
 
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +45,20 @@ class JobState(NamedTuple):
 
 
 _answers: dict[str, tuple[float, JobState]] = {}
+# By job, a lock that is held while a thread asks about it in the background.
+_asking: dict[str, threading.Lock] = {}
+_open_apps = 0
+
+
+@contextmanager
+def asking_in_background() -> Iterator[None]:
+    """Make `state_of` answer at once with what Slurm last said, so that a slow squeue never holds up a screen."""
+    global _open_apps
+    _open_apps += 1
+    try:
+        yield
+    finally:
+        _open_apps -= 1
 
 
 def jobs_of(folder: Path) -> list[Job]:
@@ -50,15 +67,34 @@ def jobs_of(folder: Path) -> list[Job]:
 
 
 def state_of(job: Job, *, fresh: bool = False) -> JobState:
-    asked, answer = _answers.get(job.id, (0.0, None))
-    if answer is None or (not answer.has_ended and (fresh or time.monotonic() - asked > _FRESH_SECONDS)):
-        _answers[job.id] = (time.monotonic(), answer := _ask(job))
+    """Return what Slurm says of a job. Unless it must be `fresh`, the answer may be a few seconds old."""
+    answered, answer = _answers.get(job.id, (0.0, None))
+    if answer and (answer.has_ended or (not fresh and time.monotonic() - answered < _FRESH_SECONDS)):
+        return answer
+    if fresh or not _open_apps:
+        return _ask_and_remember(job)
+    turn = _asking.setdefault(job.id, threading.Lock())
+    if turn.acquire(blocking=False):
+        threading.Thread(target=_ask_in_turn, args=(job, turn), daemon=True).start()
+    return answer or JobState(job, "UNKNOWN", "asking Slurm")
+
+
+def _ask_in_turn(job: Job, turn: threading.Lock) -> None:
+    try:
+        _ask_and_remember(job)
+    finally:
+        turn.release()
+
+
+def _ask_and_remember(job: Job) -> JobState:
+    answer = _ask(job)
+    _answers[job.id] = (time.monotonic(), answer)
     return answer
 
 
 def _ask(job: Job) -> JobState:
     done = capture(["squeue", "--noheader", "--states=all", f"--jobs={job.id}", "--format=%T|%r|%P"], timeout=20)
-    if said := done.stdout.decode(errors="replace").strip():
+    if done.returncode == 0 and (said := done.stdout.decode(errors="replace").strip()):
         return JobState(job, *said.splitlines()[0].split("|")[:3])
     if done.returncode and b"Invalid job id" not in done.stderr:
         # A controller that is down, or a host without Slurm, says nothing about the job.

@@ -15,6 +15,7 @@ from workbench.errors import BadInput
 from workbench.process import Console, PlainConsole
 from workbench.runs import switch
 from workbench.runs.cleanup import Cleanup, clean_up, plan_cleanup, wheel_users
+from workbench.runs.leftovers import Leftover, find_leftovers
 from workbench.settings import parse_size
 from workbench.text import ago, counted, size
 from workbench.tui.dialogs import Choice, Confirm, Picker, Prompt, TextDialog, words_of
@@ -177,17 +178,19 @@ class WheelsScreen(Page):
             app.tell(f"Freed {size(cleanup.freed)}.")
             self.reload()
 
-        def ask(cleanup: Cleanup) -> None:
+        def ask(found: tuple[Cleanup, list[Leftover]]) -> None:
+            cleanup, leftovers = found
+            rest = "\n".join(["", "", "These go only when you ask:", *(leftover.describe() for leftover in leftovers)])
             listing = "".join(f"\n  {item.label()}" for item in cleanup.remove)
             remove = partial(app.in_background, self, lambda: clean_up(app.home, cleanup.limit), removed)
             if listing:
                 app.push_screen(Confirm("Remove these?", cleanup.summary() + listing, remove))
             else:
-                app.tell(cleanup.summary())
+                app.push_screen(TextDialog("Free space", app.paint(cleanup.summary(), rest if leftovers else "")))
 
         def measure(text: str) -> None:
             limit = parse_size(text)
-            app.in_background(self, lambda: plan_cleanup(app.home, limit), ask)
+            app.in_background(self, lambda: (plan_cleanup(app.home, limit), find_leftovers(app.home)), ask)
 
         app.push_screen(
             Prompt("Free space", "How much may wheels and caches take?", app.home.settings.size_limit, measure)

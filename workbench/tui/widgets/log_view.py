@@ -1,6 +1,7 @@
 """A window on a log file. It holds only the lines that it shows."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from workbench.errors import explained
 from workbench.logs.logfile import Line, LogFile
 from workbench.text import colours_only, counted, plain
 from workbench.tui.widgets.rows import MOVES, as_strip
@@ -63,9 +65,20 @@ class LogView(Widget, can_focus=True):
         self.file.close()
 
     def on_resize(self) -> None:
-        self._lay_out()
+        self._trying(self._lay_out)
 
     def _look_for_more(self) -> None:
+        self._trying(self._take_new_lines)
+
+    def _trying(self, read: Callable[[], None]) -> None:
+        """Run a timer's work. After an error of the filesystem, the next tick starts over."""
+        try:
+            read()
+        except OSError as error:
+            self._known_size, self._is_counted = -1, True
+            self.app.report(explained(error))
+
+    def _take_new_lines(self) -> None:
         if (size := self.file.size) == self._known_size:
             return
         self._known_size = size
@@ -78,7 +91,7 @@ class LogView(Widget, can_focus=True):
     def _count(self) -> None:
         was_counted, self._is_counted = self._is_counted, self.file.count_lines(_BLOCKS_AT_ONCE)
         if not self._is_counted:
-            self.set_timer(0.005, self._count)
+            self.set_timer(0.005, lambda: self._trying(self._count))
         elif self._wanted_line is not None:
             self.go_to_line(self._wanted_line)
         elif not was_counted:
