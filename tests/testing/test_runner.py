@@ -1,8 +1,10 @@
 """The runner, with real pytest and real JAX on the CPU."""
 
 import json
+import shutil
 import subprocess
 from collections import Counter
+from pathlib import Path
 from xml.etree import ElementTree
 
 import msgspec
@@ -168,6 +170,20 @@ def test_devices(n):
     assert (evidence.backend, len(evidence.devices), "site-packages" in evidence.jax) == ("cpu", 3, True)
     assert any("libjax_common" in library for library in evidence.libraries)
     assert runner.results.mostly_skipped() == ["tests/a_test.py skipped 2 of 3 tests: not today (2)"]
+
+
+@pytest.mark.parametrize("package", ["jax", "jaxlib", "jax_plugins/xla_rocm7"])
+def test_a_conftest_that_puts_another_checkout_first_stops_the_run(run, tmp_path, jax_python, package):
+    other = tmp_path / "other" / package
+    if package == "jax":
+        shutil.copytree(next(Path(jax_python).parent.parent.glob("lib/*/site-packages/jax")), other)
+    else:
+        other.mkdir(parents=True)
+        (other / "__init__.py").write_text("def initialize(): pass\n")
+    conftest = f"import sys\nsys.path.insert(0, {str(tmp_path / 'other')!r})\n"
+    runner = run({"a_test.py": "def test_a(): pass\n", "conftest.py": conftest})
+    assert outcomes(runner) == {"test_a": "not_run"}
+    assert f"was imported from {other}/__init__.py, not from the installed wheel" in runner.problem
 
 
 def test_a_long_file_is_shared_and_no_test_runs_twice(run, tmp_path):

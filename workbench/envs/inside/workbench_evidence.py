@@ -8,7 +8,12 @@ from __future__ import annotations
 import logging
 import os
 import re
+import sys
+import sysconfig
+from importlib.machinery import PathFinder
 from typing import Any
+
+from workbench_imports import foreign_import  # type: ignore[import-not-found]
 
 _LIBRARIES = re.compile(r"/\S*(?:xla_\w+|libjax_common|libamdhip64|libhsa-runtime64|librocblas|librccl)\.so\S*")
 
@@ -35,8 +40,19 @@ def listen() -> None:
         logging.getLogger(name).addHandler(_complaints)
 
 
+def _first_foreign_import() -> str | None:
+    """Return a complaint when jax, jaxlib or a plugin came from anywhere but this Python's own packages."""
+    modules = {name: module for name, module in sys.modules.copy().items() if name.startswith("jax")}
+    files = {name: getattr(module, "__file__", None) for name, module in modules.items()}
+    # A jax whose import failed is no longer among the modules.
+    if "jax" not in files and (spec := PathFinder.find_spec("jax")):
+        files["jax"] = spec.origin
+    problems = (foreign_import(name, files[name], sysconfig.get_path("purelib")) for name in sorted(files))
+    return next(filter(None, problems), None)
+
+
 def gather(backend: str) -> dict[str, Any]:
-    """What runs here. `problem` says why that is not `backend`, or is None."""
+    """What runs here. `problem` says why that is not the installed wheels on `backend`, or is None."""
     evidence: dict[str, Any] = {"backend": None, "devices": [], "platform_version": "", "jax": "", "problem": None}
     try:
         import jax
@@ -50,8 +66,6 @@ def gather(backend: str) -> dict[str, Any]:
         evidence["platform_version"] = client.platform_version
         if evidence["backend"] != backend:
             evidence["problem"] = f"JAX runs on {evidence['backend']}, not on {backend}"
-        elif os.path.dirname(os.path.dirname(os.path.realpath(jax.__file__))) == os.getcwd():
-            evidence["problem"] = f"jax was imported from the checkout ({jax.__file__}), not from the installed wheel"
     except Exception as error:
         evidence["problem"] = f"JAX could not start {backend} ({type(error).__name__}: {error})"
     for name in _LOGGERS:
@@ -59,6 +73,7 @@ def gather(backend: str) -> dict[str, Any]:
     evidence["complaints"] = _complaints.lines
     if evidence["problem"] and _complaints.lines:
         evidence["problem"] = f"{_complaints.lines[0]}. So {evidence['problem']}"
+    evidence["problem"] = _first_foreign_import() or evidence["problem"]
     with open("/proc/self/maps") as maps:
         evidence["libraries"] = sorted(set(_LIBRARIES.findall(maps.read())))
     evidence["masks"] = {name: value for name, value in os.environ.items() if name.endswith("_VISIBLE_DEVICES")}
