@@ -77,3 +77,13 @@ def test_a_command_keeps_its_pythonpath_and_may_look_at_a_jax_that_it_does_not_i
     monkeypatch.setenv("PYTHONPATH", str(fake(tmp_path / "mine", "model")))
     look = "import importlib.util, sys; sys.path.insert(0, 'other'); importlib.util.find_spec('jax'); sys.path.pop(0)"
     workbench("run", *PUBLISHED, "--", "python", "-c", f"{look}; import model, jax; jax.devices()")
+
+
+def test_exported_variables_are_compared_and_repeated(workbench, monkeypatch):
+    command = ["run", *PUBLISHED, "--", "sh", "-c", "echo proto=$NCCL_PROTO."]
+    plain = workbench.json(*command)["id"]
+    with monkeypatch.context() as exported:
+        exported.setenv("NCCL_PROTO", "LL")
+        steered = workbench.json(*command)["id"]
+    assert "variable NCCL_PROTO: unset → LL" in workbench("compare", plain, steered).stdout
+    assert "proto=LL." in workbench("rerun", steered).stderr

@@ -57,13 +57,16 @@ class Guard:
             write_atomically(site_packages / "workbench_imports.pth", line.encode())
         return {"WORKBENCH_SITE_PACKAGES": str(site_packages), "WORKBENCH_FOREIGN_IMPORTS": str(notes)}
 
-    def variables(self, path: str) -> dict[str, str]:
+    def variables(self, path: str, python_path: str | None = None) -> dict[str, str]:
+        """Return a command's variables. `python_path` is the user's PYTHONPATH, by default this process's."""
         spec = self.environment.spec
+        if python_path is None:
+            python_path = os.environ.get("PYTHONPATH")
         beside, rest = path.partition(":")[::2]
-        python_path = [STARTUP, self.folder / "python", os.environ.get("PYTHONPATH") if not spec.container else None]
+        import_path = [STARTUP, self.folder / "python", python_path if not spec.container else None]
         variables = uv_variables(self.environment.home) | {
             "PATH": f"{beside}:{self.folder / 'bin'}:{rest}",
-            "PYTHONPATH": ":".join(str(entry) for entry in python_path if entry),
+            "PYTHONPATH": ":".join(str(entry) for entry in import_path if entry),
             "WORKBENCH_ENV": spec.name,
         }
         for name in ("PIP_CONSTRAINT", "UV_CONSTRAINT"):

@@ -101,7 +101,7 @@ def _first_record(home: Home, folder: RunFolder, plan: Plan, study: str) -> Reco
         warnings=plan.warnings,
         targets=plan.targets, rocm=plan.rocm.version if plan.rocm else "", selection=selection,
         created=time.time(), host=socket.gethostname(), folder=str(folder.path),
-        study=study, executed=not recipe.is_offline,
+        study=study, executed=not recipe.is_offline, variables=plan.variables,
     )  # fmt: skip
 
 
@@ -121,7 +121,8 @@ def plan_rerun(home: Home, folder: RunFolder, *, only_failed: bool) -> Plan:
             [f"{name}={value}" for name, value in earlier.tests.selection.variables.items()] if earlier.tests else []
         )
         recipe = msgspec.structs.replace(recipe, test=tests, suite=[], set_env=[*variables, *recipe.set_env])
-    return make_plan(home, recipe, earlier.until, resolved=earlier.resolved)
+    inherited = folder.record().variables
+    return make_plan(home, recipe, earlier.until, resolved=earlier.resolved, earlier_variables=inherited)
 
 
 def _unfinished_tests(folder: RunFolder, plan: Plan) -> list[str]:
