@@ -1,6 +1,7 @@
 import pytest
 
 from workbench.logs.training import TrainingStep, summarise
+from workbench.offline.compiled import Compiled, Memory
 from workbench.recipe.model import Recipe
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import CommandResult, Progress, Record, Stage
@@ -126,6 +127,19 @@ def test_an_offline_run_is_named_and_no_speed_is_compared(home, executed, named)
     said = text_of(home, command_run(1, 0.1, executed=executed), command_run(2, 0.5, executed=False))
     assert named in said and "nothing ran on a GPU" in said
     assert "%" not in said and "0.5s" not in said
+
+
+def test_an_offline_run_without_a_command_can_be_compared_with_any_run(home):
+    def offline_run(number, fusions):
+        record = command_run(number, executed=False)
+        record.command = None
+        record.compiled = [Compiled("step", "gfx942", Memory(1, 1, 0, 0, 2, 9), True, fusions, 0, 0)]
+        return record
+
+    said = text_of(home, offline_run(1, 3), offline_run(2, 4))
+    assert "both passed. Runs 1 and 2 only compiled" in said and "3 fusions" in said and "4 fusions" in said
+    summary = compare_runs(home, finished(home, 3, {"a": "failed"}), offline_run(4, 3)).summary()
+    assert "status is failed, and this one's passed. Run 4 only compiled" in summary
 
 
 def test_time_left_comes_from_earlier_runs_or_else_from_the_pace():

@@ -81,6 +81,8 @@ class Comparison(msgspec.Struct):
     def summary(self) -> str:
         if self.commands:
             changes = self._command_changes(*self.commands)
+        elif self.offline:
+            changes = self._status_change() or f"both {self.statuses[0]}"
         else:
             counts = [f"{len(tests):,} {name}" for name, tests in self.groups().items() if tests]
             changes = ", ".join(counts) or "no test changed"
@@ -89,12 +91,16 @@ class Comparison(msgspec.Struct):
             summary += f" {_runs(self.offline)} only compiled, offline: nothing ran on a GPU, so no speed is compared."
         return summary
 
+    def _status_change(self) -> str:
+        old, new = self.statuses
+        return "" if old == new else f"that run's status is {old}, and this one's {new}"
+
     def _command_changes(self, old: CommandResult, new: CommandResult) -> str:
         changes = []
         if _ending(old) != _ending(new):
             changes.append(f"there, {old.summary()}")
-        elif self.statuses[0] != self.statuses[1]:
-            changes.append(f"that run's status is {self.statuses[0]}, and this one's {self.statuses[1]}")
+        elif status_change := self._status_change():
+            changes.append(status_change)
         if self.trainings:
             changes.append(self.step_time_change())
         return "; ".join(changes) or "it ended alike"
@@ -160,13 +166,11 @@ def _ending(command: CommandResult) -> tuple[object, ...]:
 
 def compare_runs(home: Home, before: Record, after: Record) -> Comparison:
     commands = (before.command, after.command) if before.command and after.command else None
-    for record in (before, after):
-        if record.tests is None and commands is None:
-            raise BadInput(f"Run {record.id} ran no tests.", "Compare two runs of tests, or two runs of a command.")
-    old, new = (read_results(RunFolder(home, record.id).results).tests for record in (before, after))
     records = {record.id: record for record in (before, after)}
     offline = [number for number, record in records.items() if not record.executed]
-    slower = {} if offline else _slower(old, new)
+    # An offline run has no tests, so there are none to hold against the other run's.
+    old, new = ({}, {}) if offline or commands else (_tests_of(home, before), _tests_of(home, after))
+    slower = _slower(old, new)
     changed = _by_change(old, new)
     return Comparison(
         before.id,
@@ -184,6 +188,12 @@ def compare_runs(home: Home, before: Record, after: Record) -> Comparison:
         offline=offline,
         variables_unknown=[number for number, record in records.items() if record.variables is None],
     )
+
+
+def _tests_of(home: Home, record: Record) -> dict[str, Result]:
+    if record.tests is None:
+        raise BadInput(f"Run {record.id} ran no tests.", "Compare two runs of tests, or two runs of a command.")
+    return read_results(RunFolder(home, record.id).results).tests
 
 
 def _by_change(old: dict[str, Result], new: dict[str, Result]) -> defaultdict[str, list[str]]:
@@ -251,6 +261,7 @@ def _facts(home: Home, record: Record) -> dict[str, str]:
         if key not in SOURCE_KEYS:
             facts[f"recipe {key}"] = " ".join(map(str, value)) if isinstance(value, list) else str(value)
     facts |= {f"{wheel.kind} wheel": f"{wheel.name.version} {wheel.sha256[:10]}" for wheel in record.wheels}
+    facts |= {f"compiled {program.name} for {program.target}": program.summary() for program in record.compiled or ()}
     with suppress(OSError):
         packages = (line.partition("==") for line in RunFolder(home, record.id).packages.read_text().split())
         facts |= {f"package {name}": version for name, _, version in packages}
