@@ -115,3 +115,10 @@ def test_however_lanes_interleave_and_crash_each_test_is_taken_once(counts, rand
             schedule.finish(batch)
             lanes[lane] = None
     assert sorted(taken) == sorted(test for ids in tests for test in ids)
+
+
+def test_a_file_whose_name_is_not_utf_8_is_refused_by_name(home, tmp_path):
+    repo = Repo(tmp_path / "latin", jax_files())
+    repo.write({"tests/odd/caf\udce9_test.py": ""})
+    with pytest.raises(BadInput, match="not UTF-8"):
+        plan_for(home, jax=repo, build="none", prebuilt_version="0.10.2", backend="cpu", test=["tests/odd"])

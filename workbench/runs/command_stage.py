@@ -80,7 +80,7 @@ def _check_imports(notes: Path) -> None:
         problem = notes.read_text(encoding="utf-8").partition("\n")[0]
         raise WorkbenchError(
             f"The command did not use this run's wheels: {problem}.",
-            "Take that folder off PYTHONPATH, or run from another folder. To try a checkout, give it as --jax.",
+            "Take that folder off PYTHONPATH, or start Python elsewhere or with -P. To try a checkout, use --jax.",
         )
 
 

@@ -75,6 +75,8 @@ def _by_file(names: list[str], tree: Tree, clone: str) -> dict[str, list[str]]:
         path = file_of(name)
         inner = name.removeprefix(path).removeprefix("::")
         for file in _files_named(posixpath.normpath(path.removeprefix(f"{clone}/") if clone else path), tree):
+            if re.search("[\ud800-\udfff]", file):
+                raise BadInput(f"The name of the test file {file!a} is not UTF-8.", "Rename it, or leave it out.")
             if inner:
                 _check_name(file, inner, tree)
             # A name is kept beside its whole file, since only collection can tell whether it is mistyped.
