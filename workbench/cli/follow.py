@@ -82,11 +82,15 @@ def print_record(home: Home, record: Record, *, as_json: bool) -> None:
         print_json(record)
         return
     folder = RunFolder(home, record.id)
-    say(f"Run {record.id} {record.status}: {record.outcome()} ({duration(record.elapsed())})", status=record.status)
+    heading = f"Run {record.id} {record.status}: {record.outcome()} ({duration(record.elapsed())})"
+    if record.executed or record.status != "passed":
+        say(heading, status=record.status)
+    else:
+        say(f"{record.mark} {heading}")
     if record.error:
         say(f"  {record.error.message}")
         # Failed tests are listed below, with the command that shows them.
-        if record.error.fix and not (record.tests and set(record.tests.by_outcome()) & set(FAILURES)):
+        if record.error.fix and not (record.tests and set(record.tests.by_outcome()) & {*FAILURES, "errors"}):
             say(f"  {record.error.fix}")
     if note := offline_note(record):
         say(f"  {note}")

@@ -19,7 +19,7 @@ _RELEVANT_VARIABLES = re.compile(
 )
 _HINTS = {
     "versions": "Check that the wheels belong together: workbench envs",
-    "devices": "See why with: workbench gpus. On a machine with no AMD GPU, use --backend cpu.",
+    "devices": "See why with: workbench gpus. On a machine with no AMD GPU, use --backend offline or cpu.",
     "elementwise": "The first compilation needs a linker and the device bitcode: workbench doctor",
     "matmul": "This needs code for the GPU in the wheels and in rocBLAS: workbench doctor",
     "lu_and_cholesky": "This needs the plugin wheel that goes with the pjrt wheel.",

@@ -96,12 +96,23 @@ def _detection(gpus: list[Gpu], failure: Problem | None, read_from: str, notes: 
     return Detection(gpus, targets_of(used), failure, read_from, notes)
 
 
+def raw_rocminfo(rocm: Rocm | None) -> str:
+    """Return what rocminfo prints, for a report."""
+    text = _rocminfo_output(rocm, os.environ)
+    return "rocminfo is not installed." if text is None else text
+
+
 def _ask_rocminfo(rocm: Rocm | None, variables: Mapping[str, str]) -> tuple[list[Gpu], Problem | None]:
+    text = _rocminfo_output(rocm, variables)
+    return ([], None) if text is None else read_rocminfo(text)
+
+
+def _rocminfo_output(rocm: Rocm | None, variables: Mapping[str, str]) -> str | None:
     own = shutil.which("rocminfo", path=f"{rocm.path}/bin") if rocm else None
     if not (program := own or shutil.which("rocminfo", path=variables.get("PATH", ""))):
-        return [], None
+        return None
     done = capture([program], env=variables, timeout=30)
-    return read_rocminfo((done.stdout + done.stderr).decode(errors="replace"))
+    return (done.stdout + done.stderr).decode(errors="replace")
 
 
 def _overridden(gpu: Gpu, node: int, variables: Mapping[str, str]) -> Gpu:

@@ -32,7 +32,7 @@ def is_integrated(target: str, compute_units: int, *, is_apu: bool = False) -> b
 _PROBLEMS = {
     "module_not_loaded": (
         "The amdgpu driver is not running, so there is no AMD GPU to use.",
-        "With an AMD GPU, run: sudo modprobe amdgpu. Without one, use --backend cpu.",
+        "With an AMD GPU, run: sudo modprobe amdgpu. Without one, use --backend offline or cpu.",
     ),
     "kfd_permission_denied": (
         "You may not open /dev/kfd, which belongs to the group '{detail}'.",

@@ -35,6 +35,19 @@ def read_topology(root: Path) -> list[tuple[int, Gpu]]:
     return gpus
 
 
+def raw_topology(root: Path) -> str:
+    """Return the text of the files that `read_topology` reads, each under its path."""
+    files = sorted([*(root / NODES).glob("*/properties"), *(root / NODES).glob("*/mem_banks/0/properties")])
+    parts = []
+    for file in files:
+        try:
+            text = file.read_text()
+        except OSError as error:
+            text = f"can't be read: {error.strerror}\n"
+        parts.append(f"/{file.relative_to(root)}:\n{text}")
+    return "\n".join(parts) or f"/{NODES} has no nodes, or does not exist."
+
+
 def access_problem(root: Path) -> Problem | None:
     device = root / "dev/kfd"
     if not (root / NODES).is_dir():

@@ -17,7 +17,7 @@ FIGURES_FILE = "compiled.json"
 _EXIT_UNSUPPORTED = 3
 _HINTS = {
     "versions": "Check that the wheels belong together: workbench envs",
-    "plugin": "The plugin or pjrt wheel does not load, and would not on a GPU either. Build or download it again.",
+    "plugin": "The plugin or pjrt wheel does not load. Build or download it again.",
     "describe": "This XLA may not know a field of the GPU's description. Leave that field out of --gpu-spec.",
     "compile": MAY_BE_OFFLINE_ONLY,
 }

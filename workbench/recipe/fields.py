@@ -27,7 +27,7 @@ FIELDS = {
     field.key: field
     for field in (
         Field(
-            "jax", "text", "SOURCE", "REPO@REF, a REF of the default repository, a working tree's path, or 'fitting'."
+            "jax", "text", "SOURCE", "REPO@REF, a REF of the default repository, a working tree, or 'fitting'."
         ),
         Field("xla", "text", "SOURCE", "Likewise. By default 'pinned': the commit that JAX names."),
         Field("plugin_repo", "text", "SOURCE", "rocm-jax. Chosen for you when the JAX commit needs it."),

@@ -18,7 +18,7 @@ from workbench.runs.summary import offline_note, shown_variables
 from workbench.text import duration, fenced, plain
 
 # A report goes to strangers, so it also hides what only looks like a secret.
-_SECRET_NAME = r"\w*(?:TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|API_?KEY|ACCESS_?KEY|_KEY\b|AUTHORIZATION)\w*"
+_SECRET_NAME = r"(?:TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|API_?KEY|ACCESS_?KEY|_KEY\b|AUTHORIZATION)\w{0,60}"
 _ASSIGNED_SECRET = re.compile(rf"""(?i)({_SECRET_NAME}["']?\s*[=:]\s*["']?(?:Bearer[ :%20]*|Basic )?)[^\s"']+""")
 
 
@@ -48,7 +48,7 @@ def editor_command(location: Location) -> list[str]:
 
 
 def fit_to_send(text: str) -> str:
-    text = TOKEN_FORMATS.sub(HIDDEN, _ASSIGNED_SECRET.sub(rf"\1{HIDDEN}", without_secrets(text)))
+    text = _ASSIGNED_SECRET.sub(rf"\1{HIDDEN}", without_secrets(text))
     return text.replace(f"{Path.home()}/", "~/")
 
 

@@ -1,5 +1,6 @@
 """A plan as a shell script that needs no workbench. It works in a folder of its own, so it can't disturb a run."""
 
+from workbench.redaction import public
 import base64
 import os
 import re
@@ -104,6 +105,7 @@ class ScriptWriter:
         return " ".join(map(self._word, words))
 
     def _step(self, step: Step, extra: str = "") -> str:
+        step = public(step)
         start = ["env", *(word for name in step.unset for word in ("-u", name))]
         kept = ""
         if step.isolated:
@@ -119,7 +121,7 @@ class ScriptWriter:
     def _checkout(self, folder: str, source: Source) -> None:
         repository = locate(self.home, source.repo) if "***" not in source.repo else None
         origin = repository.url if isinstance(repository, Clone) else source.path or source.repo
-        self.lines.append(self._command("checkout", folder, origin, source.commit))
+        self.lines.append(f"{self._command('checkout', folder, origin)} {shlex.quote(source.commit)}")
         if source.edited:
             # A patch may hold any bytes, and a script can't.
             encoded = base64.encodebytes(self.vault.edits(source)).decode()

@@ -1,5 +1,6 @@
 """A run's tests as they finish: by file, or failures by cause."""
 
+from workbench.errors import WorkbenchError
 from collections import Counter
 from contextlib import chdir
 from typing import NamedTuple
@@ -94,7 +95,11 @@ class ResultsScreen(Page):
                 is_by_cause,
             )
 
-        self.app.in_background(self, read, self._take)
+        self.app.in_background(self, read, self._take, failed=self._read_failed)
+
+    def _read_failed(self, error: WorkbenchError) -> None:
+        self._is_reading = False
+        self.app.report(error)
 
     def _take(self, found: tuple[Record, list[Group], bool]) -> None:
         is_first = not self._groups

@@ -69,7 +69,7 @@ def plugin_module() -> ModuleType:
 
 
 def _pretend_there_is_a_gpu(plugin: ModuleType) -> None:
-    """The loader refuses to register when it counts no GPU. Releases keep the counter in one of two places."""
+    """The loader refuses to register when it counts no GPU. Releases keep the counter in one of three places."""
 
     def one_gpu(stop_at: int | None = None) -> int:
         return 1
@@ -77,6 +77,8 @@ def _pretend_there_is_a_gpu(plugin: ModuleType) -> None:
     hardware = importlib.import_module("jax._src.hardware_utils")
     hardware.num_available_amd_gpus = one_gpu  # type: ignore[attr-defined]
     plugin.count_amd_gpus = one_gpu  # type: ignore[attr-defined]
+    if extension := getattr(plugin, "rocm_plugin_extension", None):
+        extension.get_device_count = one_gpu
 
 
 def _description_files() -> dict[str, str]:

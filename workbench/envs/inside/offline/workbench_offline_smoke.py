@@ -65,16 +65,20 @@ def compile_for(gpus: list[Any]) -> Any:
     return jax.jit(program).lower(x).compile()
 
 
-def check_code_objects(files: set[Path], target: str) -> None:
+def code_objects_in(folder: Path) -> set[bytes]:
+    return {file.read_bytes() for file in folder.glob("*.hsaco")}
+
+
+def check_code_objects(code_objects: set[bytes], target: str) -> None:
     """Hold the machine code itself against the target. Each code object names its target in a note."""
-    if not files:
+    if not code_objects:
         sys.exit(f"ERROR: the compiler left no code object, so nothing shows that it compiled for {target}")
-    for file in files:
-        note = re.search(rb"amdgcn-[a-z-]*-(gfx[0-9a-f]+)", file.read_bytes())
+    for code in code_objects:
+        note = re.search(rb"amdgcn-[a-z-]*-(gfx[0-9a-f]+)", code)
         found = note[1].decode() if note else "no AMD GPU"
         if found != target:
             sys.exit(f"ERROR: the compiler made code for {found}, not for {target}")
-    print(f"  {len(files)} code objects, all for {target}")
+    print(f"  {len(code_objects)} code objects, all for {target}")
 
 
 def figures_of(compiled: Any, target: str) -> dict[str, Any]:
@@ -99,9 +103,9 @@ def compile_for_each_target(code_folder: Path) -> list[dict[str, Any]]:
         announce(f"describe_{target}")
         gpus = workbench_offline.devices(target)
         announce(f"compile_{target}")
-        earlier = set(code_folder.iterdir())
+        earlier = code_objects_in(code_folder)
         compiled = compile_for(gpus)
-        check_code_objects(set(code_folder.iterdir()) - earlier, target)
+        check_code_objects(code_objects_in(code_folder) - earlier, target)
         figures.append(figures_of(compiled, target))
     return figures
 
@@ -112,6 +116,9 @@ def main() -> None:
         # XLA keeps its code objects only for its own cache, and by default only the large ones.
         os.environ["TF_XLA_HSACO_CACHE_DIR"] = code_folder
         os.environ["TF_XLA_HSACO_BITCODE_SIZE_THRESHOLD"] = "0"
+        # Releases without that cache can keep their temporary files instead.
+        os.environ["TF_ROCM_KEEP_XLA_TEMPFILES"] = "1"
+        os.environ["TMPDIR"] = code_folder
         announce("versions")
         print_versions()
         import workbench_offline
