@@ -26,9 +26,7 @@ class Field(NamedTuple):
 FIELDS = {
     field.key: field
     for field in (
-        Field(
-            "jax", "text", "SOURCE", "REPO@REF, a REF of the default repository, a working tree, or 'fitting'."
-        ),
+        Field("jax", "text", "SOURCE", "REPO@REF, a REF of the default repository, a working tree, or 'fitting'."),
         Field("xla", "text", "SOURCE", "Likewise. By default 'pinned': the commit that JAX names."),
         Field("plugin_repo", "text", "SOURCE", "rocm-jax. Chosen for you when the JAX commit needs it."),
         Field("cherry_pick", "words", "xla:COMMIT", "A commit, A..B or pr/N to apply on top of xla: or jax:."),

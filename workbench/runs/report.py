@@ -11,7 +11,7 @@ from workbench.logs.diagnosis import Location, location_in
 from workbench.logs.logfile import LogFile
 from workbench.offline.compiled import NOTHING_RAN
 from workbench.recipe.writing import as_toml
-from workbench.redaction import HIDDEN, TOKEN_FORMATS, without_secrets
+from workbench.redaction import HIDDEN, without_secrets
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import Record
 from workbench.runs.summary import offline_note, shown_variables

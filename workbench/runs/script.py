@@ -1,6 +1,5 @@
 """A plan as a shell script that needs no workbench. It works in a folder of its own, so it can't disturb a run."""
 
-from workbench.redaction import public
 import base64
 import os
 import re
@@ -16,7 +15,7 @@ from workbench.host import tools
 from workbench.host.rocm_setup import is_sdk, sdk_steps
 from workbench.process import RUN_FOLDER, Step, is_passed_through
 from workbench.recipe.model import is_url
-from workbench.redaction import without_secrets
+from workbench.redaction import public, without_secrets
 from workbench.runs.plan import Build, Plan, PlannedWheel, stages_until
 from workbench.settings import Home
 from workbench.sources.remotes import Clone, locate

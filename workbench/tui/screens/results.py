@@ -1,6 +1,5 @@
 """A run's tests as they finish: by file, or failures by cause."""
 
-from workbench.errors import WorkbenchError
 from collections import Counter
 from contextlib import chdir
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 
-from workbench.errors import BadInput
+from workbench.errors import BadInput, WorkbenchError
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import Record
 from workbench.testing.results import FAILURES, Result, Results, by_cause, headline
