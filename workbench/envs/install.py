@@ -62,7 +62,7 @@ class Installer:
         state, present = environment.state, environment.packages()
         names, ours_before = ({wheel.name.package for wheel in chosen} for chosen in (wheels, state.wheels))
         needs = [need for wheel in wheels for need in requirements(wheel.file, self.spec.base.version)]
-        needs = [need for need in needs if canonicalize_name(need.name) not in names and not _is_met(need, present)]
+        needs = [need for need in needs if canonicalize_name(need.name) not in names and not is_met(need, present)]
         leftovers = [
             name for name in present if name not in names and (ROCM_PACKAGE.match(name) or name in ours_before)
         ]
@@ -152,7 +152,7 @@ class Installer:
     def satisfy(self, needs: list[Requirement], *, essential: bool, options: Sequence[str] = ()) -> None:
         """Add what is missing. In the user's own environment, no package that is there changes."""
         present = self.environment.packages()
-        unmet = list({str(need): need for need in needs if not _is_met(need, present)}.values())
+        unmet = list({str(need): need for need in needs if not is_met(need, present)}.values())
         fixed = {wheel.name.package for wheel in self.environment.state.wheels} if self.spec.is_ours else set(present)
         for need in [need for need in unmet if canonicalize_name(need.name) in fixed & set(present)]:
             has = f"{need} is needed, but {self.spec.python} has {present[canonicalize_name(need.name)].version}"
@@ -160,16 +160,28 @@ class Installer:
                 raise WorkbenchError(f"{has}. Nothing was changed.", "Upgrade it yourself, or leave --into out.")
             self.console.say(f"warning: {has}. It stays as it is.")
             unmet.remove(need)
-        if not unmet:
-            return
+        if unmet:
+            self._resolve(unmet, fixed, options)
+
+    def choose_again(
+        self, names: Sequence[str], needs: list[Requirement], before: dict[str, Installed], options: Sequence[str]
+    ) -> None:
+        """Choose the versions of `names` afresh. In the user's own environment, what was there `before` stays."""
+        fixed = {wheel.name.package for wheel in self.environment.state.wheels} if self.spec.is_ours else set(before)
+        free = [need for need in needs if canonicalize_name(need.name) not in fixed]
+        self._resolve(free, fixed, [*options, *(f"--upgrade-package={name}" for name in names)])
+
+    def _resolve(self, needs: list[Requirement], fixed: set[str], options: Sequence[str]) -> None:
+        """Install `needs`, while the packages in `fixed` keep their versions."""
+        present = self.environment.packages()
         pins = [f"{name}=={found.version}\n" for name, found in present.items() if name in fixed and _version(found)]
         self.environment.folder.mkdir(parents=True, exist_ok=True)
         (self.environment.folder / "constraints.txt").write_text("".join(pins) or "pip\n")
         # uv splits this option's value at spaces, which a URL has none of.
         constraints = f"--constraints={(self.environment.folder / 'constraints.txt').as_uri()}"
-        for need in unmet:
+        for need in needs:
             need.marker = None
-        self._pip("install", [constraints, *options, *self._places, *map(str, unmet)], "the requirements")
+        self._pip("install", [constraints, *options, *self._places, *map(str, needs)], "the requirements")
 
     def add_wheel(self, file: str) -> None:
         """A wheel that is none of the four, without its dependencies."""
@@ -190,7 +202,7 @@ def _version(installed: Installed) -> Version | None:
         return None
 
 
-def _is_met(need: Requirement, present: dict[str, Installed]) -> bool:
+def is_met(need: Requirement, present: dict[str, Installed]) -> bool:
     installed = present.get(canonicalize_name(need.name))
     if installed is None:
         return False

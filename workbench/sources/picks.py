@@ -22,8 +22,8 @@ class Series(NamedTuple):
     commits: list[str]
     base: str | None = None
     has_merges: bool = False
-    # Nothing said where the pull request starts, so it is all that the source lacks.
-    is_guessed: bool = False
+    # Set when the start of a pull request had to be guessed. It says what was assumed.
+    guess: str = ""
 
 
 def find_series(home: Home, name: str, ref: str, source: Source, progress: Progress) -> Series:
@@ -55,31 +55,37 @@ def _series(holder: Repository, head: str, known: list[str], ref: str) -> Series
 def _pull_request(holder: Repository, number: str, head: str, source: Source) -> Series:
     """Git does not record a request's target branch, so this takes the best evidence that there is."""
     ref = f"pr/{number}"
-    # GitHub keeps a trial merge of an open request into its target. It may lag behind the request's last push.
-    if target := holder.find_commit(f"refs/pull/{number}/merge^1"):
-        series = _series(holder, head, [target], ref)
-        if series.commits:
-            return series
+    # GitHub keeps a trial merge of an open request into its target. One of an earlier push is no guide.
+    trial = holder.find_commit(f"refs/pull/{number}/merge")
+    if trial and holder.find_commit(f"{trial}^2") == head:
+        return _series(holder, head, [f"{trial}^1"], ref)
     holding = _branches(holder, f"--contains={head}")
     if target := _merged_into(holder, head, list(holding.values())):
         return _series(holder, head, [target], ref)
     others = _branches(holder, f"--no-contains={head}")
-    was_fast_forwarded = _has_trunk(holding) and not _has_trunk(others)
+    known = [source.commit] if holder.find_commit(source.commit) else []
+    was_fast_forwarded = _trunks(holding) and not _trunks(others)
     if others and not was_fast_forwarded:
-        return _series(holder, head, list(set(others.values())), ref)
-    if holder.find_commit(source.commit) is None:
+        series = _series(holder, head, list(set(others.values())), ref)
+        left_out = holder.text("rev-list", "--count", str(series.base), "--not", *known, *_trunks(others), "--")
+        if left_out == "0":
+            return series
+        branch = min(_branches(holder, f"--contains={series.base}").keys() & others.keys(), key=len, default="a branch")
+        return series._replace(guess=f"The {left_out} commits that it shares with {branch} are left out.")
+    if not known:
         raise BadInput(f"Can't find where {ref} starts in {holder.name}.", f"Give its commits as a range, A..{ref}.")
-    return _series(holder, head, [source.commit], ref)._replace(is_guessed=True)
+    return _series(holder, head, known, ref)._replace(guess="Every commit under it that is missing is taken.")
 
 
-def _has_trunk(branches: dict[str, str]) -> bool:
-    return any(name.rpartition("/")[2] in TRUNKS for name in branches)
+def _trunks(branches: dict[str, str]) -> list[str]:
+    return [tip for name, tip in branches.items() if name.rpartition("/")[2] in TRUNKS]
 
 
 def _branches(holder: Repository, condition: str) -> dict[str, str]:
-    """Return tips by name. A clone's own branches count only if it has no others: one may be a part of the request."""
-    place = "refs/remotes" if holder.text("for-each-ref", "--count=1", "refs/remotes") else "refs/heads"
-    listing = holder.text("for-each-ref", condition, "--format=%(refname) %(objectname)", place)
+    """Return tips by name. A checkout's own topic branches are left out, since one may hold a part of the request."""
+    has_upstream = holder.work_tree and holder.text("for-each-ref", "--count=1", "refs/remotes")
+    local = [f"refs/heads/{name}" for name in TRUNKS] if has_upstream else ["refs/heads"]
+    listing = holder.text("for-each-ref", condition, "--format=%(refname:short) %(objectname)", "refs/remotes", *local)
     tips = dict(line.split() for line in listing.splitlines())
     return {name: tip for name, tip in tips.items() if not PULL_REQUEST.search(name)}
 

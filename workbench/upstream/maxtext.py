@@ -12,8 +12,6 @@ from packaging.version import Version
 from workbench.upstream.pins import Read
 
 AUTO = "auto"
-# By release, the oldest JAX that it takes.
-JAX_FLOORS = {"0.2.7": "0.12.0.1", "0.2.4": "0.10.2", "0.2.3": "0.10.0", "0.2.2": "0.9.2", "0.1.0": "0.7.0"}
 CACHE_VARIABLE = "M_JAX_CACHE_DIR"
 VARIABLES = {"DECOUPLE_GCLOUD": "TRUE", "NO_GCE_CHECK": "true", "HF_HUB_DISABLE_TELEMETRY": "1"}
 UNSET = ["UPLOAD_DATA_TO_TENSORBOARD"]
@@ -71,11 +69,6 @@ class MaxText:
 
 def names_a_cache(words: Iterable[str]) -> bool:
     return any(word.startswith("jax_cache_dir=") for word in words)
-
-
-def release_for(jax_version: str) -> str:
-    fitting = (release for release, floor in JAX_FLOORS.items() if Version(jax_version) >= Version(floor))
-    return next(fitting, list(JAX_FLOORS)[-1])
 
 
 def read_maxtext(read: Read, metadata: str = "") -> MaxText | None:

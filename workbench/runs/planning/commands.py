@@ -1,28 +1,22 @@
 """The last stage as a command: the user's own, or MaxText's training."""
 
 import os
-import re
-import sys
-import tempfile
-from pathlib import Path
 
 import msgspec
 from packaging.version import Version
 
 from workbench.envs.environment import Environment
-from workbench.errors import BadInput, NotReady, suggest
-from workbench.process import RUN_FOLDER, Step, capture
+from workbench.errors import BadInput, suggest
+from workbench.process import RUN_FOLDER, Step
 from workbench.runs.checks.check import Check, error, ok, warning
 from workbench.runs.machine import Machine
 from workbench.runs.plan import MaxTextPlan
 from workbench.runs.planning.jax_steps import shadowing_folder, user_step
-from workbench.settings import Home
+from workbench.runs.planning.maxtext_releases import newest_release_for, read_release, release_wheel
 from workbench.sources.remotes import Progress
 from workbench.sources.source import Source
 from workbench.sources.vault import Vault
 from workbench.upstream import maxtext
-from workbench.upstream.pins import Read
-from workbench.wheels.metadata import dist_info, open_wheel
 
 
 def plan_command(machine: Machine, checks: list[Check]) -> Step:
@@ -57,9 +51,11 @@ def plan_maxtext(
     if source:
         title, found = f"MaxText {source.label()}", maxtext.read_maxtext(Vault(machine.home).tree(source).read)
     else:
-        release = maxtext.release_for(jax_version or "9999") if recipe.maxtext == maxtext.AUTO else recipe.maxtext
-        wheel = _release_wheel(machine.home, release.removeprefix("v"), progress)
-        title, found = f"MaxText {release}", _read_wheel(wheel)
+        release = recipe.maxtext
+        if release == maxtext.AUTO:
+            release = newest_release_for(machine.home, jax_version, progress)
+        wheel = release_wheel(machine.home, release.removeprefix("v"), progress)
+        title, found = f"MaxText {release}", read_release(wheel)
     if found is None:
         raise BadInput(
             f"{recipe.maxtext} has no MaxText trainer.", "Give a release like 0.2.4, or a checkout of MaxText."
@@ -77,43 +73,20 @@ def plan_maxtext(
     variables = maxtext.VARIABLES | step.env
     variables["PYTHONPATH"] += f":{root}" if source else ""
     step = msgspec.structs.replace(step, env=variables, unset=[*step.unset, *maxtext.UNSET])
-    return MaxTextPlan(title, found.requirements, str(wheel or "")), step
+    return MaxTextPlan(title, found.requirements, str(wheel or ""), str(found.jax_floor or "")), step
 
 
 def _fits(found: maxtext.MaxText, title: str, jax_version: str, python: str) -> list[Check]:
     checks = []
     if found.jax_floor and jax_version and Version(jax_version) < found.jax_floor:
         message = f"{title} needs JAX {found.jax_floor} or later, and this is {jax_version}."
-        checks.append(error("maxtext", message, f"Choose a newer JAX, or --maxtext {maxtext.release_for(jax_version)}"))
+        checks.append(
+            error("maxtext", message, f"Choose a newer JAX, or --maxtext {maxtext.AUTO} for a release that fits")
+        )
     if not found.python.contains(python.removesuffix("-ft")):
         fitting = next((f"3.{minor}" for minor in range(10, 30) if found.python.contains(f"3.{minor}")), "VERSION")
         checks.append(error("maxtext", f"{title} needs Python {found.python}, not {python}.", f"--python {fitting}"))
-    return checks or [ok("maxtext", f"{title} goes with JAX {jax_version} and Python {python}.")]
-
-
-def _read_wheel(path: Path) -> maxtext.MaxText | None:
-    with open_wheel(path) as wheel:
-        names = set(wheel.namelist())
-        read: Read = lambda name: wheel.read(name).decode(errors="replace") if name in names else None  # noqa: E731
-        return maxtext.read_maxtext(read, read(dist_info(wheel, "METADATA")) or "")
-
-
-def _release_wheel(home: Home, version: str, progress: Progress) -> Path:
-    """Fetched while planning, since only the wheel says what it needs."""
-    if not re.fullmatch(r"\d[\w.]*", version):
-        raise BadInput(f"'{version}' is no MaxText release.", "Write it like 0.2.4. A path starts with ., / or ~.")
-    folder = home.data / "maxtext" / version
-    if wheel := next(folder.glob("*.whl"), None):
-        return wheel
-    progress(f"Fetching MaxText {version}")
-    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        options = ["--no-deps", "--only-binary=:all:", "--ignore-requires-python", f"--dest={scratch}"]
-        done = capture([sys.executable, "-P", "-m", "pip", "download", *options, f"maxtext=={version}"])
-        if (wheel := next(Path(scratch).glob("*.whl"), None)) is None:
-            said = done.stderr.decode(errors="replace")
-            if known := re.search(r"from versions: (\d[^)]*)", said):
-                raise BadInput(f"There is no MaxText {version}.", f"Choose from: {known[1]}.")
-            raise NotReady(f"MaxText {version} could not be fetched: {said.strip()[-300:]}", "Check your network.")
-        folder.mkdir(exist_ok=True)
-        return wheel.replace(folder / wheel.name)
+    message = f"{title} goes with JAX {jax_version} and Python {python}."
+    if found.jax_floor and jax_version and Version(jax_version) > found.jax_floor:
+        message += f" It was locked for JAX {found.jax_floor}, so flax and the like are the newest that take this one."
+    return checks or [ok("maxtext", message)]

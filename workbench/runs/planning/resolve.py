@@ -267,8 +267,8 @@ class Resolver:
     def _picked(self, source: Source, pick: str, side: str) -> Source:
         spec = parse_source(pick)
         series = find_series(self.home, spec.repo or source.repo, spec.ref or "HEAD", source, self.progress)
-        if series.is_guessed and series.commits:
-            message = f"Nothing says where {pick} starts, so every commit of it that {side} lacks is taken."
+        if series.guess and series.commits:
+            message = f"Nothing says where {pick} starts. {series.guess}"
             self.notes.append(warning("patches", message, f"Give its commits as a range, A..{spec.ref}"))
         return self._accepted(pick_series(self.vault, source, series), _describe_series(pick, series), side)
 
