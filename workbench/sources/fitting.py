@@ -85,13 +85,11 @@ def _tips(repository: Repository, *patterns: str) -> dict[str, str]:
 
 def _distances(repository: Repository, commit: str, pins: Collection[str]) -> dict[str, Distance]:
     """Return how far `commit` is from each pin. One walk serves them all, as JAX has had over a thousand."""
-    feed = "\n".join([commit, *pins, ""]).encode()
-    listing = repository.text("rev-list", "--topo-order", "--reverse", "--parents", "--stdin", feed=feed)
-    rows = [line.split() for line in listing.splitlines()]
-    children = Counter(parent for _, *parents in rows for parent in parents)
+    graph = repository.parents([commit, *pins])
+    children = Counter(parent for parents in graph.values() for parent in parents)
     # Each commit has a bit, and a commit's history is the bits of its ancestors. Only the tips' and pins' are kept.
     histories: dict[str, int] = {}
-    for bit, (child, *parents) in enumerate(rows):
+    for bit, (child, parents) in enumerate(graph.items()):
         histories[child] = 1 << bit
         for parent in parents:
             histories[child] |= histories[parent]

@@ -1,12 +1,13 @@
 """Which commits a cherry-pick names: one, a range `A..B`, or all those of a pull request."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from workbench.errors import BadInput
 from workbench.settings import Home
 from workbench.sources.patches import Patched, cherry_pick
 from workbench.sources.remotes import Progress, find_revision
-from workbench.sources.repository import PULL_REQUEST, TRUNKS, Repository
+from workbench.sources.repository import PULL_REQUEST, TRUNKS, Parents, Repository
 from workbench.sources.source import Source
 from workbench.sources.vault import Vault
 
@@ -42,59 +43,76 @@ def find_series(home: Home, name: str, ref: str, source: Source, progress: Progr
     return Series(holder, head, [head])
 
 
-def _series(holder: Repository, head: str, known: list[str], ref: str) -> Series:
+def _series(holder: Repository, head: str, known: Collection[str], ref: str) -> Series:
     """Return the commits up to `head` that none of the `known` commits has."""
-    if (base := holder.ask("merge-base", head, *known)) is None:
-        fix = "Give a range A..B of one repository. If the clone is shallow, unshallow it."
-        raise BadInput(f"Can't find where {ref} starts in {holder.name}.", fix)
-    listing = holder.text("rev-list", "--reverse", "--topo-order", "--parents", head, "--not", *known, "--")
-    rows = [line.split() for line in listing.splitlines()]
-    return Series(holder, head, [row[0] for row in rows], base, any(len(row) > 2 for row in rows))
+    if not all(holder.object_ids(known)):
+        raise _no_start(holder, ref)
+    parents = holder.parents([head, *(f"^{commit}" for commit in known)])
+    if not parents:
+        return Series(holder, head, [], head)
+    starts = {parent for own in parents.values() for parent in own} - parents.keys()
+    if not starts or (base := holder.ask("merge-base", head, *starts)) is None:
+        raise _no_start(holder, ref)
+    return Series(holder, head, list(parents), base, any(len(own) > 1 for own in parents.values()))
+
+
+def _no_start(holder: Repository, ref: str) -> BadInput:
+    fix = "Give a range A..B whose ends that repository has. If it is a shallow clone, unshallow it."
+    return BadInput(f"Can't find where {ref} starts in {holder.name}.", fix)
 
 
 def _pull_request(holder: Repository, number: str, head: str, source: Source) -> Series:
-    """Git does not record a request's target branch, so this takes the best evidence that there is."""
+    """Return a request's commits. Git does not record its target branch, so this takes the best evidence there is."""
     ref = f"pr/{number}"
     # GitHub keeps a trial merge of an open request into its target. One of an earlier push is no guide.
     trial = holder.find_commit(f"refs/pull/{number}/merge")
     if trial and holder.find_commit(f"{trial}^2") == head:
         return _series(holder, head, [f"{trial}^1"], ref)
-    holding = _branches(holder, f"--contains={head}")
-    if target := _merged_into(holder, head, list(holding.values())):
+    branches = _branches(holder)
+    history = holder.parents([head, *branches.values()])
+    if target := next((parents[0] for parents in history.values() if head in parents[1:]), None):
+        # The request was merged into that commit.
         return _series(holder, head, [target], ref)
-    others = _branches(holder, f"--no-contains={head}")
+    holding = _descendants(history, head)
+    others = {name: tip for name, tip in branches.items() if tip not in holding}
     known = [source.commit] if holder.find_commit(source.commit) else []
-    was_fast_forwarded = _trunks(holding) and not _trunks(others)
-    if others and not was_fast_forwarded:
-        series = _series(holder, head, list(set(others.values())), ref)
-        left_out = holder.text("rev-list", "--count", str(series.base), "--not", *known, *_trunks(others), "--")
-        if left_out == "0":
-            return series
-        branch = min(_branches(holder, f"--contains={series.base}").keys() & others.keys(), key=len, default="a branch")
-        return series._replace(guess=f"The {left_out} commits that it shares with {branch} are left out.")
-    if not known:
-        raise BadInput(f"Can't find where {ref} starts in {holder.name}.", f"Give its commits as a range, A..{ref}.")
-    return _series(holder, head, known, ref)._replace(guess="Every commit under it that is missing is taken.")
+    was_fast_forwarded = _trunks(branches) and not _trunks(others)
+    if not others or was_fast_forwarded:
+        return _series(holder, head, known, ref)._replace(guess="Every commit under it that is missing is taken.")
+    series = _series(holder, head, set(others.values()), ref)
+    return series._replace(guess=_describe_left_out(series, history, others, known))
+
+
+def _describe_left_out(series: Series, history: Parents, branches: dict[str, str], known: list[str]) -> str:
+    """Say what lies under the series that neither the source nor a main branch has. It could be the request's own."""
+    base = series.base or series.head
+    left_out = series.holder.parents([base, *(f"^{commit}" for commit in (*known, *_trunks(branches)))])
+    if not left_out:
+        return ""
+    sharing = _descendants(history, base)
+    branch = min((name for name, tip in branches.items() if tip in sharing), key=len)
+    return f"What it shares with the branch {branch} is left out: {len(left_out):,} more, up to {base[:10]}."
+
+
+def _descendants(history: Parents, commit: str) -> set[str]:
+    found = {commit}
+    for child, parents in history.items():
+        if not found.isdisjoint(parents):
+            found.add(child)
+    return found
 
 
 def _trunks(branches: dict[str, str]) -> list[str]:
     return [tip for name, tip in branches.items() if name.rpartition("/")[2] in TRUNKS]
 
 
-def _branches(holder: Repository, condition: str) -> dict[str, str]:
+def _branches(holder: Repository) -> dict[str, str]:
     """Return tips by name. A checkout's own topic branches are left out, since one may hold a part of the request."""
     has_upstream = holder.work_tree and holder.text("for-each-ref", "--count=1", "refs/remotes")
     local = [f"refs/heads/{name}" for name in TRUNKS] if has_upstream else ["refs/heads"]
-    listing = holder.text("for-each-ref", condition, "--format=%(refname:short) %(objectname)", "refs/remotes", *local)
-    tips = dict(line.split() for line in listing.splitlines())
+    listing = holder.text("for-each-ref", "--format=%(refname:short) %(objectname)", "refs/remotes", *local)
+    tips = dict(line.split(" ") for line in listing.split("\n") if line)
     return {name: tip for name, tip in tips.items() if not PULL_REQUEST.search(name)}
-
-
-def _merged_into(holder: Repository, head: str, tips: list[str]) -> str | None:
-    """Return the commit that `head` was first merged into, if it was."""
-    listing = holder.text("rev-list", "--merges", "--reverse", "--parents", *set(tips), f"^{head}", "--")
-    rows = (line.split() for line in listing.splitlines())
-    return next((parents[0] for _, *parents in rows if head in parents[1:]), None)
 
 
 def pick_series(vault: Vault, source: Source, series: Series) -> Patched:

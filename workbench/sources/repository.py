@@ -12,6 +12,7 @@ from workbench.process import capture
 
 # A git hook or an editor may have pointed these at another repository.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE")
+Parents = dict[str, list[str]]
 TRUNKS = ("main", "master")
 PULL_REQUEST = re.compile(r"pr/(\d+)")
 
@@ -78,6 +79,12 @@ class Repository:
         if os.path.exists(os.path.join(ref, ".git")):
             fix = f"For the folder of that name, write ./{ref}"
         return BadInput(f"{self.name} has no branch, tag or commit '{ref}'.", fix)
+
+    def parents(self, revisions: Iterable[str]) -> Parents:
+        """Return the parents of each commit that `git rev-list` gives for `revisions`. Parents come before children."""
+        feed = "".join(f"{revision}\n" for revision in revisions).encode()
+        listing = self.text("rev-list", "--topo-order", "--reverse", "--parents", "--stdin", feed=feed)
+        return {commit: parents for commit, *parents in map(str.split, listing.splitlines())}
 
     def object_ids(self, names: Iterable[str]) -> list[str | None]:
         """Return the ids of many objects, named as `ID` or `COMMIT:PATH`. None for each that is not there."""

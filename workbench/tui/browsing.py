@@ -7,6 +7,7 @@ from workbench.errors import WorkbenchError
 from workbench.recipe.model import PINNED, SourceSpec
 from workbench.settings import Home
 from workbench.sources import history, remotes
+from workbench.sources.fitting import FITTING
 from workbench.sources.history import Commit
 from workbench.sources.repository import Repository
 from workbench.tui.state import AppState
@@ -25,7 +26,7 @@ class FirstPage(NamedTuple):
 
 def browsed_ref(state: AppState, spec: SourceSpec) -> str:
     """A chosen commit is shown within the branch that it was chosen from."""
-    is_name = spec.ref and spec.ref != PINNED and not re.fullmatch(r"[0-9a-f]{7,40}", spec.ref)
+    is_name = spec.ref and spec.ref not in (PINNED, FITTING) and not re.fullmatch(r"[0-9a-f]{7,40}", spec.ref)
     return spec.ref if is_name and spec.ref else state.browsing.get(spec.repo, "HEAD")
 
 

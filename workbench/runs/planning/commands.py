@@ -1,8 +1,10 @@
 """The last stage as a command: the user's own, or MaxText's training."""
 
 import os
+from pathlib import Path
 
 import msgspec
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from workbench.envs.environment import Environment
@@ -47,19 +49,7 @@ def plan_maxtext(
             else "jax_cache_dir can't be set: each set of wheels has its own."
         )
         raise BadInput(message, "Leave it out.")
-    wheel = None
-    if source:
-        title, found = f"MaxText {source.label()}", maxtext.read_maxtext(Vault(machine.home).tree(source).read)
-    else:
-        release = recipe.maxtext
-        if release == maxtext.AUTO:
-            release = newest_release_for(machine.home, jax_version, progress)
-        wheel = release_wheel(machine.home, release.removeprefix("v"), progress)
-        title, found = f"MaxText {release}", read_release(wheel)
-    if found is None:
-        raise BadInput(
-            f"{recipe.maxtext} has no MaxText trainer.", "Give a release like 0.2.4, or a checkout of MaxText."
-        )
+    title, found, wheel = _find_maxtext(machine, source, jax_version, progress)
     for key in options:
         if key.partition(".")[0] not in found.keys:
             checks.append(warning("maxtext", f"{title} has no setting '{key}' in base.yml.", suggest(key, found.keys)))
@@ -74,6 +64,27 @@ def plan_maxtext(
     variables["PYTHONPATH"] += f":{root}" if source else ""
     step = msgspec.structs.replace(step, env=variables, unset=[*step.unset, *maxtext.UNSET])
     return MaxTextPlan(title, found.requirements, str(wheel or ""), str(found.jax_floor or "")), step
+
+
+def maxtext_pythons(machine: Machine, source: Source | None, jax_version: str, progress: Progress) -> SpecifierSet:
+    """Return the Pythons that the recipe's MaxText takes."""
+    return _find_maxtext(machine, source, jax_version, progress)[1].python
+
+
+def _find_maxtext(
+    machine: Machine, source: Source | None, jax_version: str, progress: Progress
+) -> tuple[str, maxtext.MaxText, Path | None]:
+    """Return the title of the recipe's MaxText, what it needs, and its wheel if it is a release."""
+    named, wheel = machine.recipe.maxtext, None
+    if source:
+        title, found = f"MaxText {source.label()}", maxtext.read_maxtext(Vault(machine.home).tree(source).read)
+    else:
+        release = newest_release_for(machine.home, jax_version, progress) if named == maxtext.AUTO else named
+        wheel = release_wheel(machine.home, release.removeprefix("v"), progress)
+        title, found = f"MaxText {release}", read_release(wheel)
+    if found is None:
+        raise BadInput(f"{named} has no MaxText trainer.", "Give a release like 0.2.4, or a checkout of MaxText.")
+    return title, found, wheel
 
 
 def _fits(found: maxtext.MaxText, title: str, jax_version: str, python: str) -> list[Check]:
