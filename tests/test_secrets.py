@@ -32,6 +32,7 @@ def no_secrets_yet(monkeypatch):
         ("+ train.py --hf_token abc --steps 3", "+ train.py --hf_token *** --steps 3"),
         ("psql --password 'two words' db", "psql --password *** db"),
         ("x --verbose --api-key=abc", "x --verbose --api-key=***"),
+        ("['x', '--password', 'abc', '--token', '-v']", "['x', '--password', ***, '--token', '-v']"),
         ("x --password 1234", "x --password ***"),
         ("PGPASSWORD=abc GHTOKEN=def psql", "PGPASSWORD=*** GHTOKEN=*** psql"),
         (f"logged in with {HUB_TOKEN}.", "logged in with ***."),
@@ -82,6 +83,11 @@ def test_a_secret_that_was_given_is_hidden_without_its_name_too(words):
     note_secrets(words)
     assert without_secrets("rejected open-sesame.") == "rejected ***."
     assert b"sesame" not in public_json(Recipe(command=words))
+
+
+def test_a_short_value_is_hidden_alone_only_if_it_is_no_word_or_number():
+    note_secrets(["A_PASSWORD=hunter2", "B_PASSWORD=passed", "C_PASSWORD=123456"])
+    assert without_secrets("hunter2 passed 123456") == "*** passed 123456"
 
 
 @given(st.text("ab/@:+%.-_0", min_size=1, max_size=20).filter(lambda text: "@" not in text or "/" not in text))

@@ -65,14 +65,14 @@ _HARMLESS_NAME = re.compile(
 _LONGEST_NAME = 100
 _ASSIGNED_NAME = re.compile(rf"(?:^|(?<==))([\w-]{{1,{_LONGEST_NAME}}}+)=(?=.)", re.DOTALL)
 _VALUE = r"""(?P<value>'[^'\n]{1,4096}+'|"[^"\n]{1,4096}+"|[^\s"'\x1b]++)"""
-# As a shell traces a command. Python's token=token is left alone, since JAX's tracebacks are full of it.
+# As a shell traces a command, or as Python prints its arguments. JAX's tracebacks are full of token=token, which stays.
 _NAMED_IN_TEXT = re.compile(
     rf"(?<![\w-])(?=[\w-]{{0,40}}?{_SECRET_WORD})"
-    rf"(?P<name>--?[\w-]{{1,80}}+(?=[= ])|[A-Z0-9_]{{1,80}}+(?==))[= ](?![-=$]|\"\$){_VALUE}"
+    rf"(?P<name>--?[\w-]{{1,80}}+|[A-Z0-9_]{{1,80}}+(?==))(?:[= ]|['\"], ?(?=['\"]))(?!['\"]?[-=$]){_VALUE}"
 )
 _HEADER = re.compile(r"(?i)(authorization[\"']?[:=] ?[\"']?(?:bearer|basic|token) )([^\s\"'\x1b]+)")
 # A shorter value is hidden only beside its name, since by itself it would match ordinary words and numbers.
-_SHORTEST_ALONE = 8
+_DISTINCT = re.compile(r".{8}|(?=.*\d)(?=.*[a-zA-Z]).{6}", re.DOTALL)
 
 # The fields of records that hold what programs printed, what we said of it, or words that users pass on to programs.
 _FREE_TEXT = frozenset({
@@ -118,7 +118,7 @@ def note_secrets(words: Iterable[str]) -> None:
         values += _secrets_inside(word)
     for value in values:
         # A log is written line by line, and a shell quotes an apostrophe apart from its neighbours.
-        found |= {part: HIDDEN for part in (value, *re.split(r"['\n]", value)) if len(part) >= _SHORTEST_ALONE}
+        found |= {part: HIDDEN for part in (value, *re.split(r"['\n]", value)) if _DISTINCT.match(part)}
     if found:
         _replacements = dict(sorted((_replacements | found).items(), key=lambda pair: -len(pair[0])))
 
