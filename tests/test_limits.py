@@ -27,8 +27,9 @@ PAST_THE_LIMITS = {
     "braces": ("a = " + "{a = " * 5000, "nested past the limit of 20"),
     "dotted key": ("a." * 3000 + "a = 1", "dotted key is past the limit of 20"),
     "quoted table": ("[" + '"a" . ' * 3000 + "a]", "dotted key is past the limit of 20"),
-    "number": ("version = " + "1" * 5000, "past the limit of 100 characters"),
-    "hex number": ("version = 0x" + "f" * 5000, "past the limit of 100 characters"),
+    "number": ("version = " + "1" * 5000, "past the limit of 1,000 characters"),
+    "hex number": ("version = 0x" + "f" * 5000, "past the limit of 1,000 characters"),
+    "number in a text": ('jax = ">=' + "9" * 5000 + '"', "past the limit of 1,000 characters"),
     "text": ('a = "' + "x" * 200_000 + '"', "past the limit of 100,000 characters"),
 }
 
@@ -81,14 +82,15 @@ def test_utf8_and_utf16_both_read(tmp_path, encoding):
     assert load_recipe(file) == Recipe(keyword="größe")
 
 
-@pytest.mark.parametrize("pattern", ["(" * 5000, "a{" + "9" * 30 + "}", "a{" + "9" * 5000 + "}"])
+@pytest.mark.parametrize("pattern", ["(" * 5000, "a{" + "9" * 30 + "}"])
 def test_a_pattern_too_large_to_compile(tmp_path, pattern):
     (file := tmp_path / "r.toml").write_text(as_toml(Recipe(metric=pattern)))
     with pytest.raises(BadInput, match="no regular expression"):
         load_recipe(file)
 
 
-def test_a_size_with_5000_digits():
+def test_a_size_or_a_version_with_5000_digits(cli):
+    assert "limit of 1,000" in cli.refuses("plan", "--build=none", "--prebuilt-version=" + "9" * 5000)
     with pytest.raises(BadInput, match="not a size"):
         parse_size("9" * 5000)
 

@@ -14,7 +14,7 @@ from workbench.redaction import printable
 SIZE_LIMIT = 4_000_000
 VERSION = 1
 DEEPEST_NESTING = 20
-LONGEST_WORD = 100
+LONGEST_WORD = 1000
 LONGEST_TEXT = 100_000
 # A quote that is never closed runs to the end, so that no part of the file is looked at twice.
 _TEXT_OR_COMMENT = re.compile(
@@ -28,6 +28,8 @@ _TEXT_OR_COMMENT = re.compile(
     re.VERBOSE,
 )
 _LONG_WORD = re.compile(rf"(?<![\w-])[\w-]{{{LONGEST_WORD + 1}}}")
+# Versions and sizes are typed as text, and Python refuses to convert more than 4,300 digits.
+LONG_NUMBER = re.compile(rf"(?<!\d)\d{{{LONGEST_WORD + 1}}}")
 _DEEP_KEY = re.compile(rf"(?:\.[ \t]*+[\w-]++[ \t]*+){{{DEEPEST_NESTING}}}")
 
 
@@ -86,28 +88,40 @@ def _read_toml_text(path: Path) -> str:
     pieces = _TEXT_OR_COMMENT.split(read_typed_text(path))
     # Text pasted from a web page has non-breaking spaces where TOML wants plain ones.
     pieces[::2] = [syntax.replace("\xa0", " ") for syntax in pieces[::2]]
-    # The outline has the file's lines, with a letter in place of each text and comment.
+    if excess := _excess_in_texts(pieces) or _excess_in_syntax(pieces):
+        text_before, message = excess
+        line = text_before.count("\n") + 1
+        raise BadInput(f"{path}, line {line}: {message}.", "Mend that line. No file of the workbench needs so much.")
+    return "".join(pieces)
+
+
+def _excess_in_texts(pieces: list[str]) -> tuple[str, str] | None:
+    """Return what precedes the first text that is past a limit, and that limit. Odd pieces are texts or comments."""
+    for index in range(1, len(pieces), 2):
+        if len(text := pieces[index]) <= LONGEST_WORD or text.startswith("#"):
+            continue
+        if len(text) > LONGEST_TEXT + len('""'):
+            return "".join(pieces[:index]), f"a text is past the limit of {LONGEST_TEXT:,} characters"
+        if LONG_NUMBER.search(text):
+            return "".join(pieces[:index]), f"a number is past the limit of {LONGEST_WORD:,} characters"
+    return None
+
+
+def _excess_in_syntax(pieces: list[str]) -> tuple[str, str] | None:
+    """Likewise for numbers, keys and brackets. A letter stands in for each text and comment."""
     outline = pieces.copy()
     outline[1::2] = ["t" + "\n" * text.count("\n") for text in pieces[1::2]]
-
-    def refuse(before: str, message: str) -> BadInput:
-        line = before.count("\n") + 1
-        return BadInput(f"{path}, line {line}: {message}.", "Mend that line. No file of the workbench needs so much.")
-
-    for index in range(1, len(pieces), 2):
-        if len(pieces[index]) > LONGEST_TEXT + len('""') and not pieces[index].startswith("#"):
-            raise refuse("".join(pieces[:index]), f"a text is past the limit of {LONGEST_TEXT:,} characters")
     syntax = "".join(outline)
-    if found := _LONG_WORD.search(syntax):
-        raise refuse(syntax[: found.start()], f"a number or a key is past the limit of {LONGEST_WORD} characters")
-    if found := _DEEP_KEY.search(syntax):
-        raise refuse(syntax[: found.start()], f"a dotted key is past the limit of {DEEPEST_NESTING} parts")
     depth = 0
     for bracket in re.finditer(r"[][{}]", syntax):
         depth += 1 if bracket[0] in "[{" else -1
         if depth > DEEPEST_NESTING:
-            raise refuse(syntax[: bracket.start()], f"brackets are nested past the limit of {DEEPEST_NESTING}")
-    return "".join(pieces)
+            return syntax[: bracket.start()], f"brackets are nested past the limit of {DEEPEST_NESTING}"
+    if found := _DEEP_KEY.search(syntax):
+        return syntax[: found.start()], f"a dotted key is past the limit of {DEEPEST_NESTING} parts"
+    if found := _LONG_WORD.search(syntax):
+        return syntax[: found.start()], f"a number or a key is past the limit of {LONGEST_WORD:,} characters"
+    return None
 
 
 class TypedToml:

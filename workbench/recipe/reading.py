@@ -13,7 +13,15 @@ from workbench.errors import BadInput, suggest
 from workbench.recipe.fields import FIELDS, Field
 from workbench.recipe.model import SOURCE_KEYS, Recipe, is_path, is_url, parse_source
 from workbench.redaction import note_secrets
-from workbench.typed_files import TypedToml, as_switch, check_utf8, expand_path, pattern_problem
+from workbench.typed_files import (
+    LONG_NUMBER,
+    LONGEST_WORD,
+    TypedToml,
+    as_switch,
+    check_utf8,
+    expand_path,
+    pattern_problem,
+)
 
 # Choosing from one group of a kind drops the choices of the others.
 _EITHER_OR = ((("test",), ("suite",)), (("env",), ("into",)), (("test", "suite"), ("command",), ("maxtext",)))
@@ -75,53 +83,68 @@ def _split(field: Field, value: Any) -> list[str]:
 
 def _read_item(field: Field, text: str, base: Path) -> str:
     key = field.key.removeprefix("each_")
+    if key != "command" and LONG_NUMBER.search(text):
+        raise BadInput(f"{key} has a number past the limit of {LONGEST_WORD:,} characters.", "Check it.")
     if field.choices:
         text = text.lower().removeprefix("jax-rocm-")
         if text not in field.choices:
             raise BadInput(f"{key} can't be '{text}'.", suggest(text, field.choices))
-    elif key in _SOURCES and is_path(text):
+        return text
+    if key in ("patch", "cherry_pick", "replay"):
+        return _read_change(field, text, base)
+    return _tidy_word(key, _with_absolute_path(key, text, base))
+
+
+def _read_change(field: Field, text: str, base: Path) -> str:
+    side, _, what = text.partition(":")
+    what = what.strip()
+    if side.lower() not in ("jax", "xla") or not what:
+        raise BadInput(f"{field.key} '{text}' does not say where it applies.", f"Write it as {field.metavar}, or jax:.")
+    if field.key == "patch":
+        what = expand_path(what, base)
+    elif is_path(what):
+        spec = parse_source(what)
+        what = str(spec._replace(repo=expand_path(spec.repo, base)))
+    return f"{side.lower()}:{what}"
+
+
+def _with_absolute_path(key: str, text: str, base: Path) -> str:
+    if key in _SOURCES and is_path(text):
         whole = expand_path(text, base)
         spec = parse_source(whole if os.path.isdir(whole) else text)
         return str(spec._replace(repo=expand_path(spec.repo, base)))
-    elif key in ("patch", "cherry_pick", "replay"):
-        side, _, what = text.partition(":")
-        if side.lower() not in ("jax", "xla") or not what.strip():
-            raise BadInput(f"{key} '{text}' does not say where it applies.", f"Write it as {field.metavar}, or jax:.")
-        what = what.strip()
-        if key == "patch":
-            what = expand_path(what, base)
-        elif is_path(what):
-            spec = parse_source(what)
-            what = str(spec._replace(repo=expand_path(spec.repo, base)))
-        return f"{side.lower()}:{what}"
-    elif key in ("find_links", "wheel", "rocm", "rocm_find_links", "known_failures"):
+    if key in ("find_links", "wheel", "rocm", "rocm_find_links", "known_failures"):
         return text if is_url(text) or text.startswith("pip:") else expand_path(text, base)
-    elif key in ("command_dir", "gpu_spec"):
-        return expand_path(text, base)
-    elif key == "topology":
+    is_program_path = key in ("python", "into", "clang", "bazel") and ("/" in text or is_path(text))
+    return expand_path(text, base) if is_program_path or key in ("command_dir", "gpu_spec") else text
+
+
+def _tidy_word(key: str, text: str) -> str:
+    if key == "topology":
         if not (found := re.fullmatch(r"([1-9][0-9]{0,3}) *[x×] *([1-9][0-9]?)", text.lower())):
             raise BadInput(f"topology can't be '{text}'.", "Write it as HOSTSxGPUS, like 1x8: up to 9999 hosts of 99.")
         return f"{found[1]}x{found[2]}"
-    elif key == "maxtext_option" and not re.match(r"\w[\w.]*=", text):
-        raise BadInput(f"'{text}' is no MaxText setting.", "Write it as key=value.")
-    elif key == "xla_log":
+    if key == "xla_log":
         if not (found := re.fullmatch(r"([\w*?-]+?)(?:\.cc)?(?:=(\d{1,2}))?", text.rpartition("/")[2])):
             raise BadInput(f"xla_log can't be '{text}'.", "Write it like hlo_pass_pipeline=2, or all=1.")
         return f"{found[1]}={found[2] or 1}"
-    elif key in ("dump_modules", "dump_passes", "metric"):
-        if problem := pattern_problem(text):
-            raise BadInput(f"{key} '{text}' is no regular expression: {problem}.", "'.*' matches anything.")
-    elif key == "container" and not re.fullmatch(r"\w[\w.:/@-]*", text):
-        raise BadInput(f"'{text}' is no image's name.", "Write it like rocm/dev-ubuntu-24.04:7.2, or 'manylinux'.")
-    elif key in ("python", "into", "clang", "bazel") and ("/" in text or is_path(text)):
-        return expand_path(text, base)
-    elif key in ("env", "plugin_package") and not _NAME.fullmatch(text):
-        raise BadInput(f"{key} can't be '{text}'.", "Use letters, digits, dots and dashes.")
-    elif key == "set_env" and not re.match(r"[A-Za-z_]\w*=", text):
-        raise BadInput(f"set_env '{text}' sets no variable.", "Write it as NAME=VALUE.")
-    elif key in ("gfx", "suite", "skip_check"):
+    if key in ("gfx", "suite", "skip_check"):
         return text.lower()
+    _check_word(key, text)
     return text
+
+
+def _check_word(key: str, text: str) -> None:
+    if key == "maxtext_option" and not re.match(r"\w[\w.]*=", text):
+        raise BadInput(f"'{text}' is no MaxText setting.", "Write it as key=value.")
+    if key in ("dump_modules", "dump_passes", "metric") and (problem := pattern_problem(text)):
+        raise BadInput(f"{key} '{text}' is no regular expression: {problem}.", "'.*' matches anything.")
+    if key == "container" and not re.fullmatch(r"\w[\w.:/@-]*", text):
+        raise BadInput(f"'{text}' is no image's name.", "Write it like rocm/dev-ubuntu-24.04:7.2, or 'manylinux'.")
+    if key in ("env", "plugin_package") and not _NAME.fullmatch(text):
+        raise BadInput(f"{key} can't be '{text}'.", "Use letters, digits, dots and dashes.")
+    if key == "set_env" and not re.match(r"[A-Za-z_]\w*=", text):
+        raise BadInput(f"set_env '{text}' sets no variable.", "Write it as NAME=VALUE.")
 
 
 def load_recipe(path: Path) -> Recipe:
