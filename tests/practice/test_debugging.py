@@ -15,7 +15,7 @@ from tests.support.stand_ins import make_wheel
 TOTAL_OF = "import sys, jax_practice_plugin as p, numpy; print(p.total(numpy.ones(int(sys.argv[1]))))"
 PLANTED = """  XLA_LOG("my line");
   if (x.size() == 7) *(volatile int*)0 = 1;
-  while (x.size() == 9) asm("");
+  if (x.size() == 9) for (;;) asm("");
   double total"""
 
 

@@ -139,19 +139,17 @@ def pick(collected: Sequence[str], wanted: Sequence[str]) -> tuple[list[str], li
     if not wanted:
         return list(collected), []
     known = set(collected)
-    chosen: set[str] = set()
-    unmatched: list[str] = []
-    for name in wanted:
-        if name == file_of(name):
-            chosen.update(collected)
-            continue
-        if name in known:
-            chosen.add(name)
-            continue
-        inside = [test for test in collected if test.startswith((f"{name}::", f"{name}["))]
-        # JAX turns testFoo into testFoo0, testFoo1 and testFoo_float32.
-        generated = [test for test in collected if re.fullmatch(rf"{re.escape(name)}(\d+|_.*)", test)]
-        matches = inside or generated or [test for test in collected if test.startswith(name) and name.count("::") > 1]
-        chosen.update(matches)
-        unmatched += [] if matches else [name]
+    matches = {name: [name] if name in known else _tests_named(name, collected) for name in wanted}
+    chosen = {test for tests in matches.values() for test in tests}
+    unmatched = [name for name, tests in matches.items() if not tests and name != file_of(name)]
     return [test for test in collected if test in chosen], unmatched
+
+
+def _tests_named(name: str, collected: Sequence[str]) -> list[str]:
+    """Return the tests of the file, class or function that `name` is."""
+    if name == file_of(name):
+        return list(collected)
+    inside = [test for test in collected if test.startswith((f"{name}::", f"{name}["))]
+    # JAX turns testFoo into testFoo0, testFoo1 and testFoo_float32.
+    generated = [test for test in collected if re.fullmatch(rf"{re.escape(name)}(\d+|_.*)", test)]
+    return inside or generated or [test for test in collected if test.startswith(name) and name.count("::") > 1]
