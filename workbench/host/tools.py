@@ -164,11 +164,20 @@ def find_patchelf(home: Home) -> str | None:
 
 def compiler_fingerprint(path: str) -> str:
     """Changes when the compiler, its linker or its C++ library is upgraded in place."""
+    return digest(output_of([path, "--version"]), sorted(map(file_stamp, compiler_files(path))))
+
+
+def compiler_files(path: str) -> list[Path]:
     real = Path(path).resolve()
-    parts = [real, *real.parent.glob("*lld*"), *real.parent.parent.glob("lib/libclang-cpp*")]
+    prefix = real.parent.parent
+    parts = [real, *real.parent.glob("*lld*"), *prefix.glob("lib/libclang-cpp*")]
     parts += [Path("/usr/bin/ld"), Path("/usr/bin/as"), *Path("/usr/lib/gcc").glob("*/*/libstdc++.*")]
     parts += Path("/usr/lib/gcc").glob("*/*/cc1plus")
-    return digest(output_of([path, "--version"]), sorted(map(file_stamp, parts)))
+    # A package replaces its files together. In an LLVM that someone builds, one library can change by itself.
+    if not real.is_relative_to("/usr/lib") and prefix != Path("/usr") and not (prefix / "conda-meta").is_dir():
+        for pattern in ("lib/libLLVM*.so*", "lib/libclang[A-Z]*.so*", "lib/liblld*.so*", "bin/*.cfg"):
+            parts += prefix.glob(pattern)
+    return parts
 
 
 def fetch_tools(home: Home, downloads: list[Download], console: Console) -> None:

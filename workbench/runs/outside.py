@@ -14,17 +14,18 @@ _SYSTEM_IN_USR_LOCAL = ("/usr/local/bin", "/usr/local/sbin")
 class Outside(msgspec.Struct, frozen=True):
     """The files beyond the sources that went into a build's keys. Each has a stamp, an absent one too."""
 
-    # Bazel reads these afresh for each command.
-    rc_files: dict[str, str] = {}
+    # Bazel reads these afresh for each command, as it does rc files.
+    watched_files: dict[str, str] = {}
     # Bazel does not see these change: the compiler, and files that options name.
-    other_files: dict[str, str] = {}
+    unwatched_files: dict[str, str] = {}
     # The build may read these, since its keys stand for them: Bazel's, the compiler's and ROCm's.
     trusted_folders: list[str] = []
     # False when the plan already knows that the wheels can't be reused.
     is_closed: bool = True
 
-    def changed_files(self) -> list[str]:
-        return [path for path, stamp in (self.rc_files | self.other_files).items() if stamp_of(path) != stamp]
+
+def changed_files(stamps: dict[str, str]) -> list[str]:
+    return [path for path, stamp in stamps.items() if stamp_of(path) != stamp]
 
 
 def stamp_of(path: str | Path) -> str:
@@ -34,6 +35,11 @@ def stamp_of(path: str | Path) -> str:
     except OSError:
         return ""
     return f"{found.st_ino} {found.st_size} {found.st_mtime_ns}"
+
+
+def spoiled_mark(build_folder: Path, toolchain: str) -> Path:
+    """Return the file that says that Bazel's results under this name came from inputs that changed meanwhile."""
+    return build_folder / "spoiled" / toolchain
 
 
 def is_under(path: str | Path, folders: Iterable[str | Path]) -> bool:

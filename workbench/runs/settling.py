@@ -18,10 +18,10 @@ def settle_in(session: Session) -> None:
     if session.plan.is_provisional:
         if session.plan.recipe.container:
             _get_image(session)
-        _plan_again(session)
+        plan_again(session)
     if (plan := session.plan).rocm_to_set_up:
         set_up_rocm(session.home, plan.recipe, plan.targets, Path(plan.rocm_to_set_up), session.console)
-        _plan_again(session)
+        plan_again(session)
 
 
 def _get_image(session: Session) -> None:
@@ -35,16 +35,24 @@ def _get_image(session: Session) -> None:
         raise NotReady(f"The image {name} could not be pulled.", "Check its name, and that you are logged in.")
 
 
-def _plan_again(session: Session) -> None:
+def plan_again(session: Session) -> None:
+    """Replace the run's plan with one for the same trees on the machine as it is now."""
     plan, record, job = session.plan, session.record, session.job
     # A build job need not be fit to test on, and a test job need not be fit to build on.
     until = "install" if job and job.part == "build" and record.until in ("smoke", "test") else record.until
     at_hand = record.wheels if record.has_passed("build") else None
     session.plan = plan = make_plan(
-        session.home, plan.recipe, until, resolved=plan.resolved, on_node=True, at_hand=at_hand
+        session.home,
+        plan.recipe,
+        until,
+        resolved=plan.resolved,
+        on_node=True,
+        at_hand=at_hand,
+        earlier_variables=plan.earlier_variables,
     )
     if job is None:
         save(session.folder.plan_file, plan)
+    record.variables = plan.variables
     record.rocm = plan.rocm.version if plan.rocm else record.rocm
     record.targets = record.targets or plan.targets
     record.warnings = list(dict.fromkeys([*record.warnings, *plan.warnings]))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from workbench.errors import WorkbenchError
 from workbench.settings import Home
-from workbench.storage import Stored, file_sha256, load, remove_tree, save
+from workbench.storage import Stored, file_sha256, load, load_to_change, remove_tree, save, write_atomically
 from workbench.wheels.metadata import Wheel, dist_info, open_wheel
 
 
@@ -39,9 +39,24 @@ class Entry(Stored, kw_only=True):
         return ", ".join(words)
 
 
+def one_off_key() -> str:
+    """Return a key that no other plan will have, for a wheel that must not be reused."""
+    return os.urandom(12).hex()
+
+
 class Store:
     def __init__(self, home: Home) -> None:
         self.path = home.store
+        self._reasons = home.cache / "not-kept"
+
+    def why_not_kept(self, key: str) -> str:
+        """Return what the last build for `key` read that the key does not stand for, or nothing."""
+        with suppress(OSError):
+            return (self._reasons / key).read_text(errors="replace")
+        return ""
+
+    def note_not_kept(self, key: str, reason: str) -> None:
+        write_atomically(self._reasons / key, os.fsencode(reason))
 
     def file(self, entry: Entry) -> Path:
         return self.path / entry.key / entry.name
@@ -100,7 +115,10 @@ class Store:
             save(partial / "entry.json", entry)
             if earlier := self.find_whole(key):
                 return earlier
+            # An entry that a newer workbench wrote is refused, and not replaced.
+            load_to_change(self.path / key / "entry.json", Entry)
             self.remove(key)
+            (self._reasons / key).unlink(missing_ok=True)
             try:
                 partial.rename(self.path / key)
             except OSError:

@@ -100,7 +100,7 @@ class BuildPlanner:
         tree = self.vault.tree(jax)
         if "setup.py" not in tree.entries and "[project]" not in (tree.read("pyproject.toml") or ""):
             raise BadInput(f"{jax.repo} has no jax package to build.", "Leave jax out of --build.")
-        key = jax_wheel_key(tree)
+        key = jax_wheel_key(tree, self.checks)
         if self._add_wheel("jax", "jax", self._layout(jax), {"jax": jax}, key):
             folder, output = str(self.slot / "jax-wheel"), str(self.slot / "out-jax-wheel")
             argv = [tools.uv_program(), "build", "--wheel", "--no-build-logs", "--python", tools.base_python()]
@@ -143,12 +143,12 @@ class BuildPlanner:
         request.jax_path = folders.get("jax", "") if name == "plugin_repo" else ""
 
         request.options += [*self._symbol_options(name, sources, folders, layout), *recipe.bazel_option]
-        toolchain = digest(machine.toolchain_fingerprint(compiler), machine.rocm_fingerprint if for_rocm else "")
         trees = {part: self.vault.tree(source) for part, source in copies.items()}
-        keys, settings = compiled_keys(machine, request, trees, toolchain, bazel.version, self.checks)
-        missing = [
-            kind for kind in kinds if self._add_wheel(kind, _package(kind, package), layout, sources, keys[kind])
-        ]
+        keys = compiled_keys(machine, request, trees, compiler, bazel, self.checks)
+        missing = []
+        for kind, key in keys.by_kind.items():
+            if self._add_wheel(kind, _package(kind, package), layout, sources, key):
+                missing.append(kind)
         if for_rocm and "xla" in copies:
             headers = (trees["xla"].read(path) or "" for path in gfx.XLA_SUPPORT_FILES)
             self.needs.xla_targets = next(filter(None, map(gfx.supported_in_source, headers)), [])
@@ -158,13 +158,14 @@ class BuildPlanner:
         # Asked for jaxlib alone, build.py would drop the ROCm flags and Bazel would start over.
         request.kinds = [*missing, "pjrt"] if missing == ["jaxlib"] and request.has_plugin else missing
         request.commit = builder.commit
-        output_base = self._tune_bazel(request, name, digest(toolchain, settings["platform"])[:10])
+        output_base = self._tune_bazel(request, name, keys.toolchain)
         cwd = os.path.normpath(os.path.join(folders[name], layout.cwd))
         made_from = {part: _origin(source) for part, source in sources.items()}
         made_from |= {"targets": ",".join(request.targets), "python": request.python_version}
         build = Build(
             name, missing, {folders[part]: source for part, source in copies.items()}, self._step(request, cwd),
-            [request.output], output_base=output_base, settings=settings, made_from=made_from,
+            [request.output], output_base=output_base, settings=keys.settings, made_from=made_from,
+            outside=keys.outside,
         )  # fmt: skip
         if recipe.build_command:
             build.outputs += [os.path.join(cwd, recipe.wheel_dir)] if recipe.wheel_dir else []
