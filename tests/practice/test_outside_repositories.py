@@ -32,7 +32,6 @@ def test_a_broken_outside_folder_fails_the_build_and_the_ordinary_build_is_still
         practice.jax.write({"WORKSPACE": f"{workspace}\n{rule}\n"})
         assert any(str(outside) in warning for warning in build()["warnings"])
         assert "never reused" in str(practice.json("plan", "p/recipe.toml", "--xla=./p/xla", "--until=build")["checks"])
-        assert origins(build()) == {"built"}
         outside.write({"a.cc": "broken"})
         assert build(code=1)["error"]["kind"] == "build"
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from workbench.runs.outside import belongs_to_system, is_under
 from workbench.runs.plan import Build
+from workbench.runs.slot import stop_server
 from workbench.storage import remove_tree
 
 # From 7.1 on, Bazel lists in a repository's marker file each path that its rule read.
@@ -41,7 +42,11 @@ def outside_repositories(build: Build) -> dict[str, str]:
 
 def forget_outside_repositories(build: Build) -> None:
     """Remove what earlier builds took from outside. Bazel sets it up again only if this build needs it too."""
-    for name in outside_repositories(build):
+    names = outside_repositories(build)
+    if names:
+        # A warm server would go on believing that they are there.
+        stop_server(Path(build.output_base))
+    for name in names:
         Path(build.output_base, f"external/@{name}.marker").unlink(missing_ok=True)
         remove_tree(Path(build.output_base, "external", name))
 
