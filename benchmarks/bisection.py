@@ -1,5 +1,6 @@
-"""Counts the builds that a bisection takes on histories of upstream's size: python -m benchmarks.bisection"""
+"""Counts a bisection's builds, runs and wrong answers on histories of upstream's size."""
 
+import argparse
 import math
 import random
 import statistics
@@ -18,6 +19,10 @@ CASES: dict[str, dict[str, float]] = {
     "… and 10% of moves change an interface": {"broken": 0.03, "joint": 0.1},
     "… and 70% of JAX's commits compile nothing": {"broken": 0.03, "joint": 0.1, "python_only": 0.7},
 }
+FLAKY_ROUNDS = 1000
+# How often the test fails on a bad commit, and the most runs that a search may take (on average, if it is flaky).
+MOST_RUNS = {1.0: 30, 0.5: 300, 0.3: 300, 0.2: 300}
+LEAST_ANSWERED, MOST_WRONG, MOST_EXTRA_BUILDS = 0.9, 0.01, 3
 Candidates = list[tuple[str, int]]
 
 
@@ -68,7 +73,8 @@ def pair_by_date(world: World) -> Candidates:
     )
 
 
-def main() -> int:
+def count_builds() -> bool:
+    """Print the builds of our search beside those of two others, and return whether the target holds."""
     bound = math.log2(JAX_COMMITS + XLA_COMMITS) + ALLOWANCE
     print(f"| Histories | Ours, search alone (at most {bound:.1f}) | Ours | `git bisect` twice | Pairing by date |")
     print("|---" * 5 + "|")
@@ -93,6 +99,55 @@ def main() -> int:
         print(f"| {title} | {statistics.fmean(searching):.1f} | {' | '.join(cells)} |", flush=True)
         # Where an interface changes, a commit may have to be built with both sides of it.
         all_hold &= statistics.fmean(searching) <= bound or "joint" in shares
+    return all_hold
+
+
+def count_flaky_searches() -> bool:
+    """Print what a flaky test costs and how often it misleads, and return whether the targets hold."""
+    print(
+        f"| The test fails | Answers (at least {LEAST_ANSWERED:.0%}) | Wrong (at most {MOST_WRONG:.0%}) "
+        f"| Runs: mean, 9 in 10, most | Target | More builds (at most {MOST_EXTRA_BUILDS}) | Holds |"
+    )
+    print("|---" * 7 + "|")
+    all_hold, steady_builds = True, 0.0
+    for rate, most_runs in MOST_RUNS.items():
+        runs, builds, answers, wrong = [], [], 0, 0
+        for seed in range(FLAKY_ROUNDS):
+            world = make_world(dice := random.Random(seed), JAX_COMMITS, MOVES, XLA_COMMITS)
+            found = search(world, dice, fails=rate)
+            runs.append(found.runs)
+            builds.append(len(world.builds))
+            if found.answer.kind == "answer":
+                answers += 1
+                wrong += found.candidates != [world.culprit]
+        if is_steady := rate == 1:
+            steady_builds = statistics.fmean(builds)
+        extra_builds, mean_runs = statistics.fmean(builds) - steady_builds, statistics.fmean(runs)
+        holds = (
+            answers >= LEAST_ANSWERED * FLAKY_ROUNDS
+            and wrong <= MOST_WRONG * answers
+            and (max(runs) if is_steady else mean_runs) <= most_runs
+            and extra_builds <= MOST_EXTRA_BUILDS
+        )
+        all_hold &= holds
+        print(
+            f"| {rate:.0%} of the time | {answers / FLAKY_ROUNDS:.1%} | {wrong / max(answers, 1):.1%} "
+            f"| {mean_runs:.0f}, {statistics.quantiles(runs, n=10)[-1]:.0f}, {max(runs)} "
+            f"| {'most' if is_steady else 'mean'} {most_runs} | {extra_builds:.1f} | {'yes' if holds else 'NO'} |",
+            flush=True,
+        )
+    return all_hold
+
+
+def main() -> int:
+    tables = {"builds": count_builds, "flaky": count_flaky_searches}
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.bisection", description=__doc__)
+    parser.add_argument("table", nargs="?", choices=tables, help="only this table")
+    chosen = parser.parse_args().table
+    all_hold = True
+    for name in [chosen] if chosen else tables:
+        all_hold &= tables[name]()
+        print()
     return 0 if all_hold else 1
 
 

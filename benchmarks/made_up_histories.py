@@ -94,17 +94,25 @@ class Searched:
         return [(change.source, int(change.commit)) for change in self.answer.candidates]
 
 
-def search(world: World, dice: random.Random, *, fails: float = 1, finds_fix: bool = False) -> Searched:
-    """`fails` is how often the test fails where it should."""
+def search(
+    world: World, dice: random.Random, *, fails: float = 1, finds_fix: bool = False, repeats: int | None = None
+) -> Searched:
+    """Run a whole search. `fails` is how often the test fails where it should."""
     old, new = Point(Rev("0")), Point(Rev(str(len(world.pins) - 1)))
+    failing, passing = (old, new) if finds_fix else (new, old)
     runs: dict[Point, list[str]] = defaultdict(list)
     cross_checks: set[Point] = set()
+    searcher, known = Search(old, new, world, Outcomes(runs, failing, passing)), None
     while True:
-        evidence = Outcomes(runs, *((old, new) if finds_fix else (new, old)), finds_fix=finds_fix)
-        move = Search(old, new, world, evidence).next_move()
+        searcher.evidence = evidence = Outcomes(runs, failing, passing, finds_fix=finds_fix, repeats=repeats)
+        # This is all that a move depends on, and most repeats leave it as it was.
+        sides = evidence.ends(), [(evidence.side(point), evidence.side(point, thorough=True)) for point in runs]
+        if sides != known:
+            move, known = searcher.next_move(), sides
         if move.kind != "try" or move.point is None:
             return Searched(move, sum(map(len, runs.values())), len(cross_checks))
-        cross_checks |= {move.point} if move.why == "cross-check" else set()
+        if move.why == "cross-check":
+            cross_checks.add(move.point)
         is_changed = world.is_changed(*world.pair(move.point))
         is_failing = is_changed != finds_fix and dice.random() < fails
         runs[move.point].append(SKIP if is_changed is None else FAIL if is_failing else PASS)

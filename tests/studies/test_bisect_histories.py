@@ -5,13 +5,15 @@ import shlex
 import pytest
 
 from tests.support.repos import Repo, jax_files, pin_file
+from workbench.logs.signature import Signature, Symptom
 from workbench.logs.training import Training
 from workbench.recipe.model import Recipe
 from workbench.runs.record import CommandResult
 from workbench.studies.bisect.histories import GitHistories
+from workbench.studies.bisect.observing import observe_command
 from workbench.studies.bisect.search import Point, Rev
-from workbench.studies.bisect.state import Bisection, Step
-from workbench.studies.bisect.verdicts import _observe_command, weigh
+from workbench.studies.bisect.state import Bisection, Fault, Step
+from workbench.studies.bisect.verdicts import weigh
 
 BUILD = ["--build=pjrt", "--until=build", "--skip-check=disk,memory", "--repeats=1"]
 # The build fails while either tree holds a file named `fault`, and wherever `needs` names a file that is missing.
@@ -111,7 +113,10 @@ def test_a_release_tag_that_was_merged_back_is_off_the_line(home, jax):
 def verdicts_of(seen, **recipe):
     old, new = Point(Rev("old")), Point(Rev("new"))
     points = [new, old, *(Point(Rev(str(number))) for number in range(len(seen)))]
-    steps = [Step(point, "", is_done=True, seen=one) for point, one in zip(points, seen, strict=False)]
+    steps = [Step(point, "", is_done=True) for point in points[: len(seen)]]
+    for step, one in zip(steps, seen, strict=True):
+        for name, exception in one.items():
+            step.note(name, Fault(Signature(Symptom.ERROR, exception=exception)) if exception else None)
     weigh(Bisection(recipe=Recipe(**recipe), until="test", old=old, new=new, steps=steps))
     return [step.verdict for step in steps]
 
@@ -128,19 +133,19 @@ def test_a_commit_that_fails_in_another_way_is_stepped_around():
     [
         (0, "took 1.5\ntook 2.5\n", {"command": ""}, 2.5),
         (3, "", {"command": "fails"}, None),
-        (1, "KeyError: x\njax.errors.JaxRuntimeError: y", {"command": "JaxRuntimeError"}, None),
+        (1, "KeyError: x\njax.errors.JaxRuntimeError: y", {"command": "JaxRuntimeError: y"}, None),
         (125, "", {}, None),
         (139, "", {"command": "signal SIGSEGV"}, None),
         (None, "", {"command": "timed out"}, None),
     ],
 )
 def test_what_a_command_says(code, output, seen, number):
-    _observe_command(step := Step(Point(Rev("")), ""), CommandResult([], code), output, r"took (\S+)")
+    observe_command(step := Step(Point(Rev("")), ""), CommandResult([], code), output, r"took (\S+)")
     assert (step.seen, step.number, bool(step.skipped)) == (seen, number, code == 125)
 
 
 def test_a_step_time_is_the_median_and_a_nan_is_a_failure():
     step = Step(Point(Rev("")), "")
-    _observe_command(step, CommandResult([], 0, training=Training(9, 3, 0.25, None, None, 1, None)), "", "step-time")
-    _observe_command(step, CommandResult([], 0, training=Training(9, 3, 0.5, None, None, None, 4)), "", "step-time")
+    observe_command(step, CommandResult([], 0, training=Training(9, 3, 0.25, None, None, 1, None)), "", "step-time")
+    observe_command(step, CommandResult([], 0, training=Training(9, 3, 0.5, None, None, None, 4)), "", "step-time")
     assert (step.number, step.seen) == (0.25, {"command": "NaN loss"})

@@ -44,15 +44,40 @@ def test_an_interface_that_changes_inside_a_move_misleads_it_never_and_stops_it_
             assert found.candidates == [world.culprit], seed
 
 
-@pytest.mark.parametrize("finds_fix", [False, True])
-def test_with_a_test_that_fails_7_times_in_10_it_is_right_95_times_in_100_and_wrong_at_most_once(finds_fix):
-    right = wrong = 0
-    for seed in range(500):
+@pytest.mark.parametrize("fails", [0.7, 0.5, 0.3, 0.2])
+def test_with_a_flaky_test_it_answers_9_times_in_10_and_is_wrong_at_most_once_in_100(fails):
+    answers = wrong = 0
+    for seed in range(200):
         world, dice = small_world(seed)
-        found = search(world, dice, fails=0.7, finds_fix=finds_fix)
-        right += found.candidates == [world.culprit] and found.answer.kind == "answer"
-        wrong += found.answer.kind == "answer" and world.culprit not in found.candidates
-    assert right >= 475 and wrong <= 5
+        found = search(world, dice, fails=fails, finds_fix=seed % 2 == 1)
+        answers += found.answer.kind == "answer"
+        wrong += found.answer.kind == "answer" and found.candidates != [world.culprit]
+    assert answers >= 180
+    assert wrong <= answers / 100
+
+
+def test_among_7000_candidates_a_steady_failure_takes_30_runs_and_a_rare_one_300_and_3_more_builds():
+    def costs(fails):
+        worlds = [make_world(random.Random(seed), 2000, 150, 5000) for seed in range(20)]
+        runs = [search(world, random.Random(seed), fails=fails).runs for seed, world in enumerate(worlds)]
+        return runs, statistics.fmean(len(world.builds) for world in worlds)
+
+    (steady_runs, steady_builds), (flaky_runs, flaky_builds) = costs(1), costs(0.2)
+    assert max(steady_runs) <= 30
+    assert statistics.fmean(flaky_runs) <= 300
+    assert flaky_builds <= steady_builds + 3
+
+
+@pytest.mark.parametrize(("repeats", "runs"), [(1, 3), (2, 6), (5, 9), (30, 34)])
+def test_repeats_is_the_number_of_passes_that_confirm_a_steady_failure(repeats, runs):
+    """The bad end fails once or twice, the good end passes `repeats` times, and the culprit fails once or twice."""
+    assert search(World([0] * 3, ("jax", 1)), random.Random(0), repeats=repeats).runs == runs
+
+
+@pytest.mark.parametrize(("repeats", "tries"), [(None, 20), (3, 3), (50, 50)])
+def test_a_bad_end_that_never_fails_is_tried_20_times_or_as_often_as_asked(repeats, tries):
+    found = search(World([0] * 3, ("jax", 1)), random.Random(0), fails=0, repeats=repeats)
+    assert (found.answer.kind, found.runs) == ("bad end", tries)
 
 
 def test_it_takes_about_log2_builds_and_fewer_where_commits_compile_nothing():
@@ -66,7 +91,7 @@ def test_it_takes_about_log2_builds_and_fewer_where_commits_compile_nothing():
 
 def first_choice(stored):
     world, new = World([0] * 101, ("jax", 1), builds={(commit, 0) for commit in stored}), Point(Rev("100"))
-    move = Search(OLD_END, new, world, Outcomes({OLD_END: [PASS], new: [FAIL, FAIL]}, new, OLD_END)).next_move()
+    move = Search(OLD_END, new, world, Outcomes({OLD_END: [PASS], new: [FAIL] * 6}, new, OLD_END)).next_move()
     return int(move.point.jax.commit)
 
 
@@ -76,7 +101,7 @@ def test_a_stored_build_is_preferred_only_near_the_middle():
 
 @pytest.mark.parametrize(
     ("bad_end", "good_end", "blamed"),
-    [([PASS] * 5, [], "9"), ([SKIP], [], "9"), ([FAIL] * 2, [FAIL] * 2, "0"), ([FAIL] * 2, [SKIP], "0")],
+    [([PASS] * 20, [], "9"), ([SKIP], [], "9"), ([FAIL] * 6, [FAIL] * 2, "0"), ([FAIL] * 6, [SKIP], "0")],
 )
 def test_an_end_that_is_not_as_said_stops_it(bad_end, good_end, blamed):
     new = Point(Rev("9"))
@@ -88,7 +113,7 @@ def test_an_end_that_is_not_as_said_stops_it(bad_end, good_end, blamed):
 def test_one_failure_that_never_comes_back_convicts_nothing():
     new, point = Point(Rev("9")), Point(Rev("5"))
     sides = [
-        Outcomes({new: [FAIL, FAIL], point: runs}, new, OLD_END).side(point, thorough=True)
+        Outcomes({new: [FAIL] * 6, point: runs}, new, OLD_END).side(point, thorough=True)
         for runs in ([FAIL], [FAIL, FAIL], [FAIL, *[PASS] * 12])
     ]
     assert sides == [UNSURE, NEW, OLD]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from workbench.cli.github import github_option, github_step, write_for_github
-from workbench.cli.output import ProgressLine, json_option, print_json, print_table, say
+from workbench.cli.output import ProgressLine, json_option, print_json, print_table, say, warn_of_unreadable
 from workbench.cli.recipe_options import TakesCommand, field_options, recipe_from, recipe_options, until_option
 from workbench.cli.run_commands import detach_option
 from workbench.recipe.fields import keys_only_for
@@ -16,6 +16,7 @@ from workbench.text import MARKS
 
 if TYPE_CHECKING:
     from workbench.studies.bisect.state import BisectionFolder
+    from workbench.studies.folder import Study
     from workbench.studies.matrix.cells import MatrixFolder
 
 _POLL_SECONDS = 0.2
@@ -57,9 +58,7 @@ def bisection(name: str | None, action: str | None, step: int | None, detach: bo
     from workbench.studies.bisect.state import BisectionFolder
 
     if name is None:
-        found = list(BisectionFolder.all(Home()))
-        rows = [(study.id, f"{MARKS[study.status]} {study.status}", study.outcome()) for study in found]
-        print_json(found) if as_json else print_table(("N", "STATUS", "RESULT"), rows)
+        _list_bisections(as_json=as_json)
         return 0
     folder = BisectionFolder.find(Home(), name)
     if action in control.VERDICTS:
@@ -73,12 +72,28 @@ def bisection(name: str | None, action: str | None, step: int | None, detach: bo
     )
 
 
+def _list_bisections(*, as_json: bool) -> None:
+    from workbench.studies.bisect.state import BisectionFolder
+
+    found, unreadable = list(BisectionFolder.all(Home())), BisectionFolder.unreadable(Home())
+    if as_json:
+        warn_of_unreadable(unreadable.values())
+        print_json(found)
+        return
+    rows = [(study.id, f"{MARKS[study.status]} {study.status}", study.outcome()) for study in found]
+    rows += [(number, f"{MARKS['warning']} unreadable", problem.message) for number, problem in unreadable.items()]
+    print_table(("N", "STATUS", "RESULT"), sorted(rows, reverse=True))
+
+
 def _attend_bisection(folder: "BisectionFolder", *, follow: bool, github: bool, as_json: bool) -> int:
     from workbench.studies.bisect.control import cancel
     from workbench.studies.bisect.report import bisection_report
+    from workbench.studies.folder import NOT_EXECUTED
 
     if follow:
         say(f"Bisection {folder.id}. Ctrl+C cancels it. It goes on if this terminal closes.", err=True)
+        if not folder.study().executed:
+            say(f"Each step is {NOT_EXECUTED}.", err=True)
         try:
             _follow_bisection(folder)
         except KeyboardInterrupt:
@@ -91,12 +106,18 @@ def _attend_bisection(folder: "BisectionFolder", *, follow: bool, github: bool, 
         "waiting": f"Try it with 'workbench exec', then say: workbench bisection {folder.id} good, bad or skip",
         "lost": f"Go on with: workbench bisection {folder.id} resume",
     }
+    for warning in study.warnings if as_json else ():
+        say(warning, status="warning", err=True)
     if hint := study.error.fix if study.error else hints.get(study.status):
         say(hint, err=True)
     if github:
         culprit = {"source": study.culprit.source, "commit": study.culprit.commit} if study.culprit else {}
-        write_for_github({"bisection": study.id, "status": study.status, **culprit}, report)
+        write_for_github({"bisection": study.id, "status": study.status, **_executed(study), **culprit}, report)
     return study.exit_code if follow else 0
+
+
+def _executed(study: "Study") -> dict[str, str]:
+    return {"executed": "true" if study.executed else "false"}
 
 
 def _follow_bisection(folder: "BisectionFolder") -> None:
@@ -168,7 +189,7 @@ def _follow_matrix(folder: "MatrixFolder", *, until_done: bool) -> None:
                 if index not in told and entry.status not in ("pending", "queued", "running"):
                     told.add(index)
                     status.clear()
-                    say(f"{entry.cell.label()}: {entry.status}, {entry.detail}", status=entry.status, err=True)
+                    say(f"{entry.cell.label()}: {entry.word}, {entry.detail}", status=entry.status, err=True)
             if not until_done or not found.matrix.is_live:
                 return
             status.draw(found.summary())
@@ -196,14 +217,13 @@ def _print_grid(folder: "MatrixFolder", form: str, *, github: bool = False) -> i
     else:
         print_table(*found.table())
         problems = [f"{entry.cell.label()}: {entry.detail}" for entry in found.entries if entry.status != "passed"]
-        say(
-            "\n".join(
-                [*problems, *found.rocm_verdicts(), f"Matrix {folder.id} {found.matrix.status}: {found.summary()}."]
-            )
-        )
+        say("\n".join([*problems, *found.rocm_verdicts(), f"{found.title()}: {found.summary()}."]))
+    for warning in found.matrix.warnings:
+        say(warning, status="warning", err=True)
     if github:
         runs = " ".join(str(entry.record.id) for entry in found.entries if entry.record)
-        write_for_github({"matrix": folder.id, "status": found.matrix.status, "runs": runs}, found.markdown())
+        outputs = {"matrix": folder.id, "status": found.matrix.status, "runs": runs, **_executed(found.matrix)}
+        write_for_github(outputs, found.markdown())
     return found.exit_code
 
 

@@ -18,10 +18,13 @@ from workbench.host.pythons import Python, find_python, python_among, python_at
 from workbench.process import Container, output_of
 from workbench.recipe.model import Recipe
 from workbench.settings import Home
-from workbench.storage import Stored, digest, load, save
+from workbench.storage import Stored, digest, load, load_to_change, save
 from workbench.wheels.metadata import Wheel
 
 INSIDE = Path(__file__).with_name("inside")
+# As a recipe's `env`, this stands for the twin of the default environment that bisections and matrices use.
+FOR_STUDIES = "for-studies"
+_STUDY_ENVIRONMENT = re.compile(rf"{FOR_STUDIES}-.+|cell-[0-9a-f]{{8}}")
 
 
 class EnvSpec(msgspec.Struct, frozen=True):
@@ -53,6 +56,16 @@ class EnvState(Stored, kw_only=True):
     recipe: Recipe | None = None
 
 
+class Loan(Stored, kw_only=True):
+    """What an environment held when a bisection or a matrix borrowed it, and when that last `changed`."""
+
+    wheels: list[Wheel]
+    previous: list[Wheel]
+    run: int | None
+    recipe: Recipe | None
+    changed: float
+
+
 class Installed(NamedTuple):
     version: str
     info: Path
@@ -72,7 +85,7 @@ def choose_environment(home: Home, recipe: Recipe) -> EnvSpec:
         if recipe.python and find_python(home, recipe.python).version != python.version:
             raise BadInput(f"{recipe.into} is Python {python.version}, not {recipe.python}.", "Leave --python out.")
         return EnvSpec(f"into-{digest(python.path)[:8]}", python.path, python, is_ours=False)
-    existing = load(home.envs / recipe.env / "env.json", EnvState) if recipe.env else None
+    existing = load_to_change(home.envs / recipe.env / "env.json", EnvState) if recipe.env else None
     if existing and existing.spec.container and not recipe.container:
         raise BadInput(f"The environment '{recipe.env}' belongs to an image.", "Give --container, or another --env.")
     if existing and not recipe.python:
@@ -81,12 +94,12 @@ def choose_environment(home: Home, recipe: Recipe) -> EnvSpec:
     if existing and existing.spec.base.version != base.version:
         fix = "Give another --env name, or leave --python out."
         raise BadInput(f"The environment '{recipe.env}' has Python {existing.spec.base.version}.", fix)
-    name = recipe.env or f"{recipe.plugin_package or recipe.backend}-py{base.version}"
+    name = _name(recipe, f"py{base.version}")
     return EnvSpec(name, str(home.envs / name / "venv/bin/python"), base, is_ours=True)
 
 
 def choose_environment_in(home: Home, recipe: Recipe, image: Image, container: Container) -> EnvSpec:
-    existing = load(home.envs / recipe.env / "env.json", EnvState) if recipe.env else None
+    existing = load_to_change(home.envs / recipe.env / "env.json", EnvState) if recipe.env else None
     base = python_among(image.pythons, recipe.python or (existing.spec.base.version if existing else ""))
     # uv knows these releases of glibc.
     glibc = int(image.facts.get("libc", "2.17").rpartition(".")[2])
@@ -94,14 +107,30 @@ def choose_environment_in(home: Home, recipe: Recipe, image: Image, container: C
     platform = f"{image.facts.get('machine')}-manylinux_2_{known}"
     if existing and (existing.spec.base, existing.spec.platform) != (base, platform):
         raise BadInput(f"The environment '{recipe.env}' has another Python than this image's.", "Give another --env.")
-    name = recipe.env or f"{recipe.plugin_package or recipe.backend}-py{base.version}-{image.id[:8]}"
+    name = _name(recipe, f"py{base.version}-{image.id[:8]}")
     return EnvSpec(name, str(home.envs / name / "venv/bin/python"), base, True, container, platform)
 
 
+def _name(recipe: Recipe, python: str) -> str:
+    default = f"{recipe.plugin_package or recipe.backend}-{python}"
+    return f"{FOR_STUDIES}-{default}" if recipe.env == FOR_STUDIES else recipe.env or default
+
+
+def is_for_studies(name: str) -> bool:
+    return _STUDY_ENVIRONMENT.fullmatch(name) is not None
+
+
 def list_environments(home: Home) -> list[EnvState]:
-    """Most recently changed first."""
+    """Most recently changed first, and those of bisections and matrices last."""
     files = sorted(home.envs.glob("*/env.json"), key=os.path.getmtime, reverse=True)
+    files.sort(key=lambda file: is_for_studies(file.parent.name))
     return [state for file in files if (state := load(file, EnvState))]
+
+
+def kept_wheels(home: Home, state: EnvState) -> list[Wheel]:
+    """Return the wheels that an environment has or may go back to, after a rollback or after a study."""
+    loan = Environment(home, state.spec).loan
+    return [*state.wheels, *state.previous, *(loan.wheels + loan.previous if loan else ())]
 
 
 def named_environment(home: Home, name: str = "") -> "Environment":
@@ -122,6 +151,8 @@ class Environment:
         self.home = home
         self.spec = spec
         self.folder = home.envs / spec.name
+        self.state_file = self.folder / "env.json"
+        self._loan_file = self.folder / "loan.json"
         self.lock = self.folder / "lease"
         # Commands that entered it share this one, and a run takes it whole to change the wheels.
         self.visitors = self.folder / "visitors"
@@ -131,10 +162,24 @@ class Environment:
 
     @property
     def state(self) -> EnvState:
-        return load(self.folder / "env.json", EnvState) or EnvState(spec=self.spec)
+        return load_to_change(self.state_file, EnvState) or EnvState(spec=self.spec)
 
     def update(self, **changes: object) -> None:
-        save(self.folder / "env.json", msgspec.structs.replace(self.state, spec=self.spec, **changes))
+        save(self.state_file, msgspec.structs.replace(self.state, spec=self.spec, **changes))
+
+    @property
+    def loan(self) -> Loan | None:
+        return load(self._loan_file, Loan)
+
+    def lend(self) -> None:
+        """Note what it holds now, so that a study can put that back."""
+        state = self.state
+        changed = self.state_file.stat().st_mtime if state.wheels else 0.0
+        loan = Loan(wheels=state.wheels, previous=state.previous, run=state.run, recipe=state.recipe, changed=changed)
+        save(self._loan_file, loan)
+
+    def end_loan(self) -> None:
+        self._loan_file.unlink(missing_ok=True)
 
     @cached_property
     def _import_path(self) -> list[Path]:

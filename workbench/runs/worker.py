@@ -10,9 +10,10 @@ from contextlib import suppress
 import msgspec
 
 from workbench import detached
-from workbench.errors import Cancelled, WorkbenchError, explained
+from workbench.errors import Cancelled, FailureKind, WorkbenchError, explained
 from workbench.logs.diagnosis import Finding, diagnose
 from workbench.redaction import note_secrets
+from workbench.runs.failure_kinds import kind_given_log
 from workbench.runs.folder import RunFolder
 from workbench.runs.plan import Plan
 from workbench.runs.record import Failure, Stage
@@ -81,7 +82,7 @@ def _as_slurm_ended_it(job: Job) -> WorkbenchError | None:
     """Slurm signals all of a job's processes, so its time limit would look like a cancel or like a crash."""
     state = state_of(job, fresh=True)
     if state.ran_out_of_time:
-        return WorkbenchError(*time_limit_words(job))
+        return WorkbenchError(*time_limit_words(job), kind=FailureKind.TIME_LIMIT)
     if state.state in ("NODE_FAIL", "PREEMPTED") or state.reason == "NodeDown":
         return _Lost(f"Slurm job {job.id} lost its node.", "Repeat the run with: workbench rerun")
     return Cancelled() if state.state in ("CANCELLED", "COMPLETING") else None
@@ -92,6 +93,7 @@ def _explain(session: Session, stage: Stage, failure: WorkbenchError) -> None:
     record.error = Failure(failure.message, failure.fix, failure.exit_code, failure.kind, failure.step)
     with suppress(OSError):
         findings = diagnose(session.folder.log, stage.log_offset)
+        record.error.kind = kind_given_log(failure.kind, findings, record)
         with session.folder.log.open("rb") as log:
             own_line = sum(chunk.count(b"\n") for chunk in iter(lambda: log.read(1 << 20), b"")) + 1
         if not findings and all(found.cause != failure.message for found in record.findings):

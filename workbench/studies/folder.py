@@ -13,10 +13,16 @@ import msgspec
 
 from workbench import detached
 from workbench.errors import BadInput, Cancelled, NotReady, WorkbenchError, explained
+from workbench.host.variables import repeatable, steering_variables
 from workbench.recipe.model import Recipe, with_secrets
+from workbench.runs.launch import refuse_unless_ready, start_run
+from workbench.runs.plan import Plan
 from workbench.runs.record import Failure
 from workbench.settings import Home
-from workbench.storage import Stored, load, save, try_lock
+from workbench.storage import Stored, load, load_problem, save, try_lock
+from workbench.studies.environments import borrow, give_back
+
+NOT_EXECUTED = "compiled offline, nothing ran on a GPU"
 
 
 class Study(Stored, kw_only=True):
@@ -28,6 +34,13 @@ class Study(Stored, kw_only=True):
     created: float = 0.0
     host: str = ""
     pid: int | None = None
+    # False under the offline backend, as in a run's record.
+    executed: bool = True
+    # The inherited variables that steer JAX, XLA and ROCm, which all its runs get. None if they were not kept.
+    variables: dict[str, str] | None = None
+    # The user's environments that its runs have changed, and that it has yet to give back.
+    borrowed: list[str] = []
+    warnings: list[str] = []
 
     @property
     def is_live(self) -> bool:
@@ -35,6 +48,18 @@ class Study(Stored, kw_only=True):
 
 
 S = TypeVar("S", bound=Study)
+
+
+def current_variables() -> dict[str, str]:
+    """Return this process's variables that can change a result, without its secrets and its place on the machine."""
+    return repeatable(steering_variables(os.environ))
+
+
+def _set_variables(variables: dict[str, str]) -> None:
+    """Make these the only such variables, so that a study that is resumed from another shell asks the same question."""
+    for name in current_variables():
+        del os.environ[name]
+    os.environ.update(repeatable(variables))
 
 
 class StudyFolder(Generic[S]):
@@ -65,8 +90,14 @@ class StudyFolder(Generic[S]):
         return filter(None, (cls(home, number).read() for number in detached.numbers_in(cls.parent(home))))
 
     @classmethod
+    def unreadable(cls, home: Home) -> dict[int, WorkbenchError]:
+        """Return, by number, why each study that `all` leaves out can't be read."""
+        folders = [cls(home, number) for number in detached.numbers_in(cls.parent(home))]
+        return {folder.id: problem for folder in folders if (problem := load_problem(folder._file, cls.KIND))}
+
+    @classmethod
     def find(cls, home: Home, name: str) -> Self:
-        numbers = [str(study.id) for study in cls.all(home)]
+        numbers = [str(number) for number in detached.numbers_in(cls.parent(home)) if cls(home, number)._file.exists()]
         if not numbers or name.lower() not in (*numbers, "last"):
             fix = f"Give a number up to {numbers[0]}, or 'last'." if numbers else "None has been started yet."
             raise BadInput(f"There is no {cls.NOUN} '{name}'.", fix)
@@ -83,7 +114,8 @@ class StudyFolder(Generic[S]):
 
     def study(self) -> S:
         if (study := self.read()) is None:
-            raise BadInput(f"The record of {self.name} is damaged.", f"Its other files are in {self.path}.")
+            gone = BadInput(f"The record of {self.name} is gone.", f"Its other files are in {self.path}.")
+            raise load_problem(self._file, self.KIND) or gone
         return study
 
     def write(self, study: S) -> None:
@@ -99,6 +131,10 @@ class StudyFolder(Generic[S]):
         try:
             self._cancel_request.unlink(missing_ok=True)
             study.id, study.status, study.error, study.host = self.id, "running", None, socket.gethostname()
+            study.executed = not recipe.is_offline
+            study.warnings = []
+            if study.variables is None:
+                study.variables = current_variables()
             study.created = study.created or time.time()
             self.write(study)
             detached.spawn(self.DRIVER, self.path, lock, msgspec.json.encode(recipe), self.home.variables())
@@ -113,6 +149,18 @@ class StudyFolder(Generic[S]):
             time.sleep(0.05)
         return study
 
+    def start_run(self, study: S, plan: Plan) -> int:
+        """Start one of the study's runs, and return its number."""
+        refuse_unless_ready(plan)
+        if borrow(self.home, plan, self.name) and plan.env.name not in study.borrowed:
+            study.borrowed.append(plan.env.name)
+            self.write(study)
+        return start_run(self.home, plan, self.name).id
+
+    def give_back_environments(self, study: S) -> None:
+        study.warnings += filter(None, [give_back(self.home, name) for name in study.borrowed])
+        study.borrowed = []
+
     def check_cancelled(self) -> None:
         if self._cancel_request.exists():
             raise Cancelled
@@ -126,6 +174,7 @@ class StudyFolder(Generic[S]):
         study = folder.study()
         study.recipe, study.pid = with_secrets(msgspec.json.decode(feed, type=Recipe)), os.getpid()
         folder.write(study)
+        _set_variables(study.variables or {})
         try:
             study.status = work(folder, study)
         except Cancelled:
@@ -134,5 +183,8 @@ class StudyFolder(Generic[S]):
             if not isinstance(error, WorkbenchError):
                 traceback.print_exc()
             failure = explained(error, folder.path / detached.OUTPUT)
-            study.status, study.error = "failed", Failure(failure.message, failure.fix, failure.exit_code)
+            study.status, study.error = "failed", Failure(failure.message, failure.fix, failure.exit_code, failure.kind)
+        # While it waits for a verdict, the user is trying the step's wheels.
+        if study.status != "waiting":
+            folder.give_back_environments(study)
         folder.write(study)

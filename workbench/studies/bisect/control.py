@@ -1,5 +1,8 @@
 """Starting a bisection, and the user's say in one that has begun."""
 
+from contextlib import suppress
+from itertools import permutations
+
 import msgspec
 
 from workbench.errors import BadInput
@@ -9,6 +12,7 @@ from workbench.recipe.writing import only_for
 from workbench.redaction import public_json
 from workbench.runs.folder import RunFolder
 from workbench.runs.launch import cancel_run, refuse_unless_ready
+from workbench.runs.plan import Plan
 from workbench.runs.planning.planner import make_plan
 from workbench.settings import Home
 from workbench.sources.history import pins_of
@@ -17,9 +21,10 @@ from workbench.sources.source import Source
 from workbench.sources.vault import Vault
 from workbench.storage import digest, write_atomically
 from workbench.studies.bisect.histories import holder_of, recipe_at
+from workbench.studies.bisect.observing import STEP_TIME
 from workbench.studies.bisect.search import Point, Rev
 from workbench.studies.bisect.state import Bisection, BisectionFolder, Step
-from workbench.studies.bisect.verdicts import STEP_TIME
+from workbench.studies.folder import current_variables
 from workbench.upstream.releases import XLA_REPOSITORIES
 
 VERDICTS = ("good", "bad", "skip")
@@ -32,23 +37,52 @@ def start_bisection(home: Home, recipe: Recipe, until: str, progress: Progress =
     good, bad = ends.points()
     if good == bad:
         raise BadInput("The good end and the bad end are the same commit.", "Check --good and --bad.")
-    if recipe.metric == STEP_TIME and not recipe.runs_command:
-        raise BadInput("A step time comes from MaxText or from a command.", "Add --maxtext auto, or -- COMMAND.")
-    if recipe.metric and recipe.manual:
-        raise BadInput("--metric and --manual are two ways to judge.", "Leave one out.")
+    _check_metric(recipe)
     recipe = msgspec.structs.replace(recipe, patch=[*ends.patches, *recipe.patch])
-    for end in (bad, good):
-        refuse_unless_ready(make_plan(home, recipe_at(recipe, end), until, progress))
+    plans = [make_plan(home, recipe_at(recipe, end), until, progress) for end in (bad, good)]
+    for plan in plans:
+        refuse_unless_ready(plan)
     identity = digest(public_json(recipe), until, good, bad)
-    for earlier in BisectionFolder.all(home):
-        if earlier.identity == identity and earlier.status not in ("passed", "failed"):
-            resume(folder := BisectionFolder(home, earlier.id))
-            return folder
+    if folder := _unanswered(home, identity):
+        resume(folder)
+        return folder
+    if python := _python_for_both(home, plans, progress):
+        recipe = msgspec.structs.replace(recipe, python=python)
     finds_fix = recipe.find_fix or ends.is_older(bad, good)
     old, new = (bad, good) if finds_fix else (good, bad)
     folder = BisectionFolder.new(home)
     folder.start(Bisection(recipe=recipe, until=until, old=old, new=new, finds_fix=finds_fix, identity=identity))
     return folder
+
+
+def _check_metric(recipe: Recipe) -> None:
+    if recipe.metric == STEP_TIME and not recipe.runs_command:
+        raise BadInput("A step time comes from MaxText or from a command.", "Add --maxtext auto, or -- COMMAND.")
+    if recipe.metric == STEP_TIME and recipe.is_offline:
+        raise BadInput("Offline, nothing runs, so there is no step time.", "Choose a backend that runs the steps.")
+    if recipe.metric and recipe.manual:
+        raise BadInput("--metric and --manual are two ways to judge.", "Leave one out.")
+
+
+def _unanswered(home: Home, identity: str) -> BisectionFolder | None:
+    """Return the bisection that was asked this question under the same variables, and has not ended."""
+    for earlier in BisectionFolder.all(home):
+        is_same = earlier.identity == identity and earlier.variables in (None, current_variables())
+        if is_same and earlier.status not in ("passed", "failed"):
+            return BisectionFolder(home, earlier.id)
+    return None
+
+
+def _python_for_both(home: Home, plans: list[Plan], progress: Progress) -> str:
+    """Return one Python that both ends take, if each would get another, so that only the commits differ."""
+    for plan, other in permutations(plans):
+        version = plan.env.base.version
+        if version != other.env.base.version:
+            recipe = msgspec.structs.replace(other.recipe, python=version)
+            with suppress(BadInput):
+                if not make_plan(home, recipe, other.until, progress, other.resolved).errors:
+                    return version
+    return ""
 
 
 class _Ends:
@@ -116,6 +150,7 @@ def cancel(folder: BisectionFolder) -> Bisection:
             if step.run and not step.is_done:
                 cancel_run(RunFolder(folder.home, step.run))
         bisection.status = "cancelled"
+        folder.give_back_environments(bisection)
         folder.write(bisection)
     return bisection
 

@@ -1,6 +1,8 @@
 """A bisection in Markdown: the culprit, what it changed, the evidence, and how to repeat it."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
 
 import msgspec
 
@@ -11,7 +13,7 @@ from workbench.settings import Home
 from workbench.sources.remotes import locate
 from workbench.studies.bisect.histories import recipe_at
 from workbench.studies.bisect.search import Change, Rev
-from workbench.studies.bisect.state import Bisection
+from workbench.studies.bisect.state import Bisection, Step
 from workbench.studies.bisect.verdicts import failure_of
 from workbench.text import as_markdown, counted, fenced, markdown_table, plain
 
@@ -19,33 +21,9 @@ _CANDIDATES_SHOWN = 50
 
 
 def bisection_report(home: Home, bisection: Bisection) -> str:
-    parts = [f"# Bisection {bisection.id}", as_markdown(bisection.outcome())]
-    if culprit := bisection.culprit:
-        parts += [
-            "## The commit",
-            fenced(_show(home, culprit, "--format=medium", "--stat=100", "--first-parent")[:20_000]),
-        ]
-    elif bisection.candidates:
-        shown = bisection.candidates[:_CANDIDATES_SHOWN]
-        rows = [
-            (c.source, "losing " * c.is_lost + c.commit[:12], _show(home, c, "--format=%s", "--no-patch"))
-            for c in shown
-        ]
-        parts += [
-            f"## {counted(len(bisection.candidates), 'candidate')}",
-            markdown_table(("In", "Commit", "Subject"), rows),
-        ]
-    parts.append("## Evidence")
-    if (failure := failure_of(bisection)) and not bisection.recipe.metric:
-        parts.append("\n".join(f"- {as_markdown(name)}: {cause}" for name, cause in list(failure.items())[:20]))
-    steps = [
-        (number, step.why, step.label(), step.run or "", step.verdict, step.detail())
-        for number, step in enumerate(bisection.steps, 1)
-    ]
-    parts += [
-        markdown_table(("Step", "Why", "Commits", "Run", "Verdict", "Seen"), steps),
-        f"{counted(bisection.builds, 'build')} in all.",
-    ]
+    parts = [f"# Bisection {bisection.id}", as_markdown(bisection.outcome()), *map(as_markdown, bisection.warnings)]
+    parts += _answer(home, bisection)
+    parts += _evidence(bisection)
     if dropped := sorted({entry for step in bisection.steps for entry in step.dropped}):
         listing = [
             f"- {entry}, in steps {', '.join(str(n) for n, s in enumerate(bisection.steps, 1) if entry in s.dropped)}"
@@ -54,6 +32,47 @@ def bisection_report(home: Home, bisection: Bisection) -> str:
         parts += ["## Fork commits that did not apply", "\n".join(listing)]
     parts += ["## Repeat it", fenced("\n".join(_commands(bisection)), "sh")]
     return fit_to_send(plain("\n\n".join(parts))) + "\n"
+
+
+def _answer(home: Home, bisection: Bisection) -> list[str]:
+    if culprit := bisection.culprit:
+        shown = _show(home, culprit, "--format=medium", "--stat=100", "--first-parent")
+        return ["## The commit", fenced(shown[:20_000])]
+    if not bisection.candidates:
+        return []
+    rows = [
+        (c.source, "losing " * c.is_lost + c.commit[:12], _show(home, c, "--format=%s", "--no-patch"))
+        for c in bisection.candidates[:_CANDIDATES_SHOWN]
+    ]
+    return [f"## {counted(len(bisection.candidates), 'candidate')}", markdown_table(("In", "Commit", "Subject"), rows)]
+
+
+def _evidence(bisection: Bisection) -> list[str]:
+    parts = ["## Evidence"]
+    if (failure := failure_of(bisection)) and not bisection.recipe.metric:
+        shown = list(failure.items())[:20]
+        parts.append("\n".join(f"- {as_markdown(name)}: {as_markdown(cause)}" for name, cause in shown))
+    if flakiness := bisection.flakiness:
+        parts.append(
+            f"It is flaky: commits that have the failure showed it in {flakiness.failures} of {flakiness.runs} runs. "
+            f"So it takes {flakiness.passes_to_confirm} passes to confirm that a commit is good."
+        )
+    table = markdown_table(("Step", "Why", "Commits", "Run", "Verdict", "Seen"), _step_rows(bisection.steps))
+    return [*parts, table, f"{counted(bisection.builds, 'build')} in all."]
+
+
+def _step_rows(steps: list[Step]) -> Iterator[tuple[str, ...]]:
+    """Yield a row for each step, or for each series of repeats that showed the same."""
+
+    def shown(numbered: tuple[int, Step]) -> tuple[str, str, str, str]:
+        _, step = numbered
+        return step.why, step.label(), step.verdict, step.detail()
+
+    for (why, label, verdict, detail), group in groupby(enumerate(steps, 1), shown):
+        series = list(group)
+        first, last = series[0][0], series[-1][0]
+        runs = ", ".join(str(step.run) for _, step in series if step.run)
+        yield str(first) if first == last else f"{first} to {last}", why, label, runs, verdict, detail
 
 
 def _commands(bisection: Bisection) -> list[str]:

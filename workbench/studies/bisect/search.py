@@ -4,9 +4,10 @@ It looks for where the old behaviour ends and the new begins, so finding a fix i
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, groupby
+from functools import cached_property
+from itertools import accumulate, groupby, takewhile
 from operator import itemgetter
 from typing import Literal, NamedTuple, Protocol
 
@@ -17,7 +18,7 @@ OLD, NEW, SKIP, UNSURE = "old", "new", "skip", "unsure"
 _STORED_IS_NEAR = 1 / 6
 
 
-class Rev(msgspec.Struct, frozen=True):
+class Rev(msgspec.Struct, frozen=True, cache_hash=True):
     """A commit, with a fork's commits replayed on it."""
 
     commit: str
@@ -25,7 +26,7 @@ class Rev(msgspec.Struct, frozen=True):
     repo: str = ""
 
 
-class Point(msgspec.Struct, frozen=True):
+class Point(msgspec.Struct, frozen=True, cache_hash=True):
     """What one step builds. No `xla` means the one that `jax` pins."""
 
     jax: Rev
@@ -88,6 +89,8 @@ class _Stop(NamedTuple):
 
 @dataclass
 class Search:
+    """`evidence` may be replaced between two moves, and the rest may not."""
+
     old: Point
     new: Point
     histories: Histories
@@ -95,27 +98,40 @@ class Search:
     enters_pins: bool = True
 
     def next_move(self) -> Move:
+        for end, expected, side in self.evidence.ends():
+            if side != expected:
+                kind: Literal["try", "bad end"] = "try" if side in (None, UNSURE) else "bad end"
+                why = "end" if kind == "try" else side or ""
+                return _move(kind, self._stops, 0, len(self._stops) - 1, (self.old, self.new), end, why)
+        move = self._search()
+        if move.kind == "answer" and move.bounds:
+            for point in move.bounds:
+                if self.evidence.side(point, thorough=True) == UNSURE:
+                    return msgspec.structs.replace(move, kind="try", point=point, why="confirm")
+        return move
+
+    @cached_property
+    def _stops(self) -> list[_Stop]:
+        """The line between the ends: JAX's, or XLA's when both ends have the same JAX."""
+        if self.old.jax == self.new.jax:
+            return self._xla_stops(self.old, self.new)
         nodes = self.histories.jax_line(self.old.jax, self.new.jax)
         held = self.old.xla if self.old.xla == self.new.xla else None
         stops = [_Stop((Point(node.rev, held),), node) for node in nodes]
+        # An end with an XLA of its own first moves to its pin.
+        if self.old.xla != held:
+            stops.insert(0, _Stop((self.old,), nodes[0]))
+        if self.new.xla != held:
+            stops.append(_Stop((self.new,), Node(self.new.jax, None)))
+        return stops
+
+    def _search(self) -> Move:
         if self.old.jax == self.new.jax:
-            stops = [_Stop((point,), nodes[0]) for point in (self.old, self.new)]
-        else:
-            # An end with an XLA of its own first moves to its pin.
-            stops[:0] = [_Stop((self.old,), nodes[0])] * (self.old.xla != held)
-            stops += [_Stop((self.new,), Node(self.new.jax, None))] * (self.new.xla != held)
-        for end, expected, side in self.evidence.ends():
-            if side != expected:
-                whole = self._xla_stops(self.old, self.new) if self.old.jax == self.new.jax else stops
-                kind: Literal["try", "bad end"] = "try" if side in (None, UNSURE) else "bad end"
-                return _move(
-                    kind, whole, 0, len(whole) - 1, (self.old, self.new), end, "end" if kind == "try" else side or ""
-                )
-        if self.old.jax == self.new.jax:
-            return self._narrow(self._xla_stops(self.old, self.new))
-        move = self._along_pins(stops, nodes, gives_up_on_pins=True)
+            return self._narrow(self._stops)
+        nodes = self.histories.jax_line(self.old.jax, self.new.jax)
+        move = self._along_pins(self._stops, nodes, gives_up_on_pins=True)
         is_between_both = move.kind == "answer" and len({change.source for change in move.candidates}) > 1
-        return self._along_pins(stops, nodes, gives_up_on_pins=False) if is_between_both else move
+        return self._along_pins(self._stops, nodes, gives_up_on_pins=False) if is_between_both else move
 
     def _along_pins(self, stops: list[_Stop], nodes: Sequence[Node], *, gives_up_on_pins: bool) -> Move:
         move = self._narrow(stops, gives_up_on_pins=gives_up_on_pins and self.enters_pins)
@@ -170,36 +186,37 @@ class Search:
         inner = [_Stop(tuple(self._point(jax, node.rev) for jax in builders), node) for node in nodes[1:-1]]
         return [_Stop((old,), nodes[0]), *inner, _Stop((new,), nodes[-1])]
 
-    def _look(self, stops: list[_Stop]) -> Iterator[tuple[Point, str | None]]:
-        """For each stop, the point that stands for it and its side."""
-        order = 1
-        for stop in stops:
-            sides = {point: self.evidence.side(point) for point in stop.points[::order]}
+    def _look(self, stops: list[_Stop]) -> tuple[list[Point], Sequence[str | None]]:
+        """Return the point that stands for each stop, and the sides of those points."""
+        points = [stop.points[0] for stop in stops]
+        prefers_newer = False
+        for index in [index for index, stop in enumerate(stops) if len(stop.points) > 1]:
+            choices = stops[index].points[::-1] if prefers_newer else stops[index].points
+            sides = {point: self.evidence.side(point) for point in choices}
             judged = [point for point, side in sides.items() if side not in (None, SKIP)]
-            point = next(iter(judged or [point for point, side in sides.items() if side is None] or sides))
+            untried = [point for point, side in sides.items() if side is None]
+            points[index] = (judged or untried or choices)[0]
             # Once a commit has needed the newer JAX, so will those after it.
-            order = -1 if judged and point != stop.points[0] else order
-            yield point, sides[point]
+            if judged and points[index] != stops[index].points[0]:
+                prefers_newer = True
+        return points, list(map(self.evidence.side, points))
 
     def _narrow(self, stops: list[_Stop], *, by_weight: bool = True, gives_up_on_pins: bool = False) -> Move:
-        """The first stop is known to be old, and the last to be new."""
+        """Choose the next stop to try, or answer. The first stop is known to be old, and the last to be new."""
         if not by_weight or not self.enters_pins:
             stops = [stop._replace(node=stop.node._replace(weight=1)) for stop in stops]
-        points, sides = zip(*self._look(stops), strict=True)
-        if gives_up_on_pins:
+        points, sides = self._look(stops)
+        if gives_up_on_pins and SKIP in sides:
             sides = _with_broken_pins_skipped(stops, sides)
-        high = next((index for index in range(1, len(stops)) if sides[index] == NEW), len(stops) - 1)
+        high = sides.index(NEW, 1) if NEW in sides[1:] else len(stops) - 1
         low = next((index for index in range(high - 1, 0, -1) if sides[index] == OLD), 0)
         bounds = (points[low], points[high])
         weights = [stop.node.weight for stop in stops[low + 1 : high + 1]]
         chosen = _choose(weights, sides[low + 1 : high], lambda index: self.histories.is_built(points[low + 1 + index]))
-        if chosen is not None:
-            index = low + 1 + chosen
-            return _move("try", stops, low, high, bounds, points[index], "repeat" if sides[index] else "search")
-        for point in bounds:
-            if self.evidence.side(point, thorough=True) == UNSURE:
-                return _move("try", stops, low, high, bounds, point, "confirm")
-        return _move("answer", stops, low, high, bounds)
+        if chosen is None:
+            return _move("answer", stops, low, high, bounds)
+        index = low + 1 + chosen
+        return _move("try", stops, low, high, bounds, points[index], "repeat" if sides[index] else "search")
 
 
 def _with_broken_pins_skipped(stops: list[_Stop], sides: Sequence[str | None]) -> tuple[str | None, ...]:
@@ -243,9 +260,14 @@ def _choose(weights: list[int], sides: Sequence[str | None], is_built: Callable[
 
     def worth(index: int) -> float:
         """A commit that does not build is seldom alone, so those near one are likely a waste too."""
-        distance = min((abs(index - other) for other in skipped), default=math.inf)
+        if not skipped:
+            return balance[index]
+        distance = min(abs(index - other) for other in skipped)
         return balance[index] * (1 - math.exp(-distance / reach))
 
     ranked = sorted(untried, key=worth, reverse=True)
-    near = (index for index in ranked if worth(index) >= 2 * _STORED_IS_NEAR * worth(ranked[0]))
-    return next((index for index in near if is_built(index)), ranked[0] if ranked else None)
+    if not ranked:
+        return None
+    least = 2 * _STORED_IS_NEAR * worth(ranked[0])
+    near = takewhile(lambda index: worth(index) >= least, ranked)
+    return next(filter(is_built, near), ranked[0])

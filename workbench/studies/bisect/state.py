@@ -6,12 +6,23 @@ from pathlib import Path
 
 import msgspec
 
+from workbench.logs.signature import Signature
 from workbench.recipe.model import PINNED
 from workbench.settings import Home
-from workbench.studies.bisect.evidence import USUAL_REPEATS
+from workbench.studies.bisect.evidence import USUAL_REPEATS, Flakiness
 from workbench.studies.bisect.search import Change, Point, Rev
-from workbench.studies.folder import Study, StudyFolder
+from workbench.studies.folder import NOT_EXECUTED, Study, StudyFolder
 from workbench.text import counted, duration
+
+
+class Fault(msgspec.Struct, frozen=True):
+    """How a test, a command or a stage failed. `step` is the smoke test's."""
+
+    signature: Signature
+    step: str = ""
+
+    def __str__(self) -> str:
+        return f"at {self.step}: {self.signature}" if self.step else str(self.signature)
 
 
 class Step(msgspec.Struct):
@@ -19,7 +30,7 @@ class Step(msgspec.Struct):
     why: str
     run: int | None = None
     is_done: bool = False
-    # By test, or under the name of a stage: how it failed, or nothing if it passed.
+    # By test, or under the name of a stage: how it failed in words, or nothing if it passed.
     seen: dict[str, str] = {}
     number: float | None = None
     # Why it says nothing, if so.
@@ -30,16 +41,38 @@ class Step(msgspec.Struct):
     # good, bad or skip. `said` is the user's word, which overrules the runs of the same point.
     verdict: str = ""
     said: str = ""
+    # The failures of `seen`, as they are compared. None in a step from before failures had signatures.
+    faults: dict[str, Fault] | None = None
+    # It was skipped for a fault of the machine or the network, and not of its commits.
+    is_mishap: bool = False
+
+    def note(self, name: str, fault: Fault | None) -> None:
+        """Record that the test or the stage of this name failed so, or passed."""
+        self.seen[name] = str(fault or "")
+        if fault:
+            if self.faults is None:
+                self.faults = {}
+            self.faults[name] = fault
 
     def label(self) -> str:
         return label_of(self.point)
 
     def detail(self) -> str:
-        failures = [f"{name.rpartition('::')[2]}: {cause}" for name, cause in self.seen.items() if cause]
-        words = self.skipped or (f"{self.number:.5g}" if self.number is not None else failures[0] if failures else "")
-        return ", ".join(
-            filter(None, ["by you" * bool(self.said), words, f"{len(self.dropped)} dropped" * bool(self.dropped)])
-        )
+        parts = []
+        if self.said:
+            parts.append("by you")
+        if result := self._result():
+            parts.append(result)
+        if self.dropped:
+            parts.append(f"{len(self.dropped)} dropped")
+        return ", ".join(parts)
+
+    def _result(self) -> str:
+        if self.skipped:
+            return f"not tried: {self.skipped}" if self.is_mishap else self.skipped
+        if self.number is not None:
+            return f"{self.number:.5g}"
+        return next((f"{name.rpartition('::')[2]}: {cause}" for name, cause in self.seen.items() if cause), "")
 
 
 def label_of(point: Point) -> str:
@@ -64,6 +97,8 @@ class Bisection(Study, kw_only=True):
     span: tuple[int, int, int] = (0, 1, 1)
     bounds: tuple[Point, Point] | None = None
     subject: str = ""
+    # Set once a commit has both passed and failed.
+    flakiness: Flakiness | None = None
 
     @property
     def good_and_bad(self) -> tuple[Point, Point]:
@@ -84,12 +119,20 @@ class Bisection(Study, kw_only=True):
         if not builds + repeats:
             return None
         confirming = sum(step.why == "confirm" for step in self.steps)
-        to_confirm = 0 if self.recipe.manual else max((self.recipe.repeats or USUAL_REPEATS) - confirming, 1)
-        return self.steps_left() * statistics.median(builds or repeats) + to_confirm * statistics.median(
-            repeats or builds
-        )
+        passes = self.flakiness.passes_to_confirm if self.flakiness else self.recipe.repeats or USUAL_REPEATS
+        to_repeat = 0.0 if self.recipe.manual else max(passes - confirming, 1)
+        if self.flakiness:
+            # A bad commit takes runs / failures tries on average, and a good one about twice that.
+            to_repeat += self.steps_left() * 1.5 * self.flakiness.runs / self.flakiness.failures
+        build_seconds, repeat_seconds = statistics.median(builds or repeats), statistics.median(repeats or builds)
+        return self.steps_left() * build_seconds + to_repeat * repeat_seconds
 
     def outcome(self) -> str:
+        """The answer, or how far it is, in a line."""
+        # First, since a narrow screen cuts the end off.
+        return self._outcome() if self.executed else f"({NOT_EXECUTED}) {self._outcome()}"
+
+    def _outcome(self) -> str:
         if self.culprit:
             verb = "Fixed" if self.finds_fix else "Broken"
             commit = f"{'losing ' * self.culprit.is_lost}{self.culprit.source} {self.culprit.commit[:10]}"

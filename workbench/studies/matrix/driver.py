@@ -4,18 +4,22 @@ import time
 from itertools import islice
 from pathlib import Path
 
+import msgspec
+
+from workbench.envs.environment import FOR_STUDIES
 from workbench.errors import Cancelled, WorkbenchError
+from workbench.host.variables import repeatable
 from workbench.recipe.model import Recipe
 from workbench.recipe.writing import only_for
 from workbench.redaction import public_json
 from workbench.runs.folder import RunFolder, list_runs
-from workbench.runs.launch import ChecksFailed, cancel_run, refuse_unless_ready, start_run
+from workbench.runs.launch import ChecksFailed, cancel_run, refuse_unless_ready
 from workbench.runs.plan import Plan
-from workbench.runs.planning.planner import make_plan
 from workbench.runs.record import Failure, Record
 from workbench.settings import Home
 from workbench.sources.remotes import Progress, quiet
 from workbench.storage import load
+from workbench.studies.environments import plan_for_study
 from workbench.studies.matrix.cells import Cell, Matrix, MatrixFolder, recipe_of, spread
 
 
@@ -23,10 +27,10 @@ def start_matrix(home: Home, recipe: Recipe, until: str, progress: Progress = qu
     """Every cell is planned first, so that an impossible one is known at once."""
     recipe = only_for("matrix", recipe)
     cells = [Cell(values) for values in spread(recipe)]
-    earlier = [record for record in islice(list_runs(home), 2000) if record.status == "passed" or record.is_live]
+    earlier = _reusable_runs(home, recipe, until)
     for cell in cells:
         try:
-            plan = make_plan(home, recipe_of(recipe, cell.values), until, progress)
+            plan = plan_for_study(home, recipe_of(recipe, cell.values), until, progress)
             refuse_unless_ready(plan)
             cell.resolved = plan.resolved
             cell.run = next((old.id for old in earlier if _has_done(home, old, plan)), None)
@@ -49,11 +53,35 @@ def _refusal(error: WorkbenchError) -> Failure:
     return Failure(error.message, error.fix, error.exit_code)
 
 
+def _reusable_runs(home: Home, recipe: Recipe, until: str) -> list[Record]:
+    """Return the earlier runs that may stand for a cell. A command's never does, since what it reads is not known."""
+    if recipe.fresh or (recipe.runs_command and until == "test"):
+        return []
+    records = islice(list_runs(home), 2000)
+    return [
+        record for record in records if record.is_live or (record.status == "passed" and not _tested_nothing(record))
+    ]
+
+
+def _tested_nothing(record: Record) -> bool:
+    """Return whether every test was skipped, which once counted as a pass."""
+    return record.tests is not None and set(record.tests.by_outcome()) <= {"skipped"}
+
+
 def _has_done(home: Home, record: Record, plan: Plan) -> bool:
-    if record.until != plan.until or public_json(record.recipe) != public_json(plan.recipe):
+    if record.until != plan.until or _question(record.recipe) != _question(plan.recipe):
+        return False
+    # A run from before variables were recorded is taken at its word, so that an earlier matrix can go on.
+    if record.variables is not None and repeatable(record.variables) != repeatable(plan.variables):
         return False
     old = load(RunFolder(home, record.id).plan_file, Plan)
     return old is not None and _work(old) == _work(plan) and all(Path(wheel.file).exists() for wheel in record.wheels)
+
+
+def _question(recipe: Recipe) -> bytes:
+    """Return the recipe without the keys that change no result. The backend stays: offline is no GPU's result."""
+    env = "" if recipe.env == FOR_STUDIES else recipe.env
+    return public_json(msgspec.structs.replace(recipe, env=env, fresh=False))
 
 
 def _work(plan: Plan) -> object:
@@ -62,7 +90,10 @@ def _work(plan: Plan) -> object:
         trees,
         [wheel.key for wheel in plan.wheels],
         plan.rocm_fingerprint,
+        plan.env.base.version,
         plan.env.container and plan.env.container.image,
+        plan.targets,
+        plan.tests and (plan.tests.selection, plan.tests.known_failures),
     )
 
 
@@ -85,8 +116,8 @@ def run_cells(folder: MatrixFolder, matrix: Matrix) -> str:
                 continue
             cell = matrix.cells[turn]
             try:
-                plan = make_plan(home, recipe_of(matrix.recipe, values[turn]), matrix.until, resolved=cell.resolved)
-                cell.run = start_run(home, plan, folder.name).id
+                recipe = recipe_of(matrix.recipe, values[turn])
+                cell.run = folder.start_run(matrix, plan_for_study(home, recipe, matrix.until, resolved=cell.resolved))
             except WorkbenchError as error:
                 cell.refused = _refusal(error)
             folder.write(matrix)
@@ -112,6 +143,8 @@ def cancel_cells(home: Home, matrix: Matrix) -> None:
 def cancel_matrix(folder: MatrixFolder) -> Matrix:
     if (matrix := folder.stop()).status == "lost":
         cancel_cells(folder.home, matrix)
+        folder.give_back_environments(matrix)
+        folder.write(matrix)
     return matrix
 
 

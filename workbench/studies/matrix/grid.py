@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from workbench.runs.failure_kinds import is_mishap, migrate_failure
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import Record
 from workbench.settings import Home
 from workbench.studies.compare import compare_runs
+from workbench.studies.folder import NOT_EXECUTED
 from workbench.studies.matrix.cells import Cell, Matrix, short
 from workbench.testing.junit import as_document, suites_of
 from workbench.testing.results import Result, Results, read_results
@@ -33,11 +35,19 @@ class Entry(NamedTuple):
                 else "not started"
             )
         cause = f": {self.record.findings[0].cause}" if self.record.findings and not self.record.tests else ""
-        return f"run {self.record.id}{', from before' * self.cell.reused}: {self.record.outcome()}{cause}"
+        run = f"run {self.record.id}"
+        if self.cell.reused:
+            run += ", from before"
+        return f"{run}: {self.record.outcome()}{cause}"
+
+    @property
+    def word(self) -> str:
+        """The status as it is shown. What passed offline was only compiled."""
+        return "compiled" if self.record and self.status == "passed" and not self.record.executed else self.status
 
     def __str__(self) -> str:
         stage = self.record.current_stage if self.record and self.status == "running" else None
-        return f"{MARKS[self.status]} {stage.name if stage else self.status}"
+        return f"{self.record.mark if self.record else MARKS[self.status]} {stage.name if stage else self.word}"
 
 
 class Grid:
@@ -62,10 +72,13 @@ class Grid:
             [label, *(str(entry or "excluded") for entry in row)] for label, row in self.rows.items()
         ]
 
+    def title(self) -> str:
+        is_only_compiled = self.matrix.status == "passed" and not self.matrix.executed
+        return f"Matrix {self.matrix.id} {'compiled' if is_only_compiled else self.matrix.status}"
+
     def summary(self) -> str:
-        return ", ".join(
-            f"{count} {status}" for status, count in Counter(entry.status for entry in self.entries).items()
-        )
+        counts = ", ".join(f"{count} {word}" for word, count in Counter(entry.word for entry in self.entries).items())
+        return counts if self.matrix.executed else f"{counts} ({NOT_EXECUTED})"
 
     @property
     def exit_code(self) -> int:
@@ -79,23 +92,31 @@ class Grid:
         """When ROCm alone varies, what each step from one to the next did."""
         if self.varied != ["rocm"] or self.matrix.is_live:
             return []
+        subject = "ROCm" if self.matrix.executed else "For compiling alone, ROCm"
         return [
-            f"ROCm {short(old.cell.values['rocm'])} → {short(new.cell.values['rocm'])}: {self._change(old, new)}"
+            f"{subject} {short(old.cell.values['rocm'])} → {short(new.cell.values['rocm'])}: {self._change(old, new)}"
             for old, new in pairwise(self.entries)
         ]
 
     def _change(self, old: Entry, new: Entry) -> str:
         if not old.record or not new.record or not {old.status, new.status} <= {"passed", "failed"}:
             return "not known, since one of the two did not run."
-        if (
-            old.record.tests
-            and new.record.tests
-            and (broken := compare_runs(self.home, old.record, new.record).newly_failing)
-        ):
-            return f"it breaks {counted(len(broken), 'test')}: {', '.join(broken[:5])}."
+        if mishap := next((entry for entry in (old, new) if self._had_a_mishap(entry)), None):
+            return f"not known, since a run failed for another reason ({mishap.detail})."
+        if old.record.tests and new.record.tests:
+            comparison = compare_runs(self.home, old.record, new.record)
+            if broken := comparison.newly_failing:
+                return f"it breaks {counted(len(broken), 'test')}: {', '.join(broken[:5])}."
+            if untested := [*comparison.no_longer_run, *comparison.newly_skipped]:
+                return f"{counted(len(untested), 'test')} no longer ran: {', '.join(untested[:5])}."
         if old.status == "passed":
             return "it breaks nothing." if new.status == "passed" else f"it breaks JAX ({new.detail})."
         return "it mends what failed." if new.status == "passed" else "both fail, and no test fails that passed before."
+
+    def _had_a_mishap(self, entry: Entry) -> bool:
+        assert entry.record is not None
+        migrate_failure(RunFolder(self.home, entry.record.id), entry.record, [])
+        return is_mishap(entry.record)
 
     def markdown(self) -> str:
         details = [f"- {as_markdown(entry.cell.label())}: {as_markdown(entry.detail)}" for entry in self.entries]
@@ -103,6 +124,7 @@ class Grid:
             f"# Matrix {self.matrix.id}: {self.summary()}",
             markdown_table(*self.table()),
             *map(as_markdown, self.rocm_verdicts()),
+            *map(as_markdown, self.matrix.warnings),
         ]
         return "\n\n".join([*parts, "\n".join(details)]) + "\n"
 
@@ -115,5 +137,5 @@ class Grid:
             results.tests["cell::run"] = Result(
                 "cell::run", outcome, entry.record.elapsed() if entry.record else 0, entry.detail
             )
-            suites += suites_of(results, f"{entry.cell.label()}: ")
+            suites += suites_of(results, f"{entry.cell.label()}: ", executed=self.matrix.executed)
         return as_document(suites)

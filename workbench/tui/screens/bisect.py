@@ -88,6 +88,7 @@ class BisectionScreen(StudyPage):
         }
         if hint := study.error.fix if study.error else hints.get(study.status):
             lines.append(paint((hint, "muted")))
+        lines += [paint((warning, "warning")) for warning in study.warnings]
         self._overview.update(Text("\n").join(lines))
         is_at_end = self._steps.cursor >= len(self._steps.items) - 1
         self._steps.show(list(enumerate(study.steps, 1)), len(study.steps) if is_at_end else None)

@@ -64,8 +64,8 @@ class GridScreen(StudyPage):
 
     def _show(self, grid: Grid) -> None:
         self._grid, matrix = grid, grid.matrix
-        notes = [*grid.rocm_verdicts(), *([matrix.error.message] if matrix.error else [])]
-        title = (f"{MARKS[matrix.status]} Matrix {matrix.id} {matrix.status}", matrix.status)
+        notes = [*grid.rocm_verdicts(), *matrix.warnings, *([matrix.error.message] if matrix.error else [])]
+        title = (f"{MARKS[matrix.status]} {grid.title()}", matrix.status)
         self._overview.update(self.app.paint(title, f"  {grid.summary()}", *(f"\n{note}" for note in notes)))
         self._rows.show(list(grid.rows))
 
@@ -138,6 +138,8 @@ class GridScreen(StudyPage):
 
     def action_cancel(self) -> None:
         question = "The cells that have passed are kept, and R runs the others."
+        if self._grid and (self._grid.matrix.recipe.runs_command or self._grid.matrix.recipe.fresh):
+            question = "The results so far are kept, and R runs every cell again."
         self.app.push_screen(
             Confirm("Cancel the matrix?", question, lambda: self.steer(lambda: cancel_matrix(self.folder)))
         )
