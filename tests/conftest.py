@@ -10,6 +10,7 @@ from tests.support.downloads import JAX_VERSION, UV_CACHE, fetch_downloads, forg
 from tests.support.practice import Practice, lend_downloads
 from tests.support.stand_ins import StandInMachine
 from tests.support.terminal import Terminal
+from tests.support.tiers import USUAL_TIERS, tier_of
 from workbench.host.tools import uv_program
 from workbench.runs.slot import stop_servers_under
 from workbench.settings import Home
@@ -89,8 +90,23 @@ def practice(warm_home, tmp_path):
     return Practice(warm_home, tmp_path)
 
 
+def pytest_configure(config):
+    is_given_no_path = config.args_source == pytest.Config.ArgsSource.TESTPATHS
+    if is_given_no_path and not config.option.markexpr and not config.option.keyword:
+        config.option.markexpr = USUAL_TIERS
+
+
+def pytest_report_header(config):
+    if config.option.markexpr == USUAL_TIERS:
+        return "tiers: the quick one, and one real run. For every test: pytest tests"
+    return None
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The long files first, so that the test processes end together."""
+    for item in items:
+        item.add_marker(tier_of(item))
+    # The long files first, so that the test processes end together.
     items.sort(key=lambda item: item.path.parent.name != "practice")
 
 

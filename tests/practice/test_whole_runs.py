@@ -28,6 +28,7 @@ def practice(warm_home, tmp_path, first_run):
     return Practice(warm_home, tmp_path)
 
 
+@pytest.mark.first_run
 def test_a_first_run_is_green_and_its_record_has_the_contracts_fields(first_run):
     assert [(stage["name"], stage["status"]) for stage in first_run["stages"]] == [
         (name, "passed") for name in ("sources", "build", "install", "smoke", "test")

@@ -76,12 +76,8 @@ def user_step(machine: Machine, cwd: str, argv: list[str], output: str) -> Step:
     caching = {"JAX_COMPILATION_CACHE_DIR": cache} if cache else {"JAX_ENABLE_COMPILATION_CACHE": "false"}
     if not maxtext.names_a_cache(argv):
         caching[maxtext.CACHE_VARIABLE] = cache
-    variables = (
-        step.env
-        | guard.variables(step.env["PATH"], machine.inherited.get("PYTHONPATH"))
-        | caching
-        | {"WORKBENCH_OUTPUT": output}
-    )
+    guarded = guard.variables(step.env["PATH"], machine.inherited.get("PYTHONPATH"))
+    variables = step.env | guarded | caching | {"WORKBENCH_OUTPUT": output}
     variables |= {name: value for name, value in recipe.variables().items() if name not in ("PATH", "PYTHONPATH")}
     if own_path := recipe.variables().get("PYTHONPATH"):
         variables["PYTHONPATH"] += f":{own_path}"

@@ -59,10 +59,17 @@ def program(x: Any) -> Any:
 def compile_for(gpus: list[Any]) -> Any:
     import jax
     import numpy as np
+    import workbench_offline
 
     rows = jax.sharding.NamedSharding(jax.sharding.Mesh(np.array(gpus), ("i",)), jax.sharding.PartitionSpec("i"))
     x = jax.ShapeDtypeStruct((64 * len(gpus), 256), jax.numpy.bfloat16, sharding=rows)
-    return jax.jit(program).lower(x).compile()
+    try:
+        return jax.jit(program).lower(x).compile()
+    except RuntimeError as error:
+        if "No visible GPU devices" not in str(error):
+            raise
+        message = f"JAX {jax.__version__} can't compile offline, because its compiler asks for a real GPU."
+        raise workbench_offline.Unsupported(message) from None
 
 
 def code_objects_in(folder: Path) -> set[bytes]:

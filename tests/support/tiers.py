@@ -1,0 +1,33 @@
+"""Puts each test in exactly one tier, so that `-m` can choose by it.
+
+A test's own marker decides. Without one, its fixtures and its file do, and the slowest tier wins.
+"""
+
+from pathlib import Path
+
+TESTS = Path(__file__).parents[1]
+TIERS = ("first_run", "system", "process", "quick")
+# What `pytest` runs when it is given no path, no -m and no -k.
+USUAL_TIERS = "quick or first_run"
+
+_FIXTURES = {
+    "system": {"warm_home", "terminal"},
+    "process": {"cli", "jax_python", "downloads"},
+}
+# These start slow programs without the help of a fixture above.
+_PATHS = {
+    "system": ("practice", "runs/test_real_wheels.py"),
+    "process": ("envs/test_install.py",),
+}
+
+
+def tier_of(test):
+    for marker in test.iter_markers():
+        if marker.name in TIERS:
+            return marker.name
+    for tier in ("system", "process"):
+        if _FIXTURES[tier] & set(test.fixturenames):
+            return tier
+        if any(test.path.is_relative_to(TESTS / path) for path in _PATHS[tier]):
+            return tier
+    return "quick"
