@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.support.planning import messages, plan_for
-from tests.support.repos import Repo, jax_files
+from tests.support.repos import Repo, jax_files, maxtext_files
 from tests.support.stand_ins import make_wheel, program, serve
 
 OWN = f"3.{sys.version_info.minor}"
@@ -53,6 +53,26 @@ def test_a_missing_python_is_fetched_by_the_run(home, tmp_path, pythons, jaxlib)
     assert [download.specs for download in plan.downloads] == [(f"python={NEXT}",)]
     assert plan.env.base.path == f"{plan.downloads[0].folder}/bin/python"
     assert "fetches" in messages(plan, "python")
+
+
+def test_maxtext_gets_a_python_that_it_takes(home, tmp_path, pythons, jaxlib):
+    pythons(NEXT)
+    pythons(AFTER_NEXT)
+    maxtext = Repo(tmp_path / "maxtext", maxtext_files(python=f">={AFTER_NEXT}"))
+    plan = plan_of(home, jax_that_needs(tmp_path, f">={NEXT}"), jaxlib=jaxlib, maxtext=maxtext)
+    assert plan.env.base.version == AFTER_NEXT
+    assert not plan.errors
+
+
+def test_the_python_is_for_the_maxtext_release_that_goes_with_the_jax(home, tmp_path, pythons, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "releases"))
+    for release, jax, python in (("1", "0.10.0", NEXT), ("2", "0.11.0", AFTER_NEXT)):
+        files = {path.removeprefix("src/"): text for path, text in maxtext_files(jax=jax).items()}
+        make_wheel(tmp_path / "releases", "maxtext", release, files, extra_metadata=f"Requires-Python: >={python}\n")
+    plan = plan_for(home, "install", backend="cpu", build="none", prebuilt_version="0.10.2", maxtext="auto")
+    assert plan.maxtext.title == "MaxText 1"
+    assert plan.env.base.version == NEXT
 
 
 def test_a_named_python_is_never_replaced(home, pythons):

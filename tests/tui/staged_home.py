@@ -105,6 +105,7 @@ def _runs(home, recipe):
                 created=began,
                 finished=began + 75,
                 selection=str(number),
+                variables={},
                 **fields,
             )
         )

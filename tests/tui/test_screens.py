@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.support.planning import recipe_of
+from tests.support.records import add_run
 from tests.support.repos import Repo, jax_files
 from tests.support.stand_ins import make_wheel, rocm_tree
 from tests.support.user import using
@@ -16,6 +17,7 @@ from workbench.recipe.model import Recipe
 from workbench.recipe.reading import load_recipe
 from workbench.runs.folder import RunFolder
 from workbench.runs.record import Record
+from workbench.sources.source import Source
 from workbench.testing.results import Result, Results
 from workbench.tui.app import WorkbenchApp
 from workbench.tui.viewer import ViewerApp
@@ -56,6 +58,16 @@ async def test_picking_commits(home, practice, tmp_path):
         await user.presses("p", until="XLA pinned")
     async with using(WorkbenchApp(home), "XLA pinned") as user:
         assert user.app.recipe.xla == f"{xla}@pinned"
+
+
+async def test_an_offline_run_never_gives_a_commit_a_tick(home, tmp_path):
+    jax = Repo(tmp_path / "jax", jax_files())
+    on_both, only_offline = jax.commit("Ran on a GPU"), jax.commit("Only compiled")
+    for commit, executed in ((on_both, True), (on_both, False), (only_offline, False)):
+        add_run(home, sources={"jax": Source(str(jax), commit)}, executed=executed)
+    async with using(WorkbenchApp(home, recipe_of(jax=jax)), "◇  Only compiled") as user:
+        await user.sees("✓  Ran on a GPU")
+        await user.presses("j", until="passed offline")
 
 
 async def test_the_form_shows_the_plan_keeps_a_mistake_and_saves(home, machine, tmp_path):

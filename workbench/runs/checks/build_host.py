@@ -57,7 +57,7 @@ def _python(machine: Machine, needs: Needs) -> Check:
     if needs.installs and not python.path:
         return error("python", f"There is no Python {python.version} here.", f"{FIX_IT} --python {python.version}")
     if machine.python_download:
-        return ok("python", f"This JAX takes Python {python.version}, which the run fetches from conda-forge.")
+        return ok("python", f"This run needs Python {python.version}, and fetches it from conda-forge.")
     return ok("python", f"Python {python.version}" + (f" at {python.path}." if python.path else "."))
 
 

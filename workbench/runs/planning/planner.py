@@ -13,11 +13,11 @@ from workbench.runs.checks.repeating import check_repeated_variables
 from workbench.runs.machine import Machine, Needs
 from workbench.runs.plan import Plan, PlannedWheel, Resolved, stages_until
 from workbench.runs.planning.builds import BuildPlanner
-from workbench.runs.planning.commands import plan_command, plan_maxtext
+from workbench.runs.planning.commands import maxtext_pythons, plan_command, plan_maxtext
 from workbench.runs.planning.listed_steps import listed_steps
 from workbench.runs.planning.offline import memory_limits, refuse_what_executes
 from workbench.runs.planning.prebuilts import check_wheel_set, plan_prebuilts
-from workbench.runs.planning.python_choice import choose_python, jax_conditions
+from workbench.runs.planning.python_choice import choose_python, expected_jax_version, jax_conditions, meets
 from workbench.runs.planning.resolve import Resolver
 from workbench.runs.planning.rocm_needs import rocm_parts_for
 from workbench.runs.planning.trial_steps import plan_tests, smoke_step
@@ -88,7 +88,7 @@ class _Planner:
         self.jax_tree = self.vault.tree(jax) if jax and jax.tree else None
         builder = self.jax_tree or (plugin_repo and self.vault.tree(plugin_repo))
         self.layout = probe_layout(builder.read) if builder else None
-        choose_python(machine, jax_conditions(machine, self.layout, self.jax_tree))
+        self._choose_python()
 
         self.needs = Needs(
             runs_on_gpu=recipe.backend == "rocm" and "smoke" in self.stages,
@@ -99,6 +99,17 @@ class _Planner:
         self.builds = BuildPlanner(machine, self.vault, self.resolved, self.needs, reuse=reuse)
         self.checks: list[Check] = list(self.resolved.notes)
         self.wheels: list[PlannedWheel] = []
+
+    def _choose_python(self) -> None:
+        machine = self.machine
+        if machine.python_is_decided:
+            return
+        conditions = jax_conditions(machine, self.layout, self.jax_tree)
+        if self.recipe.maxtext and "install" in self.stages:
+            jax_version = expected_jax_version(self.recipe, self.layout)
+            # This one comes first, since JAX's may ask the package index.
+            conditions.insert(0, meets(maxtext_pythons(machine, self.resolved.maxtext, jax_version, self.progress)))
+        choose_python(machine, conditions)
 
     def plan_wheels(self, at_hand: list[Wheel] | None) -> None:
         """Decide where each wheel comes from, and so which JAX version the run has."""

@@ -1,4 +1,4 @@
-"""Choosing a Python that the chosen JAX takes, when the recipe names none."""
+"""Choosing a Python that the chosen JAX and MaxText take, when the recipe names none."""
 
 import re
 import sys
@@ -29,8 +29,6 @@ def choose_python(machine: Machine, conditions: list[Condition]) -> None:
 
     One that is installed comes before one that must be fetched. With none, the checks say what is wrong.
     """
-    if machine.python_is_decided:
-        return
     usual = machine.environment.base
     if usual.path and all(condition(usual.version) for condition in conditions):
         return
@@ -68,6 +66,16 @@ def jax_conditions(machine: Machine, layout: Layout | None, jax_tree: Tree | Non
         elif version and "jaxlib" in set(prebuilt_kinds(recipe)) - set(given_wheels(recipe)):
             conditions.append(lambda python: _is_published(machine, version, python))
     return conditions
+
+
+def expected_jax_version(recipe: Recipe, layout: Layout | None) -> str:
+    """Return the version of jax as far as it is known before the wheels are planned, or nothing."""
+    if given := given_wheels(recipe).get("jax"):
+        return str(name_of(given).version)
+    prebuilt = recipe.prebuilt_version if "jax" in prebuilt_kinds(recipe) else ""
+    with suppress(InvalidVersion):
+        return str(Version(prebuilt or (layout.version if layout else "")))
+    return ""
 
 
 def meets(required: SpecifierSet) -> Condition:
