@@ -20,6 +20,13 @@ settings.load_profile("seeded")
 _MACHINE_VARIABLES = ("ROCM_", "ROCR_", "HIP_", "HSA_", "CUDA_", "XLA_", "JAX_", "SLURM_", "NO_COLOR")
 
 
+def git_settings_without_github(folder):
+    """Lead GitHub's addresses to an empty folder, for the tests that make a home or write settings of their own."""
+    settings = folder / "config"
+    settings.write_text(f'[url "{folder.as_uri()}/"]\ninsteadOf = https://github.com/\ninsteadOf = git@github.com:\n')
+    return settings
+
+
 @pytest.fixture(autouse=True, scope="session")
 def neutral_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
@@ -30,7 +37,7 @@ def neutral_environment(tmp_path_factory):
         patch.setenv("WORKBENCH_HOME", str(tmp_path_factory.mktemp("unused-home")))
         patch.setenv("UV_CACHE_DIR", str(UV_CACHE))
         patch.setenv("no_proxy", "127.0.0.1," + os.environ.get("no_proxy", ""))
-        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("GIT_CONFIG_GLOBAL", str(git_settings_without_github(tmp_path_factory.mktemp("git"))))
         for role in ("AUTHOR", "COMMITTER"):
             patch.setenv(f"GIT_{role}_NAME", "Test")
             patch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")

@@ -80,6 +80,10 @@ def test_a_pull_request_is_fetched_into_our_clone_and_not_the_users(home, upstre
     assert mine.fingerprint() == before
 
 
+def test_no_test_reaches_github_whatever_its_settings(upstream):
+    assert upstream.git("ls-remote", "--get-url", "https://github.com/jax-ml/jax.git").startswith("file://")
+
+
 def test_names_are_cloned_over_https(home):
     assert remotes.locate(home, "someone/jax").url == "https://github.com/someone/jax.git"
 
