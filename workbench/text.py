@@ -58,6 +58,7 @@ MARKS = {
     **dict.fromkeys(("skipped", "skip", "cancelled"), "–"),
     **dict.fromkeys(("pending", "not_run", "queued"), "○"),
     "running": "●",
+    "compiled": "◇",
 }
 
 

@@ -158,6 +158,20 @@ def test_an_rc_file_that_changes_under_a_run_leaves_no_wheel_under_the_old_key(w
     assert {origin for origin, _ in planned()} == {"built"}
 
 
+def test_a_repeat_that_is_planned_again_keeps_the_first_runs_variables(world, cli, monkeypatch):
+    hold = f"import time\nopen('{world.top}/held', 'w')\nwhile not os.path.exists('{world.top}/go'): time.sleep(0.02)"
+    world.jax.write({"behaviour.py": f"{hold}\nsys.exit(1)"})
+    monkeypatch.setenv("NCCL_PROTO", "Simple")
+    cli("run", "--jax", world.jax, *BUILD, "--detach")
+    wait_until((world.top / "held").exists)
+    monkeypatch.setenv("NCCL_PROTO", "LL")
+    cli("rerun", 1, "--detach")
+    wait_until(lambda: cli.json("show", 2)["waiting_for"])
+    world.files.write({".bazelrc": "build -c dbg\n", "go": ""})
+    assert cli.json("wait", 2, code=1)["variables"]["NCCL_PROTO"] == "Simple"
+    assert "planned again" in cli("logs", 2).stdout
+
+
 def test_a_header_that_changes_during_a_build_and_back_spoils_bazels_cache(world, cli):
     world.jax.write({"behaviour.py": f"open('{world.top}/a.h', 'w').close()"})
     flags = ["--jax", world.jax, *BUILD, f"--bazel-option=--copt=-include{world.top}/a.h"]

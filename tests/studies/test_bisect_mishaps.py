@@ -104,3 +104,4 @@ def test_a_resumed_bisection_keeps_the_variables_that_it_began_with(cli, machine
     variables = cli.json("show", 2)["variables"]
     assert variables["XLA_FLAGS"] == "--first"
     assert "NCCL_PROTO" not in variables
+    assert "export XLA_FLAGS=--first\n" in cli("bisection", 1).stdout

@@ -23,7 +23,8 @@ def test_a_pass_is_not_reused_under_other_variables(cli, jax, monkeypatch):
 
 def test_an_offline_matrix_says_so_in_every_form_and_stands_for_no_gpu(cli, jax):
     matrix = ["matrix", "--jax", jax, *BUILD, "--each-gfx=gfx942"]
-    assert [cell["executed"] for cell in cli.json(*matrix, "--backend=offline")] == [False]
+    assert "◇ gfx gfx942: compiled" in cli(*matrix, "--backend=offline").stderr
+    assert [cell["executed"] for cell in cli.json("grid")] == [False]
     for form in ([], ["--markdown"]):
         shown = cli("grid", *form).stdout
         assert "◇ compiled" in shown

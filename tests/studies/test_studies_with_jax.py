@@ -85,3 +85,27 @@ def test_a_matrix_reuses_a_pass_unless_it_is_fresh(cli, jax):
     matrix = ["matrix", f"--each-jax={jax}@main", *PUBLISHED, "--until=smoke"]
     assert [cli.json(*matrix, *flags)[0]["id"] for flags in ([], [], ["--fresh"], [])] == [1, 1, 2, 2]
     assert "smoke step: matmul" in cli("logs", 2).stdout
+
+
+def test_a_matrix_does_not_reuse_an_old_pass_from_which_a_file_had_vanished(cli, jax):
+    matrix = ["matrix", f"--each-jax={jax}@main", *PUBLISHED, "--test=tests/core_test.py", "--test=tests/util_test.py"]
+    assert [cli.json(*matrix)[0]["id"] for _ in range(2)] == [1, 1]
+    # As version 0.1.0 stored it when the file exited as it was imported.
+    results = cli.home / "runs/1/results.jsonl"
+    lines = results.read_text().splitlines(keepends=True)
+    results.write_text("".join(line for line in lines if "util_test.py" not in line))
+    assert cli.json(*matrix)[0]["id"] == 2
+
+
+def test_a_search_by_tests_fails_when_the_downloads_of_its_builds_do(cli, jax, machine):
+    jaxlib = next(cli.home.glob("store/*/jaxlib-*.whl"))
+    outage = "sys.exit('ERROR: Error downloading [https://example.invalid/llvm.tar.gz]: Unknown host')"
+    working = f"import shutil; shutil.copy({str(jaxlib)!r}, output); sys.exit()"
+    good = jax.commit("Good", {"behaviour.py": working})
+    for number in range(4):
+        jax.commit(f"Commit {number}", {"behaviour.py": outage})
+    bad = jax.commit("Bad", {"behaviour.py": working, "tests/core_test.py": TEST.format("assert False")})
+    flags = ["--build=jaxlib", "--prebuilt-version=0.10.2", "--backend=cpu", "--skip-check=disk,memory", "--repeats=1"]
+    found = cli.json("bisect", "--jax", jax, *flags, "--test=tests/core_test.py", "--good", good, "--bad", bad, code=1)
+    assert (found["status"], found["culprit"]) == ("failed", None)
+    assert [step["is_mishap"] for step in found["steps"]] == [False, False, True, True, True]

@@ -189,7 +189,7 @@ def _follow_matrix(folder: "MatrixFolder", *, until_done: bool) -> None:
                 if index not in told and entry.status not in ("pending", "queued", "running"):
                     told.add(index)
                     status.clear()
-                    say(f"{entry.cell.label()}: {entry.word}, {entry.detail}", status=entry.status, err=True)
+                    say(f"{entry.cell.label()}: {entry.word}, {entry.detail}", status=entry.word, err=True)
             if not until_done or not found.matrix.is_live:
                 return
             status.draw(found.summary())

@@ -23,8 +23,10 @@ from workbench.wheels.metadata import Wheel
 
 INSIDE = Path(__file__).with_name("inside")
 # As a recipe's `env`, this stands for the twin of the default environment that bisections and matrices use.
+# A matrix cell that needs a twin of its own adds a digest. Either way there is one environment for each Python.
 FOR_STUDIES = "for-studies"
-_STUDY_ENVIRONMENT = re.compile(rf"{FOR_STUDIES}-.+|cell-[0-9a-f]{{8}}")
+_STUDY_TWIN = re.compile(rf"{FOR_STUDIES}(-[0-9a-f]{{8}})?")
+_STUDY_ENVIRONMENT = re.compile(rf"{FOR_STUDIES}(-.+)?|cell-[0-9a-f]{{8}}")
 
 
 class EnvSpec(msgspec.Struct, frozen=True):
@@ -113,7 +115,7 @@ def choose_environment_in(home: Home, recipe: Recipe, image: Image, container: C
 
 def _name(recipe: Recipe, python: str) -> str:
     default = f"{recipe.plugin_package or recipe.backend}-{python}"
-    return f"{FOR_STUDIES}-{default}" if recipe.env == FOR_STUDIES else recipe.env or default
+    return f"{recipe.env}-{default}" if _STUDY_TWIN.fullmatch(recipe.env) else recipe.env or default
 
 
 def is_for_studies(name: str) -> bool:

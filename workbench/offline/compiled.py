@@ -2,9 +2,9 @@
 
 import msgspec
 
-from workbench.text import counted, size
+from workbench.text import MARKS, counted, size
 
-COMPILED_MARK = "◇"
+COMPILED_MARK = MARKS["compiled"]
 NOTHING_RAN = "nothing ran on a GPU"
 MAY_BE_OFFLINE_ONLY = "There is no autotuning offline, so a failure found here may not happen on a GPU."
 

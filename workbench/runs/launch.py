@@ -113,7 +113,7 @@ def plan_rerun(home: Home, folder: RunFolder, *, only_failed: bool) -> Plan:
     if version := earlier.prebuilt_version:
         recipe = msgspec.structs.replace(recipe, prebuilt_version=version)
     if only_failed:
-        tests = _unfinished_tests(folder, earlier)
+        tests = unfinished_tests(folder, earlier)
         if not tests:
             raise BadInput(f"Run {folder.id} has no failed tests.", "Leave --failed out to repeat all of it.")
         # A suite's variables, such as the number of generated cases, decide which ids exist.
@@ -125,7 +125,7 @@ def plan_rerun(home: Home, folder: RunFolder, *, only_failed: bool) -> Plan:
     return make_plan(home, recipe, earlier.until, resolved=earlier.resolved, earlier_variables=inherited)
 
 
-def _unfinished_tests(folder: RunFolder, plan: Plan) -> list[str]:
+def unfinished_tests(folder: RunFolder, plan: Plan) -> list[str]:
     """Return the tests that failed or did not run, and what was asked of the files that were never reached."""
     results = read_results(folder.results)
     tests = [result.pytest_id for result in results.with_outcome(*FAILURES, "not_run")]

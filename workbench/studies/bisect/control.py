@@ -6,6 +6,8 @@ from itertools import permutations
 import msgspec
 
 from workbench.errors import BadInput
+from workbench.host.tools import fetch_tools
+from workbench.process import PlainConsole
 from workbench.recipe.model import PINNED, Recipe, parse_source
 from workbench.recipe.reading import within
 from workbench.recipe.writing import only_for
@@ -78,6 +80,9 @@ def _python_for_both(home: Home, plans: list[Plan], progress: Progress) -> str:
     for plan, other in permutations(plans):
         version = plan.env.base.version
         if version != other.env.base.version:
+            # A Python that the recipe names is never fetched, and this end needs it in any case.
+            pythons = [download for download in plan.downloads if download.specs[0].startswith("python=")]
+            fetch_tools(home, pythons, PlainConsole(progress))
             recipe = msgspec.structs.replace(other.recipe, python=version)
             with suppress(BadInput):
                 if not make_plan(home, recipe, other.until, progress, other.resolved).errors:

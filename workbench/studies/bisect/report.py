@@ -1,5 +1,6 @@
 """A bisection in Markdown: the culprit, what it changed, the evidence, and how to repeat it."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby
@@ -88,7 +89,8 @@ def _commands(bisection: Bisection) -> list[str]:
         ends |= {"xla": named(good.xla) or recipe.xla}
     else:
         ends |= {"good_xla": named(good.xla), "bad_xla": named(bad.xla)}
-    lines = ["# The search", as_command("bisect", msgspec.structs.replace(recipe, **ends), bisection.until)]
+    lines = [f"export {name}={shlex.quote(value)}" for name, value in (bisection.variables or {}).items()]
+    lines += ["# The search", as_command("bisect", msgspec.structs.replace(recipe, **ends), bisection.until)]
     if bisection.status == "passed" and bisection.bounds:
         for title, point in zip(("# Before the change", "# After it"), bisection.bounds, strict=True):
             lines += [title, as_command("run", recipe_at(recipe, point), bisection.until)]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from workbench.envs.environment import FOR_STUDIES
 from workbench.errors import BadInput, suggest
 from workbench.recipe.model import Recipe, parse_source
 from workbench.recipe.reading import override, read_value
@@ -92,5 +93,5 @@ def recipe_of(recipe: Recipe, values: dict[str, str]) -> Recipe:
     flags = {axis: value.replace("+", ",") if axis == "gfx" else value for axis, value in values.items()}
     if recipe.uses_slurm and not recipe.env and not recipe.into:
         # Jobs run side by side, and must not wait for one environment while they hold GPUs.
-        flags["env"] = f"cell-{digest(values, recipe.plugin_package, recipe.backend)[:8]}"
+        flags["env"] = f"{FOR_STUDIES}-{digest(values)[:8]}"
     return override(only_for("run", recipe), flags, Path.cwd())

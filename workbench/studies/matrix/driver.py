@@ -6,14 +6,14 @@ from pathlib import Path
 
 import msgspec
 
-from workbench.envs.environment import FOR_STUDIES
+from workbench.envs.environment import is_for_studies
 from workbench.errors import Cancelled, WorkbenchError
 from workbench.host.variables import repeatable
 from workbench.recipe.model import Recipe
 from workbench.recipe.writing import only_for
 from workbench.redaction import public_json
 from workbench.runs.folder import RunFolder, list_runs
-from workbench.runs.launch import ChecksFailed, cancel_run, refuse_unless_ready
+from workbench.runs.launch import ChecksFailed, cancel_run, refuse_unless_ready, unfinished_tests
 from workbench.runs.plan import Plan
 from workbench.runs.record import Failure, Record
 from workbench.settings import Home
@@ -54,8 +54,11 @@ def _refusal(error: WorkbenchError) -> Failure:
 
 
 def _reusable_runs(home: Home, recipe: Recipe, until: str) -> list[Record]:
-    """Return the earlier runs that may stand for a cell. A command's never does, since what it reads is not known."""
-    if recipe.fresh or (recipe.runs_command and until == "test"):
+    """Return the earlier runs that may stand for a cell.
+
+    None does for a command or a GPU's description, since their files may have changed.
+    """
+    if recipe.fresh or recipe.gpu_spec or (recipe.runs_command and until == "test"):
         return []
     records = islice(list_runs(home), 2000)
     return [
@@ -74,13 +77,19 @@ def _has_done(home: Home, record: Record, plan: Plan) -> bool:
     # A run from before variables were recorded is taken at its word, so that an earlier matrix can go on.
     if record.variables is not None and repeatable(record.variables) != repeatable(plan.variables):
         return False
-    old = load(RunFolder(home, record.id).plan_file, Plan)
-    return old is not None and _work(old) == _work(plan) and all(Path(wheel.file).exists() for wheel in record.wheels)
+    folder = RunFolder(home, record.id)
+    old = load(folder.plan_file, Plan)
+    if old is None or _work(old) != _work(plan):
+        return False
+    # Version 0.1.0 passed a run in which a whole file had vanished.
+    if not record.is_live and unfinished_tests(folder, old):
+        return False
+    return all(Path(wheel.file).exists() for wheel in record.wheels)
 
 
 def _question(recipe: Recipe) -> bytes:
     """Return the recipe without the keys that change no result. The backend stays: offline is no GPU's result."""
-    env = "" if recipe.env == FOR_STUDIES else recipe.env
+    env = "" if is_for_studies(recipe.env) else recipe.env
     return public_json(msgspec.structs.replace(recipe, env=env, fresh=False))
 
 
