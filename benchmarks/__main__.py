@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchmarks import app, loop, suite
 from benchmarks.bench import Bench
-from workbench.runs.slot import stop_server, stop_servers_under
-from workbench.storage import remove_tree
+from workbench.adapters.bazel.slot import stop_server, stop_servers_under
+from workbench.base.storage import remove_tree
 
 BENCHMARKS = {
     benchmark.__name__: benchmark

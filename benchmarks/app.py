@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.bench import WORKBENCH, Bench, Row, Terminal, timed
-from workbench.host.tools import uv_program
+from workbench.adapters.host.tools import uv_program
 
 _LINE = "\x1b[32m[{0} / 9999999]\x1b[0m Compiling xla/service/gpu/pass_{0}.cc; 3s local, 12 running\n"
 _STREAM = """

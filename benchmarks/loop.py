@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.bench import JAX_RELEASE, WORKBENCH, Bench, Row, Terminal, timed
-from workbench.envs.smoke import SCRIPT
+from workbench.adapters.envs.smoke import SCRIPT
 
 _HEAVY_FILES = 24
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from workbench.studies.bisect.evidence import FAIL, PASS, Outcomes
-from workbench.studies.bisect.search import SKIP, Change, Move, Node, Point, Rev, Search
+from workbench.features.bisect.evidence import FAIL, PASS, Outcomes
+from workbench.features.bisect.search import SKIP, Change, Move, Node, Point, Rev, Search
 
 
 @dataclass

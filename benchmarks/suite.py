@@ -8,7 +8,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from benchmarks.bench import JAX_RELEASE, WORKBENCH, Bench, Row, timed
-from workbench.upstream.test_setup import SMOKE_FILES
+from workbench.adapters.upstream.test_setup import SMOKE_FILES
 
 OTHER_FILES = [
     f"tests/{name}_test.py"

@@ -5,12 +5,12 @@ import re
 import tempfile
 from pathlib import Path
 
-from workbench.practice.project import write_practice_project
-from workbench.recipe.reading import load_recipe, override
-from workbench.runs.folder import RunFolder
-from workbench.runs.slot import stop_servers_under
-from workbench.settings import Home
-from workbench.storage import remove_tree
+from workbench.adapters.bazel.slot import stop_servers_under
+from workbench.base.settings import Home
+from workbench.base.storage import remove_tree
+from workbench.engine.recipe.reading import load_recipe, override
+from workbench.engine.records.folder import RunFolder
+from workbench.features.tour.practice.project import write_practice_project
 from workbench.tui.app import WorkbenchApp
 
 

@@ -11,9 +11,9 @@ from tests.support.practice import Practice, lend_downloads
 from tests.support.stand_ins import StandInMachine
 from tests.support.terminal import Terminal
 from tests.support.tiers import USUAL_TIERS, tier_of
-from workbench.host.tools import uv_program
-from workbench.runs.slot import stop_servers_under
-from workbench.settings import Home
+from workbench.adapters.bazel.slot import stop_servers_under
+from workbench.adapters.host.tools import uv_program
+from workbench.base.settings import Home
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -114,7 +114,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(tier_of(item))
     # The long files first, so that the test processes end together.
-    items.sort(key=lambda item: item.path.parent.name != "practice")
+    items.sort(key=lambda item: item.path.parent.name != "system")
 
 
 @pytest.fixture

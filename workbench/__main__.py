@@ -1,3 +1,3 @@
-from workbench.cli.main import main
+from workbench.main import main
 
 main()

@@ -9,11 +9,11 @@ import pytest
 
 from tests.support.repos import Repo, jax_files
 from tests.support.stand_ins import agent, listing
-from workbench.cli.main import workbench
-from workbench.recipe.fields import FIELDS
-from workbench.runs.checks.check import OVERRULABLE
-from workbench.settings import Settings
-from workbench.upstream.releases import RELEASES
+from workbench.adapters.upstream.releases import RELEASES
+from workbench.base.checks import OVERRULABLE
+from workbench.base.settings import Settings
+from workbench.engine.recipe.fields import FIELDS
+from workbench.main import workbench
 
 ROOT = Path(__file__).parents[2]
 

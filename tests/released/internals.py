@@ -12,14 +12,14 @@ from unittest import mock
 
 import msgspec
 
-from workbench.host import resources, tools
-from workbench.recipe.model import Recipe
-from workbench.recipe.reading import load_recipe, override
-from workbench.redaction import public_json
-from workbench.runs.machine import Machine
-from workbench.runs.planning.planner import make_plan
-from workbench.settings import Home, Settings
-from workbench.tour.progress import Tour
+from workbench.adapters.host import resources, tools
+from workbench.base.redaction import public_json
+from workbench.base.settings import Home, Settings
+from workbench.engine.planning.machine import Machine
+from workbench.engine.planning.planner import make_plan
+from workbench.engine.recipe.model import Recipe
+from workbench.engine.recipe.reading import load_recipe, override
+from workbench.features.tour.progress import Tour
 from workbench.tui.app import WorkbenchApp
 
 BUILDS = {

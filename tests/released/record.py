@@ -22,7 +22,7 @@ from tests.support.command_line import wait_until
 from tests.support.downloads import UV_CACHE
 from tests.support.repos import Repo, jax_files
 from tests.support.stand_ins import agent, listing, make_wheel
-from workbench.host.tools import uv_program
+from workbench.adapters.host.tools import uv_program
 
 SUM_TEST = """import pytest
 

@@ -16,7 +16,7 @@ from tests.released.answers import differences
 from tests.support.command_line import CommandLine
 from tests.support.repos import Repo
 from tests.support.user import using
-from workbench.cli.main import main
+from workbench.main import main
 
 
 class UsersFolder:
@@ -123,7 +123,7 @@ def test_a_clone_keeps_its_folder_and_is_not_fetched_into_another(user):
 
 def test_installed_scripts_and_queued_slurm_jobs_find_their_modules():
     assert entry_points(group="console_scripts")["workbench"].load()
-    assert importlib.util.find_spec("workbench.runs.slurm.job")
+    assert importlib.util.find_spec("workbench.features.slurm.on_node")
 
 
 @pytest.mark.process

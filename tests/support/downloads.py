@@ -12,10 +12,10 @@ from pathlib import Path
 import platformdirs
 
 from tests.support.command_line import CommandLine
-from workbench.host.tools import download, fetch_tools
-from workbench.process import PlainConsole
-from workbench.settings import Home
-from workbench.storage import locked
+from workbench.adapters.host.tools import download, fetch_tools
+from workbench.base.process import PlainConsole
+from workbench.base.settings import Home
+from workbench.base.storage import locked
 
 CACHE = Path(os.environ.get("WORKBENCH_TEST_CACHE") or platformdirs.user_cache_path("workbench-tests"))
 UV_CACHE = CACHE / "uv"

@@ -13,12 +13,12 @@ import psutil
 
 from tests.support.command_line import wait_until
 from tests.support.practice import ADD, Practice
-from workbench.recipe.model import STAGES
-from workbench.runs.folder import RunFolder, list_runs
-from workbench.runs.slot import stop_servers_under
-from workbench.settings import Home
-from workbench.storage import file_sha256
-from workbench.wheels.store import Store
+from workbench.adapters.bazel.slot import stop_servers_under
+from workbench.adapters.store.wheels import Store
+from workbench.base.settings import Home
+from workbench.base.storage import file_sha256
+from workbench.engine.recipe.model import STAGES
+from workbench.engine.records.folder import RunFolder, list_runs
 
 
 def kill_and_recover(practice, count, seed):

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from workbench.recipe.model import Recipe
-from workbench.recipe.reading import override
-from workbench.runs.planning.planner import make_plan
+from workbench.engine.planning.planner import make_plan
+from workbench.engine.recipe.model import Recipe
+from workbench.engine.recipe.reading import override
 
 
 def recipe_of(**flags):

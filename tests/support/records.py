@@ -3,12 +3,12 @@
 import time
 
 from tests.support.stand_ins import make_wheel
-from workbench import detached
-from workbench.recipe.model import Recipe
-from workbench.runs.folder import RunFolder
-from workbench.runs.record import Record, Stage
-from workbench.storage import digest
-from workbench.wheels.store import Store
+from workbench.adapters.store.wheels import Store
+from workbench.base import detached
+from workbench.base.storage import digest
+from workbench.engine.recipe.model import Recipe
+from workbench.engine.records.folder import RunFolder
+from workbench.engine.records.record import Record, Stage
 
 
 def add_run(home, days_old=0, status="passed", **fields):

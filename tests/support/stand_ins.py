@@ -8,9 +8,9 @@ import zipfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from workbench.host import resources, tools
-from workbench.host.resources import GIB
-from workbench.runs.checks.rocm import HEADERS
+from workbench.adapters.host import resources, tools
+from workbench.adapters.host.resources import GIB
+from workbench.engine.planning.checks.rocm import HEADERS
 
 
 def agent(name, kind="GPU", marketing="AMD Instinct", units=304, apu=False, uuid="GPU-XX"):

@@ -16,8 +16,8 @@ _FIXTURES = {
 }
 # These start slow programs without the help of a fixture above.
 _PATHS = {
-    "system": ("practice", "runs/test_real_wheels.py"),
-    "process": ("envs/test_install.py",),
+    "system": ("system",),
+    "process": ("adapters/envs/test_install.py",),
 }
 
 

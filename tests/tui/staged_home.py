@@ -8,28 +8,28 @@ from pathlib import Path
 import msgspec
 
 from tests.support.stand_ins import make_wheel
-from workbench.envs.environment import Environment, EnvSpec
-from workbench.host.pythons import Python
-from workbench.host.rocm import Rocm
-from workbench.logs.diagnosis import Finding
-from workbench.logs.training import TrainingStep, summarise
-from workbench.practice.project import write_practice_project
-from workbench.process import Step
-from workbench.recipe.reading import load_recipe
-from workbench.runs.checks.check import error, ok
-from workbench.runs.folder import RunFolder
-from workbench.runs.machine import Machine
-from workbench.runs.record import CommandResult, Failure, Record, Stage
-from workbench.settings import Home
-from workbench.sources.source import Source
-from workbench.storage import locked, remove_tree
-from workbench.studies.bisect import state
-from workbench.studies.bisect.search import Change, Point, Rev
-from workbench.studies.matrix.cells import Cell, Matrix, MatrixFolder
-from workbench.testing.results import Result, Results
+from workbench.adapters.envs.environment import Environment, EnvSpec
+from workbench.adapters.host.pythons import Python
+from workbench.adapters.host.rocm import Rocm
+from workbench.adapters.logs.diagnosis import Finding
+from workbench.adapters.sources.source import Source
+from workbench.adapters.store.wheels import Store
+from workbench.adapters.testing.results import Result, Results
+from workbench.base.checks import error, ok
+from workbench.base.measure.training import TrainingStep, summarise
+from workbench.base.process import Step
+from workbench.base.settings import Home
+from workbench.base.storage import locked, remove_tree
+from workbench.engine.planning.machine import Machine
+from workbench.engine.recipe.reading import load_recipe
+from workbench.engine.records.folder import RunFolder
+from workbench.engine.records.record import CommandResult, Failure, Record, Stage
+from workbench.features.bisect import model as state
+from workbench.features.bisect.search import Change, Point, Rev
+from workbench.features.machine import screens as machine
+from workbench.features.matrix.model import Cell, Matrix, MatrixFolder
+from workbench.features.tour.practice.project import write_practice_project
 from workbench.tui.app import WorkbenchApp
-from workbench.tui.screens import machine
-from workbench.wheels.store import Store
 
 # Paths show on the screens, so this one is fixed.
 ROOT = Path("/tmp/workbench-snapshots")

@@ -7,9 +7,9 @@ from tests.support.planning import recipe_of
 from tests.support.records import add_run
 from tests.support.stand_ins import program
 from tests.support.user import using
-from workbench.logs.logfile import LogFile
-from workbench.runs.slurm.jobs import Job, Submission
-from workbench.storage import save, try_lock
+from workbench.adapters.logs.logfile import LogFile
+from workbench.base.storage import save, try_lock
+from workbench.features.slurm.jobs import Job, Submission
 from workbench.tui.app import WorkbenchApp
 from workbench.tui.monitor import Monitor
 from workbench.tui.state import AppState, save_state

@@ -9,19 +9,19 @@ from tests.support.records import add_run
 from tests.support.repos import Repo, jax_files
 from tests.support.stand_ins import make_wheel, rocm_tree
 from tests.support.user import using
-from workbench.envs.environment import Environment, choose_environment
-from workbench.envs.install import Installer
-from workbench.practice.project import write_practice_project
-from workbench.process import PlainConsole
-from workbench.recipe.model import Recipe
-from workbench.recipe.reading import load_recipe
-from workbench.runs.folder import RunFolder
-from workbench.runs.record import Record
-from workbench.sources.source import Source
-from workbench.testing.results import Result, Results
+from workbench.adapters.envs.environment import Environment, choose_environment
+from workbench.adapters.envs.install import Installer
+from workbench.adapters.sources.source import Source
+from workbench.adapters.store.wheels import Store
+from workbench.adapters.testing.results import Result, Results
+from workbench.base.process import PlainConsole
+from workbench.engine.recipe.model import Recipe
+from workbench.engine.recipe.reading import load_recipe
+from workbench.engine.records.folder import RunFolder
+from workbench.engine.records.record import Record
+from workbench.features.tour.practice.project import write_practice_project
 from workbench.tui.app import WorkbenchApp
 from workbench.tui.viewer import ViewerApp
-from workbench.wheels.store import Store
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import click
 
-from workbench.settings import Home
+from workbench.base.settings import Home
 
 
 def environment_names(typed: str) -> list[str]:
@@ -15,7 +15,7 @@ def environment_names(typed: str) -> list[str]:
 
 
 def run_names(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    from workbench.detached import numbers_in
+    from workbench.base.detached import numbers_in
 
     return [name for name in ("last", *map(str, numbers_in(Home().runs)[:20])) if name.startswith(typed)]
 

@@ -6,16 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TextIO
 
+from workbench.adapters.testing.results import FAILURES, by_cause, read_results
+from workbench.base.measure.training import CURVES, read_steps
+from workbench.base.settings import Home
+from workbench.base.text import counted, duration, plain
 from workbench.cli.github import write_for_github
 from workbench.cli.output import ProgressLine, print_json, say, terminal_width, wants_colour
-from workbench.logs.training import CURVES, read_steps
-from workbench.runs.folder import RunFolder
-from workbench.runs.record import Record
-from workbench.runs.summary import build_line, offline_note, progress_line, shown_variables, training_charts
-from workbench.settings import Home
-from workbench.studies.compare import against_last_comparable
-from workbench.testing.results import FAILURES, by_cause, read_results
-from workbench.text import counted, duration, plain
+from workbench.engine.records.folder import RunFolder
+from workbench.engine.records.record import Record
+from workbench.engine.records.summary import build_line, offline_note, progress_line, shown_variables, training_charts
+from workbench.features.compare.service import against_last_comparable
 
 _POLL_SECONDS = 0.03
 _GROUPS_SHOWN, _TESTS_SHOWN = 10, 5
@@ -42,7 +42,7 @@ def follow_log(folder: RunFolder, stream: TextIO | None, keep_going: Callable[[]
 
 def attend(home: Home, folder: RunFolder, *, as_json: bool, detach: bool, github: bool = False) -> int:
     """Stay with a run that this command started. Ctrl+C cancels it; a closed terminal does not."""
-    from workbench.runs.launch import cancel_run
+    from workbench.engine.runs.launch import cancel_run
 
     if detach:
         if github:
@@ -66,7 +66,7 @@ def attend(home: Home, folder: RunFolder, *, as_json: bool, detach: bool, github
 
 
 def tell_github(folder: RunFolder, record: Record) -> None:
-    from workbench.runs.report import bug_report
+    from workbench.features.history.report import bug_report
 
     outputs: dict[str, object] = {"run": record.id, "status": record.status, "folder": folder.path}
     outputs["executed"] = str(record.executed).lower()

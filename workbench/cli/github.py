@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import click
 
-from workbench.errors import BadInput
-from workbench.redaction import public, without_secrets
-from workbench.text import one_line
+from workbench.base.errors import BadInput
+from workbench.base.redaction import public, without_secrets
+from workbench.base.text import one_line
 
 github_option = click.option("--github", is_flag=True, help="Also write GitHub Actions' step outputs and summary.")
 _FILES = ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")

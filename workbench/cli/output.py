@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from workbench.errors import WorkbenchError
-from workbench.redaction import printable, public_json, without_secrets
-from workbench.text import MARKS, one_line, plain
+from workbench.base.errors import WorkbenchError
+from workbench.base.redaction import printable, public_json, without_secrets
+from workbench.base.text import MARKS, one_line, plain
 
 if TYPE_CHECKING:
-    from workbench.runs.checks.check import Check
+    from workbench.base.checks import Check
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 # Without a terminal, a silent hour would look like a hang.

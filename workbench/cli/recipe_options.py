@@ -8,9 +8,9 @@ import click
 from click.shell_completion import CompletionItem
 
 from workbench.cli.completion import environment_names
-from workbench.recipe.fields import FIELDS, Field, keys_only_for
-from workbench.recipe.model import STAGES, Recipe
-from workbench.recipe.reading import load_recipe, override
+from workbench.engine.recipe.fields import FIELDS, Field, keys_only_for
+from workbench.engine.recipe.model import STAGES, Recipe
+from workbench.engine.recipe.reading import load_recipe, override
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -1,1 +1,1 @@
-"""From a recipe to a plan, and from a plan to a run folder."""
+"""Only the way in for Slurm jobs that version 0.1.0 queued."""

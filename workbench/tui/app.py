@@ -13,32 +13,44 @@ import msgspec
 from textual.binding import Binding
 from textual.screen import Screen
 
-from workbench.errors import WorkbenchError, explained
-from workbench.recipe.model import Recipe, parse_source
-from workbench.runs.slurm.jobs import asking_in_background
-from workbench.settings import Home
+from workbench.base.errors import WorkbenchError, explained
+from workbench.base.settings import Home
+from workbench.engine.recipe.model import Recipe, parse_source
+from workbench.features.commits.service import FirstPage
+from workbench.features.slurm.jobs import asking_in_background
+from workbench.features.tour.screens.panel import TourPanel
 from workbench.tui.base import BaseApp
-from workbench.tui.browsing import FirstPage
 from workbench.tui.monitor import Monitor, News
-from workbench.tui.screens.page import Page
+from workbench.tui.pages.page import Page
 from workbench.tui.start import EarlyScreen
 from workbench.tui.widgets.header import TABS, Header
-from workbench.tui.widgets.tour_panel import TourPanel
 
 if TYPE_CHECKING:
-    from workbench.runs.folder import RunFolder
-    from workbench.runs.plan import Plan
-    from workbench.runs.record import Record
-    from workbench.runs.watch import Watch
-    from workbench.tour.progress import Tour
-    from workbench.tui.guide import Guide
+    from workbench.engine.records.folder import RunFolder
+    from workbench.engine.records.plan import Plan
+    from workbench.engine.records.record import Record
+    from workbench.engine.runs.watch import Watch
+    from workbench.features.tour.progress import Tour
+    from workbench.features.tour.screens.guide import Guide
 
 T = TypeVar("T")
 _LOOK_SECONDS = 0.5
 
 
+_MODULES = {
+    "commits": "commits.screens.commits",
+    "recipe": "launch.screens",
+    "tests": "jax_tests.screens",
+    "runs": "history.screens.runs",
+    "wheels": "environments.screens",
+    "machine": "machine.screens",
+    "bisect": "bisect.screens",
+    "matrix": "matrix.screens",
+}
+
+
 def _screen(name: str) -> Callable[[], Screen[Any]]:
-    return lambda: getattr(import_module(f"workbench.tui.screens.{name}"), f"{name.capitalize()}Screen")()
+    return lambda: getattr(import_module(f"workbench.features.{_MODULES[name]}"), f"{name.capitalize()}Screen")()
 
 
 class WorkbenchApp(BaseApp):
@@ -120,12 +132,12 @@ class WorkbenchApp(BaseApp):
         self._reload()
 
     def plan(self, recipe: Recipe | None = None) -> "Plan":
-        from workbench.runs.planning.planner import make_plan
+        from workbench.engine.planning.planner import make_plan
 
         return make_plan(self.home, recipe or self.recipe, self.state.until, self.show_progress)
 
     def action_welcome(self) -> None:
-        from workbench.tui.welcome import TOUR, first_recipe, welcome_dialog
+        from workbench.features.tour.screens.welcome import TOUR, first_recipe, welcome_dialog
 
         def begin(recipe: Recipe) -> None:
             self._to_fetch = parse_source(recipe.jax).repo
@@ -149,7 +161,7 @@ class WorkbenchApp(BaseApp):
     # The tour
 
     def action_tour(self) -> None:
-        from workbench.tour.progress import Tour
+        from workbench.features.tour.progress import Tour
 
         def begin(tour: Tour) -> None:
             if tour.is_new or not self.state.is_touring:
@@ -163,7 +175,7 @@ class WorkbenchApp(BaseApp):
             self.in_background(self, lambda: Tour(self.home, self.state.tour), begin, only_latest="tour")
 
     def _guide_through(self, tour: "Tour") -> None:
-        from workbench.tui.guide import Guide
+        from workbench.features.tour.screens.guide import Guide
 
         self.guide = Guide(self, tour)
         self.remember(tour=tour.file, is_touring=True)
@@ -209,8 +221,8 @@ class WorkbenchApp(BaseApp):
             self.pop_screen()
 
     def open_run(self, number: int) -> bool:
-        from workbench.runs.folder import RunFolder
-        from workbench.tui.screens.run import RunScreen
+        from workbench.engine.records.folder import RunFolder
+        from workbench.features.history.screens.run import RunScreen
 
         folder = RunFolder(self.home, number)
         try:
@@ -271,7 +283,7 @@ class WorkbenchApp(BaseApp):
 
     def look_at_machine(self) -> None:
         def look() -> str:
-            from workbench.runs.machine import Machine
+            from workbench.engine.planning.machine import Machine
 
             machine = Machine(self.home, self.recipe)
             return f"{machine.detection.summary()} · {f'ROCm {machine.rocm.version}' if machine.rocm else 'no ROCm'}"
@@ -317,7 +329,7 @@ class WorkbenchApp(BaseApp):
 
     def start(self, make_plan: Callable[[], "Plan"]) -> None:
         def launch() -> "RunFolder":
-            from workbench.runs.launch import start_run
+            from workbench.engine.runs.launch import start_run
 
             return start_run(self.home, make_plan())
 
@@ -341,7 +353,7 @@ class WorkbenchApp(BaseApp):
             self.in_background(self, begin, ended, failed=ended)
 
     def action_watch(self) -> None:
-        from workbench.runs.watch import POLL_SECONDS, Watch
+        from workbench.engine.runs.watch import POLL_SECONDS, Watch
 
         def poll(watch: Watch) -> None:
             def polled(outcome: "RunFolder | WorkbenchError | None") -> None:

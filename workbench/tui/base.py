@@ -21,17 +21,17 @@ from textual.message_pump import MessagePump
 from textual.screen import Screen
 from textual.widgets import Input
 
-from workbench.errors import WorkbenchError, explained
-from workbench.process import Step, run_in_foreground
-from workbench.redaction import printable, without_secrets
-from workbench.settings import Home
-from workbench.text import MARKS, plain
+from workbench.base.errors import WorkbenchError, explained
+from workbench.base.process import Step, run_in_foreground
+from workbench.base.redaction import printable, without_secrets
+from workbench.base.settings import Home
+from workbench.base.text import MARKS, plain
 from workbench.tui.start import ENTER_SCREEN, EarlyScreen
 from workbench.tui.state import DEFAULT_THEME, load_state, save_state
 from workbench.tui.themes import load_themes
 
 if TYPE_CHECKING:
-    from workbench.logs.diagnosis import Location
+    from workbench.adapters.logs.diagnosis import Location
 
 T = TypeVar("T")
 # A screen that has only just opened gets half a second to focus something.
@@ -205,7 +205,7 @@ class BaseApp(App[None]):
         self.run_outside([sys.executable, "-P", "-m", "workbench", *arguments], pause=pause)
 
     def open_editor(self, location: "Location") -> None:
-        from workbench.runs.report import editor_command
+        from workbench.features.history.report import editor_command
 
         if self.run_outside(editor_command(location)) in (126, 127):
             self.report(

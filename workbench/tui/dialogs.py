@@ -12,12 +12,12 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
-from workbench.errors import BadInput, WorkbenchError
+from workbench.base.errors import BadInput, WorkbenchError
+from workbench.base.typed_files import expand_path
 from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.footer import Footer
 from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
-from workbench.typed_files import expand_path
 
 if TYPE_CHECKING:
     from workbench.tui.base import BaseApp

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from workbench.settings import Home
+from workbench.base.settings import Home
 
 if TYPE_CHECKING:
-    from workbench.runs.record import Record
+    from workbench.engine.records.record import Record
 
 # On the first look, a live run is taken to be among this many of the newest.
 _FIRST_LOOK = 50
@@ -28,7 +28,7 @@ class Monitor:
         self._studies: set[str] = set()
 
     def look(self) -> News:
-        from workbench.runs.folder import RunFolder, run_numbers
+        from workbench.engine.records.folder import RunFolder, run_numbers
 
         is_first = self._newest is None
         new = [number for number in run_numbers(self._home)[:_FIRST_LOOK] if number > (self._newest or 0)]
@@ -50,8 +50,8 @@ class Monitor:
     def _ended_studies(self) -> list[str]:
         if not self._studies:
             return []
-        from workbench.studies.bisect.state import BisectionFolder
-        from workbench.studies.matrix.cells import MatrixFolder
+        from workbench.features.bisect.model import BisectionFolder
+        from workbench.features.matrix.model import MatrixFolder
 
         lines = []
         for name in sorted(self._studies):

@@ -10,13 +10,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.errors import WorkbenchError
-from workbench.recipe.model import Recipe, parse_source
-from workbench.settings import Home
-from workbench.text import colours_only, one_line, plain
+from workbench.base.errors import WorkbenchError
+from workbench.base.settings import Home
+from workbench.base.text import colours_only, one_line, plain
+from workbench.engine.recipe.model import Recipe, parse_source
 
 if TYPE_CHECKING:
-    from workbench.tour.progress import Tour
+    from workbench.features.tour.progress import Tour
 
 ENTER_SCREEN, _LEAVE_SCREEN = "\x1b[?1049h", "\x1b[?7h\x1b[?25h\x1b[?1049l"
 
@@ -65,7 +65,7 @@ def _height() -> int:
 
 def run_app(home: Home, recipe: Recipe | None, tour: "Tour | None" = None) -> int:
     with _early_screen() as screen:
-        from workbench.tui.browsing import browsed_ref, read_first_page
+        from workbench.features.commits.service import browsed_ref, read_first_page
         from workbench.tui.state import load_state
 
         state, page = load_state(home), None
@@ -87,7 +87,7 @@ def run_app(home: Home, recipe: Recipe | None, tour: "Tour | None" = None) -> in
 
 def run_viewer(home: Home, path: Path) -> int:
     with _early_screen() as screen:
-        from workbench.logs.logfile import LogFile
+        from workbench.adapters.logs.logfile import LogFile
 
         log, clean = LogFile(path), plain if os.environ.get("NO_COLOR") else colours_only
         screen.draw(

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from workbench.recipe.model import Recipe
-from workbench.settings import Home
-from workbench.storage import NewerFormat, Stored, load, load_to_change, save
+from workbench.base.settings import Home
+from workbench.base.storage import NewerFormat, Stored, load, load_to_change, save
+from workbench.engine.recipe.model import Recipe
 
 DEFAULT_THEME = "dark"
 

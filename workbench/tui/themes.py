@@ -5,9 +5,9 @@ from pathlib import Path
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
-from workbench.errors import BadInput, suggest
-from workbench.settings import Home
-from workbench.typed_files import TypedToml, as_switch
+from workbench.base.errors import BadInput, suggest
+from workbench.base.settings import Home
+from workbench.base.typed_files import TypedToml, as_switch
 
 _COLOURS = ("primary", "accent", "foreground", "background", "surface", "panel", "success", "warning", "error", "muted")
 

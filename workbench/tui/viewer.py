@@ -5,7 +5,7 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from workbench.settings import Home
+from workbench.base.settings import Home
 from workbench.tui.base import BaseApp
 from workbench.tui.start import EarlyScreen
 from workbench.tui.widgets.footer import Footer

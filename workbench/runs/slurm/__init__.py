@@ -1,1 +1,1 @@
-"""Runs as Slurm jobs. Nothing stays on the login node: the jobs write the run's folder, and readers ask the queue."""
+"""Only the way in for Slurm jobs that version 0.1.0 queued."""

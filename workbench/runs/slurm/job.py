@@ -1,39 +1,8 @@
-"""What a Slurm job runs: its part of a run, planned again for the node that it is on."""
+"""Slurm jobs that version 0.1.0 queued run this module."""
 
-import os
 import sys
-import time
 
-import msgspec
-
-from workbench import detached
-from workbench.recipe.model import Recipe
-from workbench.redaction import note_secrets
-from workbench.runs.folder import RunFolder
-from workbench.runs.plan import stored_plan
-from workbench.runs.session import Session
-from workbench.runs.slurm.jobs import Job
-from workbench.runs.slurm.submit import RECIPE_VARIABLE, parts_of
-from workbench.runs.worker import carry_out
-from workbench.settings import Home
-from workbench.storage import try_lock
-
-
-def main() -> int:
-    home, part = Home(), sys.argv[2]
-    folder = RunFolder(home, int(sys.argv[1]))
-    # The submitter holds it until both jobs are written down.
-    while (lock := try_lock(folder.lock)) is None:
-        time.sleep(0.1)
-    detached.hold(lock)
-    plan = stored_plan(folder)
-    plan.recipe = msgspec.json.decode(os.environ.pop(RECIPE_VARIABLE), type=Recipe)
-    note_secrets(plan.recipe.words())
-    session = Session(home, folder, plan, Job(os.environ["SLURM_JOB_ID"], part))
-    hands_on = part != parts_of(plan.recipe, plan.until)[-1]
-    carry_out(session, last_stage="build" if hands_on else plan.until)
-    return 0 if session.record.status in ("passed", "queued") else 1
-
+from workbench.features.slurm.on_node import main
 
 if __name__ == "__main__":
     sys.exit(main())

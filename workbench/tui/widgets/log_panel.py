@@ -90,7 +90,7 @@ class LogPanel(Widget):
         )
 
     def action_first_error(self) -> None:
-        from workbench.logs.diagnosis import Finding, diagnose
+        from workbench.adapters.logs.diagnosis import Finding, diagnose
 
         def arrive(findings: list[Finding]) -> None:
             self._say(findings[0].cause if findings else "This log shows no error.")

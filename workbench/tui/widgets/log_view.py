@@ -12,9 +12,9 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from workbench.errors import explained
-from workbench.logs.logfile import Line, LogFile
-from workbench.text import colours_only, counted, plain
+from workbench.adapters.logs.logfile import Line, LogFile
+from workbench.base.errors import explained
+from workbench.base.text import colours_only, counted, plain
 from workbench.tui.widgets.rows import MOVES, as_strip
 
 if TYPE_CHECKING:

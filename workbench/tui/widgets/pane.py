@@ -9,11 +9,11 @@ from rich.text import Text
 from textual.binding import Binding
 from textual.containers import VerticalScroll
 
-from workbench.text import MARKS
+from workbench.base.text import MARKS
 from workbench.tui.widgets.changing_text import ChangingText
 
 if TYPE_CHECKING:
-    from workbench.runs.checks.check import Check
+    from workbench.base.checks import Check
     from workbench.tui.base import BaseApp
 
 

@@ -1,0 +1,1 @@
+"""Bazel: its server, its output, its caches, and what a build reads."""

@@ -1,0 +1,74 @@
+"""Whether a failed build is the fault of the commit's code or of the machine. A bisection judges by this."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from workbench.adapters.bazel.output import exit_code_behind_script
+from workbench.adapters.host import resources
+from workbench.adapters.logs.diagnosis import Blame, Finding, blame_of, diagnose
+from workbench.base.errors import FailureKind, WorkbenchError
+from workbench.base.process import describe_exit, from_shell
+from workbench.engine.records.plan import Build
+
+# Bazel's and the shell's exit codes that say nothing about the code that was being built.
+_MACHINE_EXITS = {
+    8: "Bazel was interrupted.",
+    9: "Another command holds Bazel's server.",
+    32: "Bazel could not reach an external dependency.",
+    33: "Bazel ran out of memory.",
+    34: "The remote cache or executor failed.",
+    36: "Bazel can't work on this machine as it is.",
+    37: "Bazel crashed.",
+    38: "Bazel could not publish its build events.",
+    39: "The remote cache lost a file that the build needs.",
+    45: "Bazel could not publish its build events.",
+    125: "The container did not start.",
+    126: "A program could not be started.",
+    127: "A program is missing.",
+}
+# Programs that fill a disk do not all say so.
+_FULL_DISK_BYTES = 16 << 20
+_REFUSED_OPTION = re.compile(r"option: '?(--[^\s'=]+)|Config value '([^']+)'")
+
+
+def build_failure(build: Build, code: int, log: Path, start: int) -> WorkbenchError:
+    """Return the error for a build command that has just ended with `code`. Its output is from byte `start` on."""
+    message = f"The build of {', '.join(build.kinds)} ended with {describe_exit(code)}."
+    workspace = Path(build.step.cwd)
+    reason = _machine_fault(log, start, code, workspace)
+    if not reason and resources.free_space(workspace) < _FULL_DISK_BYTES:
+        reason = "The disk is full."
+    if reason:
+        fix = "The commit is not at fault. Mend that, and run it again."
+        return WorkbenchError(f"{message} {reason}", fix, kind=FailureKind.INFRASTRUCTURE)
+    return WorkbenchError(message, kind=FailureKind.BUILD)
+
+
+def kind_of_build_failure(log: Path, start: int, code: int) -> FailureKind:
+    """Return whose fault an earlier build's failure was, from its log alone."""
+    return FailureKind.INFRASTRUCTURE if _machine_fault(log, start, code, None) else FailureKind.BUILD
+
+
+def _machine_fault(log: Path, start: int, code: int, workspace: Path | None) -> str:
+    """Return what went wrong outside the commit, or nothing."""
+    for finding in diagnose(log, start):
+        blame = blame_of(finding)
+        if blame is Blame.MACHINE or (blame is Blame.OPTION and not _is_the_commits_option(finding, workspace)):
+            return finding.cause
+    code = exit_code_behind_script(log, start) or code
+    if from_shell(code) < 0:
+        return "It was killed."
+    return _MACHINE_EXITS.get(code, "")
+
+
+def _is_the_commits_option(finding: Finding, root: Path | None) -> bool:
+    """Return whether the option that Bazel refused is in the commit's own rc files or build.py."""
+    if root is None or (refused := _REFUSED_OPTION.search(finding.text)) is None:
+        return False
+    option = re.compile(re.escape(refused[1] or f"--config={refused[2]}") + r"(?![\w-])")
+    for path in (root / ".bazelrc", root / "build/build.py", *root.glob("build/**/*.bazelrc")):
+        with suppress(OSError):
+            if option.search(re.sub(r"#.*", "", path.read_text(errors="replace"))):
+                return True
+    return False

@@ -1,0 +1,157 @@
+"""Setting up a ROCm of our own from one of TheRock's tarballs or from its pip SDK."""
+
+import re
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.adapters.host.rocm import Rocm, file_stamp, find_rocm, installed_rocms, rocm_at
+from workbench.adapters.host.tools import uv_program, uv_variables
+from workbench.base.errors import BadInput, WorkbenchError, suggest
+from workbench.base.process import Console, Step, output_of
+from workbench.base.redaction import without_credentials
+from workbench.base.settings import Home
+from workbench.base.storage import digest, locked, remove_tree
+from workbench.base.text import size
+from workbench.engine.recipe.model import Recipe, is_url
+
+_TARBALL = re.compile(r".*\.(tar|tar\.gz|tgz|tar\.xz|tar\.bz2)")
+
+
+@dataclass
+class RocmChoice:
+    """The ROCm that a recipe means. While `folder` is still to be set up, `rocm` says where and what it will be."""
+
+    rocm: Rocm | None
+    folder: Path | None = None
+
+    @property
+    def is_pending(self) -> bool:
+        return self.folder is not None and not (self.folder / "ready").exists()
+
+
+def is_sdk(recipe: Recipe) -> bool:
+    return recipe.rocm.startswith("pip:")
+
+
+def choose_rocm(home: Home, recipe: Recipe, targets: list[str]) -> RocmChoice:
+    wanted = recipe.rocm
+    if not wanted:
+        return RocmChoice(find_rocm())
+    if Path(wanted).is_dir():
+        return RocmChoice(rocm_at(Path(wanted)))
+    if is_sdk(recipe):
+        _check_sdk_recipe(recipe)
+        identity = digest(wanted, without_credentials(recipe.rocm_index_url), recipe.rocm_find_links, targets)
+    elif is_url(wanted):
+        identity = digest(without_credentials(wanted))
+    elif Path(wanted).is_file() and _TARBALL.fullmatch(wanted):
+        identity = digest(file_stamp(Path(wanted)))
+    else:
+        known = [rocm.path for rocm in installed_rocms()]
+        fix = suggest(wanted, known, "Give a ROCm folder, a TheRock tarball or pip:VERSION.")
+        raise BadInput(f"{wanted} is neither a folder nor a tarball.", fix)
+    folder = home.build / "rocm" / identity[:12]
+    named = re.findall(r"\d+\.\d+(?:\.\d+)?", wanted.rpartition("/")[2])
+    expected = Rocm(str(folder / "root"), named[-1] if named else "")
+    if not (folder / "ready").exists():
+        return RocmChoice(expected, folder)
+    found = rocm_at(folder / "root")
+    return RocmChoice(Rocm(found.path, found.version or expected.version), folder)
+
+
+def _check_sdk_recipe(recipe: Recipe) -> None:
+    if not re.fullmatch(r"pip:\d[\w.+*]*", recipe.rocm):
+        raise BadInput(f"'{recipe.rocm}' names no version.", "Write it like pip:7.13.0.")
+    if not recipe.rocm_index_url and not recipe.rocm_find_links:
+        fix = "Add --rocm-index-url or --rocm-find-links with AMD's address. See docs/rocm.md."
+        raise BadInput("ROCm's pip SDK needs an index: the rocm packages on PyPI are placeholders.", fix)
+
+
+def sdk_steps(home: Home, recipe: Recipe, targets: list[str], folder: Path) -> list[Step]:
+    extras = ",".join(["libraries", "devel", *(f"device-{target}" for target in targets or ["all"])])
+    # With no other index to fall back on, a placeholder from PyPI can never be chosen.
+    places = [f"--index-url={recipe.rocm_index_url}"] if recipe.rocm_index_url else ["--no-index"]
+    places += [f"--find-links={recipe.rocm_find_links}"] if recipe.rocm_find_links else []
+    python, requirement = str(folder / "venv/bin/python"), f"rocm[{extras}]=={recipe.rocm.removeprefix('pip:')}"
+    uv = [uv_program(), "--no-config"]
+    other_indexes = ["UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_FIND_LINKS"]
+    commands = [
+        # The rocm package is a source distribution, which picks its parts as it builds.
+        [*uv, "venv", "--python", sys.executable, str(folder / "venv")],
+        [uv_program(), "pip", "install", "--python", python, "setuptools", "wheel"],
+        [*uv, "pip", "install", "--python", python, "--prerelease=allow", "--no-build-isolation", *places, requirement],
+        [str(folder / "venv/bin/rocm-sdk"), "init"],
+    ]
+    return [
+        Step("sources", "/", argv, uv_variables(home), other_indexes if requirement in argv else [])
+        for argv in commands
+    ]
+
+
+def set_up_rocm(home: Home, recipe: Recipe, targets: list[str], folder: Path, console: Console) -> None:
+    with locked(folder.with_suffix(".lock")):
+        if (folder / "ready").exists():
+            return
+        remove_tree(folder)
+        folder.mkdir(parents=True)
+        try:
+            if is_sdk(recipe):
+                _install_sdk(sdk_steps(home, recipe, targets, folder), folder, console)
+            else:
+                _unpack(recipe.rocm, folder, console)
+            root = folder / "root"
+            if not (root / "amdgcn").exists() and (root / "lib/llvm/amdgcn").is_dir():
+                (root / "amdgcn").symlink_to("lib/llvm/amdgcn")
+        except BaseException:
+            remove_tree(folder)
+            raise
+        (folder / "ready").write_text(without_credentials(recipe.rocm))
+
+
+def _install_sdk(steps: list[Step], folder: Path, console: Console) -> None:
+    for step in steps:
+        if console.run(step) != 0:
+            fix = "Check that the index has this version for these targets. The log has the installer's words."
+            raise WorkbenchError("ROCm's pip SDK could not be installed.", fix)
+    root = output_of([folder / "venv/bin/rocm-sdk", "path", "--root"])
+    if not root or not Path(root).is_dir():
+        raise WorkbenchError("'rocm-sdk path --root' named no folder.", "Check that the index is TheRock's.")
+    (folder / "root").symlink_to(root)
+
+
+def _unpack(place: str, folder: Path, console: Console) -> None:
+    import http.client
+    import tarfile
+    import urllib.request
+
+    shown = without_credentials(place)
+    if not hasattr(tarfile, "data_filter"):
+        raise WorkbenchError(
+            "This Python can't unpack a tarball safely.", "Use 3.11.4 or later, or unpack it yourself."
+        )
+    console.say(f"Unpacking {shown}")
+    last_report = time.monotonic()
+    try:
+        with (
+            urllib.request.urlopen(place, timeout=60) if is_url(place) else open(place, "rb") as stream,
+            tarfile.open(fileobj=stream, mode="r|*") as archive,
+        ):
+            for member in archive:
+                archive.extract(member, folder / "root", filter="data")
+                if time.monotonic() - last_report > 5:
+                    last_report = time.monotonic()
+                    console.say(f"Unpacked {size(member.offset)}")
+            # A download that broke off between two files would pass for a whole archive.
+            while stream.read(1 << 20):
+                pass
+            if getattr(stream, "length", None):
+                raise EOFError("the download broke off")
+    except (tarfile.TarError, http.client.HTTPException, EOFError, OSError) as error:
+        raise WorkbenchError(f"Can't unpack {shown}: {error}.", "Check the file or the URL, and run again.") from None
+    inside = list((folder / "root").glob("*"))
+    if len(inside) == 1 and (inside[0] / "lib").is_dir():
+        inside[0].rename(folder / "inner")
+        (folder / "root").rmdir()
+        (folder / "inner").rename(folder / "root")

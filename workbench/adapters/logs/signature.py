@@ -1,0 +1,121 @@
+"""What makes two failures the same, read from what Python, XLA and ROCm print."""
+
+import re
+from enum import StrEnum
+
+import msgspec
+
+from workbench.base.text import one_line, plain
+
+
+class Symptom(StrEnum):
+    CRASH = "crash"
+    ERROR = "error"
+    HANG = "hang"
+    NAN = "nan"
+
+
+class Signature(msgspec.Struct, frozen=True):
+    """Two failures are the same when their signatures are equal.
+
+    `code` is XLA's status. `message` is kept only for crashes and XLA's own errors, since an assertion's text varies.
+    """
+
+    kind: Symptom
+    signal: str = ""
+    exception: str = ""
+    code: str = ""
+    message: str = ""
+
+    def __str__(self) -> str:
+        words = {Symptom.CRASH: "crashed", Symptom.ERROR: "fails", Symptom.HANG: "timed out", Symptom.NAN: "NaN loss"}
+        parts = [f"signal {self.signal}" if self.signal else "", self.exception, self.code, self.message]
+        return ": ".join(filter(None, parts)) or words[self.kind]
+
+
+_XLA_ERROR = "JaxRuntimeError"
+_OLD_XLA_ERROR = "XlaRuntimeError"
+_LONGEST_LINE, _LONGEST_MESSAGE = 1000, 200
+_CODES = (
+    "CANCELLED|UNKNOWN|INVALID_ARGUMENT|DEADLINE_EXCEEDED|NOT_FOUND|ALREADY_EXISTS|PERMISSION_DENIED|UNAUTHENTICATED"
+    "|RESOURCE_EXHAUSTED|FAILED_PRECONDITION|ABORTED|OUT_OF_RANGE|UNIMPLEMENTED|INTERNAL|UNAVAILABLE|DATA_LOSS"
+)
+_STATUS = re.compile(rf"\b({_CODES}): ?(.*)")
+_LOGGED = re.compile(r"[IWE]\d{4} |\d{4}-\d\d-\d\d ")
+# pytest, srun, mpirun, torchrun and Ray each put something before a line.
+_PREFIX = re.compile(r"E\s+|\s*\d+: |\[[\w,]+\](?:<\w+>)?: ?|\(\w+ pid=[^)]*\) ")
+_EXCEPTION = re.compile(r"(?:\w+\.)*((?:[A-Z]\w*)?(?:Error|Exception))(?::\s*(.*)|$)")
+# The last words of a process: absl, LLVM, the HSA runtime, rocBLAS, the C++ runtime and glibc.
+_FATAL = re.compile(
+    r"^F(?:\d{4} [^\]]*| \S+:\d+)\] (?P<absl>.+)|: F \S+:\d+\] (?P<tsl>.+)"
+    r"|(?P<plain>(?:Check failed: |LLVM ERROR: |HSA_STATUS_ERROR|Memory access fault|rocBLAS error: |what\(\): ).*"
+    r"|Assertion [`'].* failed|^(?:free|malloc|munmap_chunk)\(\): .*|^double free or corruption)"
+)
+_SIGNALS = {"Segmentation fault": "SIGSEGV", "Aborted": "SIGABRT", "Bus error": "SIGBUS", "Illegal instr": "SIGILL"}
+_PYTHON_DIED = re.compile(f"Fatal Python error: ({'|'.join(_SIGNALS)})")
+_VARYING = (
+    (re.compile(r"(?<![\w.+@~-])(?:[\w.+@~-]*/[\w.+@~/-]+|[\w-]+\.(?:cc|cpp|h|py|so)\b)(?::\d+)*"), "PATH"),
+    (re.compile(r"\b0x[0-9a-fA-F]+|\(nil\)|\b(?=[a-f]*\d)[0-9a-f]{8,}\b"), "N"),
+    # XLA numbers the second instruction of a name, and not the first.
+    (re.compile(r"(?<=[a-z])(?:[._]\d+)+\b"), ""),
+    (re.compile(r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?(?: ?(?:[KMGT]i?B|B|bytes)\b)?"), "N"),
+    (re.compile(r"\bN(?:, ?N\b)+"), "N"),
+)
+
+
+def crash_signature(signal: str, output: str) -> Signature:
+    """Return the signature of a process that died, by its signal and the first fatal line that it printed."""
+    return Signature(Symptom.CRASH, signal=signal, message=_steady_part(_first_fatal(_lines(output))))
+
+
+def exception_signature(message: str) -> Signature:
+    """Return the signature of one exception, given as Python prints it."""
+    lines = _lines(message)
+    if found := next(filter(None, map(_EXCEPTION.match, lines)), None):
+        return _from_exception(found)
+    # pytest leaves the name out of a failed assert's message.
+    is_assertion = bool(lines) and lines[0].startswith("assert ")
+    return Signature(Symptom.ERROR, exception="AssertionError" if is_assertion else "")
+
+
+def output_signature(output: str) -> Signature:
+    """Return the signature of a program that exited with an error, by the last exception that it printed."""
+    lines = _lines(output)
+    if found := next(filter(None, map(_EXCEPTION.match, reversed(lines))), None):
+        return _from_exception(found)
+    # A script that ran the program may exit with a code of its own.
+    if died := next(filter(None, map(_PYTHON_DIED.search, lines)), None):
+        return crash_signature(_SIGNALS[died[1]], output)
+    if fatal := _first_fatal(lines):
+        return Signature(Symptom.ERROR, message=_steady_part(fatal))
+    # XLA logs many a status that does no harm.
+    printed = [line for line in lines if not _LOGGED.match(line)]
+    if status := next(filter(None, map(_STATUS.search, reversed(printed))), None):
+        return Signature(Symptom.ERROR, code=status[1], message=_steady_part(status[2]))
+    return Signature(Symptom.ERROR)
+
+
+def _from_exception(found: re.Match[str]) -> Signature:
+    name = _XLA_ERROR if found[1] == _OLD_XLA_ERROR else found[1]
+    text = found[2] or ""
+    # Some of XLA's errors reach Python as a ValueError or a RuntimeError.
+    if (status := _STATUS.match(text)) and name != "AssertionError":
+        return Signature(Symptom.ERROR, exception=name, code=status[1], message=_steady_part(status[2]))
+    return Signature(Symptom.ERROR, exception=name, message=_steady_part(text) if name == _XLA_ERROR else "")
+
+
+def _lines(text: str) -> list[str]:
+    lines = (line[:_LONGEST_LINE] for line in plain(text).splitlines())
+    return [line[prefix.end() :] if (prefix := _PREFIX.match(line)) else line for line in lines]
+
+
+def _first_fatal(lines: list[str]) -> str:
+    found = next(filter(None, map(_FATAL.search, lines)), None)
+    return found["absl"] or found["tsl"] or found["plain"] if found else ""
+
+
+def _steady_part(message: str) -> str:
+    """Return `message` without the numbers, addresses and paths that change from run to run."""
+    for pattern, replacement in _VARYING:
+        message = pattern.sub(replacement, message)
+    return one_line(message)[:_LONGEST_MESSAGE]

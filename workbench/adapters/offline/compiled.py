@@ -1,0 +1,58 @@
+"""What the compiler said of one program: its memory on each GPU, and what it is made of."""
+
+import msgspec
+
+from workbench.base.text import MARKS, counted, size
+
+COMPILED_MARK = MARKS["compiled"]
+NOTHING_RAN = "nothing ran on a GPU"
+MAY_BE_OFFLINE_ONLY = "There is no autotuning offline, so a failure found here may not happen on a GPU."
+
+
+class Memory(msgspec.Struct, frozen=True):
+    """Bytes on each GPU. `limit` is the part of the card that JAX takes."""
+
+    arguments: int
+    outputs: int
+    aliased: int
+    temporaries: int
+    total: int
+    limit: int
+
+
+class Compiled(msgspec.Struct, frozen=True):
+    name: str
+    target: str
+    memory: Memory
+    fits: bool
+    fusions: int
+    custom_calls: int
+    collectives: int
+
+    def summary(self) -> str:
+        parts = [
+            counted(self.fusions, "fusion"),
+            counted(self.custom_calls, "custom call"),
+            counted(self.collectives, "collective"),
+            f"{size(self.memory.total)} of {size(self.memory.limit)} on each GPU",
+        ]
+        return f"{self.target}: {', '.join(parts)}"
+
+
+class Figures(msgspec.Struct, frozen=True):
+    """One program as workbench_offline_smoke.py reports it."""
+
+    target: str
+    arguments: int
+    outputs: int
+    aliased: int
+    temporaries: int
+    fusions: int
+    custom_calls: int
+    collectives: int
+
+    def against(self, limit: int, name: str) -> Compiled:
+        """Hold the program against a memory limit. XLA compiles a program that is too large all the same."""
+        total = self.arguments + self.outputs - self.aliased + self.temporaries
+        memory = Memory(self.arguments, self.outputs, self.aliased, self.temporaries, total, limit)
+        return Compiled(name, self.target, memory, total <= limit, self.fusions, self.custom_calls, self.collectives)

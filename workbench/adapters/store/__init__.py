@@ -1,0 +1,1 @@
+"""The wheels that were built or downloaded, each under its key."""

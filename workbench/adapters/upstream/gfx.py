@@ -1,0 +1,70 @@
+"""GPU targets, TheRock's families of them, and which of them XLA accepts."""
+
+import re
+from collections.abc import Iterable
+
+from packaging.version import Version
+
+from workbench.base.errors import BadInput, suggest
+
+# TheRock names a family GROUP-KIND or KIND-all, so each target's group and kind give every family.
+_TARGETS = {
+    "dcgpu": "gfx908 gfx90a gfx942 gfx950 gfx1250",
+    "dgpu": "gfx900 gfx906 gfx1010 gfx1011 gfx1012 gfx1030 gfx1031 gfx1032 gfx1034 gfx1100 gfx1101 gfx1102 "
+    "gfx1200 gfx1201",
+    "igpu": "gfx90c gfx1033 gfx1035 gfx1036 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153",
+}
+KIND = {target: kind for kind, targets in _TARGETS.items() for target in targets.split()}
+_UNPACKAGED = ("gfx803", "gfx902", "gfx904", "gfx909", "gfx940", "gfx941", "gfx1013", "gfx1251")
+GENERIC = {
+    "gfx9-generic": r"gfx90[02469c]",
+    "gfx9-4-generic": r"gfx94[012]|gfx950",
+    "gfx10-1-generic": r"gfx101\d",
+    "gfx10-3-generic": r"gfx103\d",
+    "gfx11-generic": r"gfx11[05]\d",
+    "gfx12-generic": r"gfx120\d",
+}
+_XLA_ALWAYS = "gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1101 gfx1103 gfx1150 gfx1151 gfx1200 gfx1201"
+XLA_SUPPORT_FILES = ("xla/stream_executor/rocm/rocm_compute_capability.h", "xla/stream_executor/device_description.h")
+
+
+def _families() -> dict[str, list[str]]:
+    families: dict[str, list[str]] = {}
+    for target, kind in KIND.items():
+        group = target[:-1] + "X" if len(target) == 7 or target == "gfx942" else target
+        for name in (f"{kind}-all", f"{group}-{kind}", f"{group}-all"):
+            families.setdefault(name, []).append(target)
+    return families
+
+
+FAMILIES = _families()
+
+
+def expand_targets(names: Iterable[str], detected: Iterable[str] = ()) -> list[str]:
+    """Targets and families as a sorted list of targets. A `detected` target is valid even if it is new to us."""
+    known = {name.lower(): [name] for name in (*KIND, *_UNPACKAGED, *GENERIC, *detected)}
+    known |= {name.lower(): targets for name, targets in FAMILIES.items()}
+    targets: set[str] = set()
+    for name in names:
+        if name.lower() not in known:
+            choices = [*KIND, *FAMILIES, *GENERIC]
+            fix = suggest(name, choices, "Give a target such as gfx942, or a family such as gfx94X-dcgpu.")
+            raise BadInput(f"'{name}' is no gfx target or TheRock family.", fix)
+        targets.update(known[name.lower()])
+    return sorted(targets)
+
+
+def covers(compiled: Iterable[str], target: str) -> bool:
+    """Whether code for one of the `compiled` targets runs on `target`."""
+    return any(name == target or re.fullmatch(GENERIC.get(name, ""), target) for name in compiled)
+
+
+def supported_in_source(header: str) -> list[str]:
+    found = re.search(r"kSupportedGfxVersions\[\]\s*=?\s*\{(.*?)\}", header, re.DOTALL)
+    return re.findall(r'"(gfx\w+)"', found[1]) if found else []
+
+
+def supported_by_release(jax_version: str) -> list[str]:
+    """What ROCm's XLA accepted at that release, for when XLA's source is not at hand."""
+    extra = ["gfx1250"] if Version(jax_version) >= Version("0.10.2") else ["gfx900", "gfx906"]
+    return sorted([*_XLA_ALWAYS.split(), *extra])

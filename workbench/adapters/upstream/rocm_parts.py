@@ -1,0 +1,51 @@
+"""The headers and libraries of ROCm that building one XLA commit needs."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from workbench.adapters.upstream.bzlmod import Read
+
+_BUILD_TEMPLATES = ("third_party/gpus/rocm/BUILD.tpl", "third_party/tsl/third_party/gpus/rocm/BUILD.tpl")
+# Where XLA includes ROCm's headers, and how.
+ROCM_SOURCE_FOLDERS = (
+    "xla/stream_executor/rocm", "xla/stream_executor/gpu", "xla/backends/profiler/gpu", "xla/backends/gpu/collectives",
+)  # fmt: skip
+INCLUDE_PATTERN = r'^#include "rocm/include/[^"/]+/'
+
+
+class RocmParts(NamedTuple):
+    """`headers` are folders under include/, and `libraries` are patterns under lib/."""
+
+    headers: list[str]
+    libraries: list[str]
+
+
+# What every XLA since JAX 0.5 needs, for a pin whose source only Bazel downloads.
+USUAL_PARTS = RocmParts(
+    ["hip", "hipblas", "hipblaslt", "miopen", "rccl", "rocblas"],
+    ["libMIOpen.so*", "libamdhip64.so*", "libhipblaslt.so*", "librccl.so*", "librocblas.so*"],
+)
+
+
+def read_rocm_parts(read: Read, include_lines: Iterable[str]) -> RocmParts | None:
+    """Return what a commit needs, from its BUILD.tpl and its lines that match INCLUDE_PATTERN.
+
+    The template also describes parts that nothing uses and that a ROCm may lack, so the includes narrow it.
+    """
+    template = next(filter(None, map(read, _BUILD_TEMPLATES)), None)
+    if template is None:
+        return None
+    template = re.sub(r"#.*", "", template)
+    headers = {line.split("/")[2] for line in include_lines} or _header_folders(template)
+    libraries = {f"{name}*" for name in re.findall(r'interface_library = "%\{rocm_root\}/lib/(lib[^"/]+)"', template)}
+    for rule in re.split(r"(?m)^\w+\(", template):
+        # In older templates, a part's own library comes first in the rule that has its headers.
+        own = re.search(r'"%\{rocm_root\}/lib/(lib[^"/]+)"', rule)
+        if own and _header_folders(rule) & headers:
+            libraries.add(own[1])
+    return RocmParts(sorted(headers), sorted(libraries))
+
+
+def _header_folders(text: str) -> set[str]:
+    return set(re.findall(r'"%\{rocm_root\}/include/([\w-]+)/\*', text))

@@ -1,0 +1,166 @@
+"""Plain files that survive a kill: versioned records written by rename, and locks that die with their holder."""
+
+import fcntl
+import hashlib
+import os
+import stat
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from workbench.base.errors import BadInput, NotReady, WorkbenchError
+from workbench.base.redaction import public_json
+
+FORMAT = 1
+
+
+class Stored(msgspec.Struct, kw_only=True):
+    """Anything kept on disk. `format` lets a later release migrate it."""
+
+    format: int = FORMAT
+
+
+class NewerFormat(WorkbenchError):
+    pass
+
+
+T = TypeVar("T", bound=Stored)
+_DAMAGE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_native_id()}")
+    try:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save(path: Path, record: Stored) -> None:
+    write_atomically(path, public_json(record) + b"\n")
+
+
+def load(path: Path, kind: type[T]) -> T | None:
+    """Return the record at `path`, or None when it is missing, damaged, unreadable or of a newer format."""
+    try:
+        return _decode(path, kind)
+    except (OSError, NewerFormat, *_DAMAGE):
+        return None
+
+
+def load_to_change(path: Path, kind: type[T]) -> T | None:
+    """Like `load`, but refuse a record that may be whole and that we can't read, so that it is never written over."""
+    try:
+        return _decode(path, kind)
+    except (FileNotFoundError, NotADirectoryError, *_DAMAGE):
+        return None
+
+
+def load_problem(path: Path, kind: type[T]) -> WorkbenchError | None:
+    """Return why the record at `path` can't be loaded, or None when it can be or when there is none."""
+    try:
+        _decode(path, kind)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except NewerFormat as error:
+        return error
+    except OSError as error:
+        return NotReady(f"{path} can't be read: {error.strerror}.", "Check its permissions and its filesystem.")
+    except _DAMAGE:
+        return damaged(path)
+    return None
+
+
+def load_problems(paths: Iterable[Path], kind: type[T]) -> dict[Path, WorkbenchError]:
+    """Return why, for each of these records that can't be loaded."""
+    return {path: problem for path in sorted(paths) if (problem := load_problem(path, kind))}
+
+
+def damaged(path: Path) -> BadInput:
+    return BadInput(f"{path} is damaged.", f"The other files in {path.parent} can still be read.")
+
+
+def _decode(path: Path, kind: type[T]) -> T:
+    content = path.read_bytes()
+    written_by = msgspec.json.decode(content, type=Stored).format
+    if written_by > FORMAT:
+        raise NewerFormat(f"{path} was written by a newer workbench (format {written_by}).", "Upgrade this one.")
+    return msgspec.json.decode(content, type=kind)
+
+
+def digest(*parts: object) -> str:
+    """A short name for a value, the same in every process."""
+    try:
+        encoded = msgspec.json.encode(parts, order="sorted", enc_hook=str)
+    except UnicodeEncodeError:
+        # JSON can't hold a file name that is not UTF-8.
+        encoded = ascii(parts).encode()
+    return hashlib.sha256(encoded).hexdigest()[:24]
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def try_lock(path: Path) -> int | None:
+    """Take the lock at `path` and return its descriptor, or None when another holder has it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+@contextmanager
+def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b") as file:
+        fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        yield
+
+
+def remove_tree(path: Path) -> None:
+    """Remove a folder of ours. Bazel leaves read-only folders, which must be opened up first."""
+    import shutil
+
+    if path.is_symlink() or path.is_file():
+        path.unlink()
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        for parent, folders, _ in os.walk(path):
+            for name in folders:
+                if not (folder := Path(parent, name)).is_symlink():
+                    folder.chmod(stat.S_IRWXU)
+        shutil.rmtree(path)
+
+
+def disk_usage(path: Path) -> int:
+    total = 0
+    for parent, _, files in os.walk(path):
+        for name in files:
+            with suppress(OSError):
+                total += os.lstat(os.path.join(parent, name)).st_size
+    return total

@@ -1,0 +1,1 @@
+"""From a recipe to a finished run. It knows no feature by name."""

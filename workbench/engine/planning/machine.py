@@ -1,0 +1,239 @@
+"""This machine as one recipe sees it. Each fact is looked up once, and only when it is asked for."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from workbench.adapters.envs.environment import EnvSpec, choose_environment, choose_environment_in
+from workbench.adapters.host import resources, tools
+from workbench.adapters.host.containers import Engine, Image, mounted
+from workbench.adapters.host.debugger import find_debugger
+from workbench.adapters.host.detect import Detection, choose_gpus, detect_gpus, targets_of
+from workbench.adapters.host.gpu import Gpu
+from workbench.adapters.host.pythons import Python, find_python
+from workbench.adapters.host.rocm import Rocm, find_rocm, rocm_at, rocm_in
+from workbench.adapters.host.rocm_setup import RocmChoice, choose_rocm, is_sdk
+from workbench.adapters.offline.descriptions import Description, describe_targets, read_description
+from workbench.adapters.offline.empty_libraries import without_empty_libraries
+from workbench.adapters.upstream.gfx import expand_targets
+from workbench.adapters.upstream.rocm_parts import RocmParts
+from workbench.base.errors import BadInput
+from workbench.base.process import Container
+from workbench.base.settings import Home
+from workbench.engine.planning.manylinux import ImageRecipe, manylinux_recipe
+from workbench.engine.recipe.model import MANYLINUX, Recipe
+from workbench.features.wheels.choice import PLUGIN_KINDS, built_kinds
+
+_OLDEST_OFFLINE_ROCM = 7
+
+
+@dataclass
+class Needs:
+    """What a run asks of the machine. Only these are checked."""
+
+    runs_on_gpu: bool = False
+    compiles_offline: bool = False
+    builds_for_rocm: bool = False
+    names_rocm_wheels: bool = False
+    installs: bool = False
+    # A cold build of XLA. The practice project is not one.
+    large_build: bool = False
+    clang: bool = False
+    host_compiler: bool = False
+    patchelf: bool = False
+    debugger: bool = False
+    # By the version that a commit asks for, the Bazel that will be used.
+    bazels: dict[str, tools.Bazel] = field(default_factory=dict)
+    jax_version: str = ""
+    python_versions: list[str] = field(default_factory=list)
+    # The targets that XLA's source accepts, when that source is at hand.
+    xla_targets: list[str] = field(default_factory=list)
+    # Likewise, what that source needs of ROCm.
+    rocm_parts: RocmParts | None = None
+    # The store keys of the plugin and pjrt wheels. Those that are stored can be looked into.
+    wheel_keys: list[str] = field(default_factory=list)
+
+
+class Machine:
+    """`repeated` holds the variables of an earlier run, which take the place of this process's own."""
+
+    def __init__(
+        self, home: Home, recipe: Recipe, *, is_login_node: bool = False, repeated: Mapping[str, str] | None = None
+    ) -> None:
+        self.home = home
+        self.recipe = recipe
+        self.is_login_node = is_login_node
+        self.repeated = dict(repeated or {})
+        library_path = self.repeated.get("LD_LIBRARY_PATH", os.environ.get("LD_LIBRARY_PATH", ""))
+        if library_path != without_empty_libraries(library_path):
+            self.repeated["LD_LIBRARY_PATH"] = without_empty_libraries(library_path)
+        self.inherited = os.environ | self.repeated
+        self.variables = self.inherited | recipe.variables()
+        # The Python version, and its download where this machine lacks it. The planner may choose it.
+        self._python = recipe.python
+        self.python_download: tools.Download | None = None
+
+    @property
+    def is_provisional(self) -> bool:
+        """The run will be on a node or in an image that can't be looked at yet, and is planned again there."""
+        return self.is_login_node or (bool(self.recipe.container) and self.image is None)
+
+    @cached_property
+    def engine(self) -> Engine:
+        return Engine(self.home, self.recipe.container_option)
+
+    @cached_property
+    def image_recipe(self) -> ImageRecipe | None:
+        return manylinux_recipe(self.home, self.recipe) if self.recipe.container == MANYLINUX else None
+
+    @cached_property
+    def image(self) -> Image | None:
+        if self.recipe.container and self.recipe.into:
+            raise BadInput("--into names a Python outside the container.", "Leave one of the two out.")
+        if not self.recipe.container or self.is_login_node:
+            return None
+        return self.engine.look_into(self.image_recipe.tag if self.image_recipe else self.recipe.container)
+
+    @cached_property
+    def container(self) -> Container | None:
+        if self.image is None:
+            return None
+        home = self.home
+        container = self.engine.container(self.image.id)
+        # The image has no account for this user, and Bazel wants a name and a home.
+        container = container.with_options(f"--env=HOME={home.build}", f"--env=USER=user{os.getuid()}")
+        container = mounted(container, home.data, home.build)
+        own_rocm = [self.rocm.path] if self.rocm and not self.rocm.in_image else []
+        return mounted(container, *own_rocm, read_only=True)
+
+    @cached_property
+    def _installed_rocm(self) -> Rocm | None:
+        if self.recipe.rocm and Path(self.recipe.rocm).is_dir():
+            return rocm_at(Path(self.recipe.rocm))
+        if not self.recipe.into:
+            return find_rocm(self.variables)
+        # The user's environment may hold ROCm's pip SDK.
+        beside = os.path.dirname(self.environment.python)
+        return find_rocm(self.variables | {"PATH": f"{beside}:{self.variables.get('PATH', '')}"})
+
+    @cached_property
+    def detection(self) -> Detection:
+        return detect_gpus(self._installed_rocm, self.variables)
+
+    @cached_property
+    def gpus(self) -> list[Gpu]:
+        return choose_gpus(self.detection.gpus, self.recipe.gpus)
+
+    @cached_property
+    def targets(self) -> list[str]:
+        if self.recipe.is_offline:
+            spec = self.recipe.gpu_spec
+            described = [read_description(Path(spec)).target] if spec else []
+            return expand_targets(self.recipe.gfx, described) or described
+        if not self.recipe.gfx:
+            return targets_of(self.gpus)
+        return expand_targets(self.recipe.gfx, (gpu.target for gpu in self.detection.gpus))
+
+    @cached_property
+    def absent_gpus(self) -> list[Description]:
+        """The GPUs that the offline backend compiles for."""
+        return describe_targets(self.targets, self.recipe.gpu_spec)
+
+    @cached_property
+    def rocm_choice(self) -> RocmChoice:
+        if self.recipe.container == MANYLINUX or (self.recipe.container and not self.recipe.rocm):
+            return RocmChoice(rocm_in(self.image.facts) if self.image else None)
+        if self.is_login_node and self.recipe.rocm.startswith("/") and not os.path.exists(self.recipe.rocm):
+            return RocmChoice(None)
+        if not self.recipe.rocm:
+            return RocmChoice(self._installed_rocm)
+        return choose_rocm(self.home, self.recipe, self.targets if is_sdk(self.recipe) else [])
+
+    @property
+    def rocm(self) -> Rocm | None:
+        return self.rocm_choice.rocm
+
+    @property
+    def rocm_major(self) -> int | None:
+        installed = self.rocm.major if self.rocm else None
+        if self.recipe.is_offline and not set(built_kinds(self.recipe)) & set(PLUGIN_KINDS):
+            # Published wheels load without ROCm, so an old or absent one need not name them.
+            return self.recipe.rocm_major or max(installed or 0, _OLDEST_OFFLINE_ROCM)
+        return self.recipe.rocm_major or installed
+
+    @cached_property
+    def rocm_fingerprint(self) -> str:
+        return self.rocm.fingerprint() if self.rocm else ""
+
+    @cached_property
+    def environment(self) -> EnvSpec:
+        recipe = msgspec.structs.replace(self.recipe, python=self._python)
+        if self.image and self.container:
+            return choose_environment_in(self.home, recipe, self.image, self.container)
+        spec = choose_environment(self.home, recipe)
+        if self.python_download:
+            return msgspec.structs.replace(spec, base=Python(f"{self.python_download.folder}/bin/python", self._python))
+        return spec
+
+    def validate_environment(self) -> None:
+        """Raise BadInput now if the recipe's environment and Python contradict each other."""
+        _ = self.environment
+
+    @property
+    def python_is_decided(self) -> bool:
+        """Whether the recipe names a Python, or an environment that has one."""
+        recipe = self.recipe
+        has_environment = bool(recipe.env) and (self.home.envs / recipe.env / "env.json").exists()
+        return bool(recipe.python or recipe.into or has_environment)
+
+    def has_python(self, version: str) -> bool:
+        if self.recipe.container:
+            return self.image is not None and version in self.image.pythons
+        return bool(find_python(self.home, version).path)
+
+    def use_python(self, version: str) -> None:
+        """Use this version in place of the workbench's own. If it is missing, the run fetches it."""
+        self._python = version
+        if not self.has_python(version):
+            self.python_download = tools.download(self.home, "python", version)
+        del self.environment
+
+    @cached_property
+    def clang(self) -> tools.Compiler | None:
+        if self.recipe.container:
+            facts = self.image.facts if self.image else {}
+            path, major = self.recipe.clang or facts.get("clang"), facts.get("clang_major", "")
+            return tools.Compiler(path, int(major) if major.isdecimal() else None) if path else None
+        return tools.find_clang(self.home, "" if self.is_login_node else self.recipe.clang, self.rocm)
+
+    @cached_property
+    def host_compiler(self) -> str | None:
+        if self.image:
+            return self.image.facts.get("gcc") if "g++" in self.image.facts else self.image.facts.get("clang")
+        return tools.find_host_compiler()
+
+    @cached_property
+    def patchelf(self) -> str | None:
+        return self.image.facts.get("patchelf") if self.image else tools.find_patchelf(self.home)
+
+    @cached_property
+    def debugger(self) -> str | None:
+        if self.image:
+            return self.image.facts.get("rocgdb") or self.image.facts.get("gdb")
+        return find_debugger(self.rocm if self.recipe.backend == "rocm" else None)
+
+    @property
+    def build_python(self) -> str:
+        """The Python that runs build.py."""
+        return self.image.own_python if self.image else tools.base_python()
+
+    @property
+    def platform(self) -> str:
+        return self.image.platform if self.image else resources.platform_identity()
+
+    def toolchain_fingerprint(self, compiler: str) -> str:
+        return self.image.id if self.image else compiler and tools.compiler_fingerprint(compiler)

@@ -1,0 +1,301 @@
+"""From the names in a recipe to exact trees."""
+
+from pathlib import Path
+
+import msgspec
+
+from workbench.adapters.sources.fitting import FITTING
+from workbench.adapters.sources.history import anchored
+from workbench.adapters.sources.patches import Patched, apply_patch, cherry_pick
+from workbench.adapters.sources.picks import Series, find_series, pick_series
+from workbench.adapters.sources.remotes import Progress, Unreachable, find_revision
+from workbench.adapters.sources.repository import Repository
+from workbench.adapters.sources.source import Source
+from workbench.adapters.sources.vault import Vault
+from workbench.adapters.upstream.layouts import IGNORED_BUILD_FILES, PLUGIN_REPO, probe_layout
+from workbench.adapters.upstream.pins import Pin, UnreadablePin, local_folder, read_pin, require_pin
+from workbench.adapters.upstream.releases import (
+    JAX_REPOSITORIES,
+    PLUGIN_REPOSITORY,
+    XLA_REPOSITORIES,
+    plugin_branches,
+    release_tag,
+)
+from workbench.base.checks import Check, error, ok, warning
+from workbench.base.errors import BadInput
+from workbench.base.settings import Home
+from workbench.base.typed_files import SIZE_LIMIT
+from workbench.engine.planning import pin_checks
+from workbench.engine.recipe.model import ON_TOP_KEYS, PINNED, Recipe, SourceSpec, is_path, parse_source
+from workbench.engine.records.plan import Resolved
+from workbench.features.wheels.choice import PLUGIN_KINDS, builds_xla, built_kinds, loaded_kinds
+
+
+def pin_of(vault: Vault, source: Source, name: str) -> Pin | None:
+    return anchored(read_pin(vault.tree(source).read, name), source.repo) if source.tree else None
+
+
+def jax_alone(home: Home, recipe: Recipe, progress: Progress) -> Source | None:
+    """The recipe's JAX with all that goes on top of it, whatever its XLA and its wheels are."""
+    own = {key: [entry for entry in getattr(recipe, key) if entry.startswith("jax:")] for key in ON_TOP_KEYS}
+    jax = Resolver(home, Vault(home), recipe, progress).named_jax()
+    alone = msgspec.structs.replace(recipe, jax=jax, xla=PINNED, build=["none"], wheel=[], maxtext="", **own)
+    return Resolver(home, Vault(home), alone, progress).resolve(with_tests=True).jax
+
+
+class Resolver:
+    def __init__(self, home: Home, vault: Vault, recipe: Recipe, progress: Progress) -> None:
+        self.home = home
+        self.vault = vault
+        self.recipe = recipe
+        self.progress = progress
+        self.notes: list[Check] = []
+        self.dropped: list[str] = []
+        self.built = built_kinds(recipe)
+        self._usual_xla_repo = home.settings.xla_repo
+
+    def resolve(self, *, with_tests: bool) -> Resolved:
+        recipe = self.recipe
+        self._refuse_untested_xla()
+        jax, plugin = self._jax_and_plugin_repo(with_tests=with_tests)
+        jax = jax and self._patched(jax, "jax")
+        builds_plugin = bool(set(self.built) & set(PLUGIN_KINDS))
+        if jax and plugin is None and builds_plugin and not recipe.build_command:
+            plugin = self._plugin_repo_for(jax)
+        builds_plugin_in_jax = builds_plugin and plugin is None
+        xla = None
+        if jax and jax.tree:
+            xla = self._xla_for(jax, is_built=builds_plugin_in_jax or "jaxlib" in self.built)
+            if builds_plugin_in_jax:
+                self.notes += pin_checks.check_hipcc(self.vault.tree(jax))
+        plugin_xla = self._xla_for(plugin, is_built=builds_plugin) if plugin else None
+        maxtext = self._source(recipe.maxtext, "") if parse_source(recipe.maxtext).repo else None
+        return Resolved(jax, xla, plugin, plugin_xla, self.notes, maxtext, self.dropped)
+
+    def named_jax(self) -> str:
+        """Return the recipe's `jax`, with the commit in place of `fitting`."""
+        spec = parse_source(self.recipe.jax)
+        if spec.ref != FITTING:
+            return self.recipe.jax
+        if parse_source(self.recipe.xla).ref == PINNED:
+            raise BadInput(f"--jax {FITTING} needs an XLA to fit, and XLA is pinned.", "Choose one with --xla.")
+        xla = self._source(self.recipe.xla, self.home.settings.xla_repo or XLA_REPOSITORIES[0])
+        # The same XLA must be built, whichever repository the fitting JAX pins.
+        self._usual_xla_repo = xla.repo
+        repo, fit = pin_checks.find_fitting_jax(self.home, spec.repo, xla, self.progress)
+        self.notes.append(pin_checks.describe_fit(repo, fit))
+        return str(SourceSpec(repo, fit.commit))
+
+    def _jax_and_plugin_repo(self, *, with_tests: bool) -> tuple[Source | None, Source | None]:
+        plugin = self._source(self.recipe.plugin_repo, PLUGIN_REPOSITORY) if self.recipe.plugin_repo else None
+        jax = self._chosen_jax(has_plugin_repo=plugin is not None, with_tests=with_tests)
+        if jax and self._is_plugin_repo(jax):
+            if plugin:
+                raise BadInput("Both --jax and --plugin-repo name rocm-jax.", "Give --jax a JAX repository.")
+            plugin, jax = jax, None
+        if plugin and not self._is_plugin_repo(plugin):
+            raise BadInput(
+                f"{plugin.repo} is not rocm-jax: it has no jax_rocm_plugin/build/build.py.", "Check --plugin-repo."
+            )
+        if plugin and jax is None:
+            jax = self._jax_pinned_by(plugin, with_tests=with_tests)
+        return jax, plugin
+
+    def _refuse_untested_xla(self) -> None:
+        is_chosen = parse_source(self.recipe.xla).ref != PINNED or any(self._changes("xla"))
+        with_xla = [kind for kind in loaded_kinds(self.recipe) if kind != "jax"]
+        if is_chosen and not builds_xla(self.recipe):
+            raise BadInput(
+                f"The chosen XLA would not be tested: it goes into no built wheel that {self.recipe.backend} loads.",
+                f"Add {with_xla[-1]} to --build, or leave XLA pinned.",
+            )
+        if is_chosen and "pjrt" in with_xla and "pjrt" not in self.built:
+            message = "XLA's GPU compiler and runtime are in pjrt, which is prebuilt and so not the chosen XLA."
+            self.notes.append(warning("prebuilt", message, "Add pjrt to --build"))
+        if any(self._changes("jax")) and not self.built:
+            self.notes.append(warning("prebuilt", "Nothing is built, so the patches to JAX reach only its tests."))
+
+    def _changes(self, side: str) -> tuple[list[str], list[str], list[str]]:
+        """The commits to replay, the cherry-picks and the patches for one side."""
+        replays, picks, patches = (
+            [entry.partition(":")[2] for entry in entries if entry.startswith(f"{side}:")]
+            for entries in (self.recipe.replay, self.recipe.cherry_pick, self.recipe.patch)
+        )
+        return replays, picks, patches
+
+    def _is_plugin_repo(self, source: Source) -> bool:
+        return probe_layout(self.vault.tree(source).read).name == PLUGIN_REPO
+
+    def _chosen_jax(self, *, has_plugin_repo: bool, with_tests: bool) -> Source | None:
+        named = self.named_jax()
+        if has_plugin_repo and (not named or parse_source(named).ref == PINNED):
+            return None
+        if not named and self.recipe.prebuilt_version and not self.built:
+            if not with_tests:
+                return None
+            named = release_tag(self.recipe.prebuilt_version)
+        return self._source(named or "HEAD", self.home.settings.jax_repo)
+
+    def _jax_pinned_by(self, plugin: Source, *, with_tests: bool) -> Source:
+        if (pin := pin_of(self.vault, plugin, "jax")) is None:
+            raise BadInput(f"{plugin.repo} pins no JAX commit.", "Name one with --jax.")
+        spec = parse_source(self.recipe.jax)
+        repo = spec.repo if spec.ref == PINNED and spec.repo else pin.repo
+        if with_tests or {"jax", "jaxlib"} & set(self.built) or any(self._changes("jax")):
+            try:
+                return self._pinned(repo, pin)
+            except Unreachable as failure:
+                self.notes.append(error("jax-source", failure.message, "--jax PATH@pinned, with a local clone"))
+        return Source(pin.repo, pin.commit, pinned=True)
+
+    def _plugin_repo_for(self, jax: Source) -> Source | None:
+        layout = probe_layout(self.vault.tree(jax).read)
+        if layout.builds_rocm_wheels:
+            return None
+        if layout.name == "flags":
+            raise BadInput(f"JAX {layout.version} is older than the ROCm plugin wheels.", "Choose 0.4.31 or later.")
+        for branch in plugin_branches(layout.version):
+            try:
+                plugin = self._source(f"{PLUGIN_REPOSITORY}@{branch}", "")
+            except BadInput:
+                continue
+            except Unreachable as failure:
+                message = f"This JAX commit leaves the ROCm wheels to rocm-jax. {failure.message}"
+                self.notes.append(error("plugin-source", message, f"--plugin-repo PATH@{branch}, with a local clone"))
+                return None
+            self.notes.append(ok("plugin-repo", f"This JAX leaves the ROCm wheels to {PLUGIN_REPOSITORY}@{branch}."))
+            return plugin
+        message = f"This JAX leaves the ROCm wheels to rocm-jax, which has no branch for {layout.version}."
+        raise BadInput(message, "Choose one with --plugin-repo.")
+
+    def _xla_for(self, builder: Source, *, is_built: bool) -> Source | None:
+        tree = self.vault.tree(builder)
+        pin = self._read_xla_pin(builder, is_built=is_built)
+        if parse_source(self.recipe.xla).ref == PINNED:
+            xla = self._pinned_xla(builder, pin, is_built=is_built) if pin else None
+        else:
+            xla = self._source(self.recipe.xla, self._usual_xla_repo or (pin.repo if pin else XLA_REPOSITORIES[0]))
+            if pin and is_built:
+                self.notes.append(pin_checks.check_distance(self.home, builder, tree, xla, pin))
+        if xla is None:
+            return None
+        xla = self._patched(xla, "xla")
+        if xla.tree and is_built:
+            self.notes += pin_checks.check_module(builder, tree, xla, self.vault.tree(xla))
+        return xla
+
+    def _read_xla_pin(self, builder: Source, *, is_built: bool) -> Pin | None:
+        """Return the builder's pin. One that can't be read is a warning, and an error where it is needed."""
+        try:
+            return anchored(require_pin(self.vault.tree(builder).read), builder.repo)
+        except UnreadablePin as why:
+            message = f"Can't read the XLA pin of {builder.repo} at {builder.label()}: {why}."
+        spec = parse_source(self.recipe.xla)
+        if spec.ref == PINNED and (spec.repo or any(self._changes("xla"))):
+            raise BadInput(message, "Name the XLA to build: --xla PATH, or --xla REPO@REF.")
+        if is_built and spec.ref == PINNED:
+            message += " Bazel chooses the XLA, and the run can't record which."
+            self.notes.append(warning("xla-pin", message, "Name it with --xla"))
+        elif is_built:
+            self.notes.append(warning("xla-pin", f"{message} Any patches that it has are left out."))
+        return None
+
+    def _pinned_xla(self, builder: Source, pin: Pin, *, is_built: bool) -> Source | None:
+        repo = parse_source(self.recipe.xla).repo or self.home.settings.xla_repo
+        # Bazel downloads a pin by itself, unless it is to be patched or to come from a clone.
+        if not is_built or not (repo or is_path(pin.repo) or any(self._changes("xla"))):
+            tree = self.vault.tree(builder)
+            if is_built and (folder := local_folder(tree.read, pin_checks.root_of(tree))):
+                message = f"{builder.repo} builds with the XLA in {folder}, and the run can't record which that is."
+                self.notes.append(warning("xla-pin", message, f"--xla {folder}"))
+                return None
+            return Source(pin.repo, pin.commit, pinned=True)
+        xla = self._pinned(repo or pin.repo, pin)
+        clone = Repository(Path(xla.path))
+        if clone.work_tree and clone.ask("status", "--porcelain", "--untracked-files=no"):
+            message = f"{xla.repo} has uncommitted edits. They are not built, because XLA is pinned."
+            self.notes.append(warning("xla-pin", message, f"--xla {xla.repo}"))
+        return xla
+
+    def _pinned(self, repo: str, pin: Pin) -> Source:
+        try:
+            source = self._source(str(SourceSpec(repo, pin.commit)), "")
+        except BadInput as failure:
+            raise BadInput(
+                failure.message, f"That commit is pinned, and comes from {pin.repo}. Fetch it first."
+            ) from None
+        return msgspec.structs.replace(source, pinned=True, ref=PINNED)
+
+    def _source(self, text: str, default_repo: str) -> Source:
+        # A well-known name by itself is that repository, and not a branch of the default one.
+        is_repository = text.lower() in (known.lower() for known in (*JAX_REPOSITORIES, *XLA_REPOSITORIES))
+        spec = SourceSpec(text, "HEAD") if is_repository else parse_source(text)
+        name = spec.repo or default_repo
+        repository, commit = find_revision(self.home, name, spec.ref or "HEAD", self.progress)
+        committed = tree = repository.text("rev-parse", f"{commit}^{{tree}}")
+        if spec.ref is None and repository.work_tree:
+            tree = self.vault.snapshot(repository)
+            for path in IGNORED_BUILD_FILES:
+                if (repository.path / path).exists() and repository.ask("check-ignore", path):
+                    message = f"{repository.path / path} is ignored by git, so the build does not see it."
+                    self.notes.append(warning("ignored-files", message, "Give its options with --bazel-option"))
+        shown = name if is_path(name) else repository.name
+        return Source(shown, commit, tree, tree != committed, spec.ref, False, str(repository.path), repository.objects)
+
+    def _patched(self, source: Source, side: str) -> Source:
+        if source.tree is None:
+            return source
+        replays, picks, patches = self._changes(side)
+        for pick in replays:
+            spec = parse_source(pick)
+            holder, commit = find_revision(self.home, spec.repo or source.repo, spec.ref or "HEAD", self.progress)
+            # A fork's own pin would tie every commit under it to one XLA.
+            replayed = cherry_pick(self.vault, source, holder, commit, keep_pin=True)
+            source = replayed.source
+            if replayed.state == "in conflict":
+                self.dropped.append(f"{side}:{pick}")
+                message = (
+                    f"The fork's commit {pick[:10]} conflicts with {side} in {replayed.conflicts[0]}, and is dropped."
+                )
+                self.notes.append(warning("patches", message))
+        for pick in picks:
+            source = self._picked(source, pick, side)
+        for file in patches:
+            source = self._accepted(apply_patch(self.vault, source, _read_patch(Path(file))), f"The patch {file}", side)
+        return source
+
+    def _picked(self, source: Source, pick: str, side: str) -> Source:
+        spec = parse_source(pick)
+        series = find_series(self.home, spec.repo or source.repo, spec.ref or "HEAD", source, self.progress)
+        if series.guess and series.commits:
+            message = f"Nothing says where {pick} starts. {series.guess}"
+            self.notes.append(warning("patches", message, f"Give its commits as a range, A..{spec.ref}"))
+        return self._accepted(pick_series(self.vault, source, series), _describe_series(pick, series), side)
+
+    def _accepted(self, patched: Patched, what: str, side: str) -> Source:
+        if patched.state == "in conflict" and not patched.conflicts:
+            raise BadInput(f"{what} changes no file.", "Make it with git diff or git format-patch.")
+        if patched.state == "in conflict":
+            message = f"{what} conflicts with {side} {patched.source.commit[:10]} in {', '.join(patched.conflicts)}."
+            raise BadInput(message, "Nothing was applied. Resolve it in a checkout, and give that checkout's path.")
+        self.notes.append(ok("patches", f"{what}: {patched.state}."))
+        return patched.source
+
+
+def _describe_series(pick: str, series: Series) -> str:
+    if len(series.commits) <= 1:
+        return f"The commit {pick}"
+    return f"The series {pick} ({len(series.commits):,} commits, {series.commits[0][:10]} to {series.head[:10]})"
+
+
+def _read_patch(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > 50 * SIZE_LIMIT:
+            raise BadInput(f"{path} is larger than {50 * SIZE_LIMIT // 10**6} MB.", "Check the path.")
+        content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    except OSError as failure:
+        raise BadInput(f"Can't read the patch {path}: {failure.strerror}.", "Check the path.") from None
+    # A header never ends in CRLF unless an editor converted the whole file.
+    was_converted = any(line.startswith(b"+++ ") and line.endswith(b"\r") for line in content.split(b"\n"))
+    content = content.replace(b"\r\n", b"\n") if was_converted else content
+    return content if content.endswith(b"\n") else content + b"\n"

@@ -1,0 +1,202 @@
+"""A run's folder. Its worker writes it, and everything else only reads."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from workbench.adapters.testing.results import read_results
+from workbench.base import detached
+from workbench.base.errors import BadInput, FailureKind, WorkbenchError
+from workbench.base.settings import Home
+from workbench.base.storage import damaged, is_locked, load, load_problem, locked, save
+from workbench.base.text import MARKS
+from workbench.engine.records.record import Failure, Record
+from workbench.features.slurm.jobs import JobState, Submission, jobs_of, state_of, time_limit_words
+
+# About 30,000 years.
+_LONGEST_SECONDS = 1e12
+
+
+class RunFolder:
+    def __init__(self, home: Home, number: int) -> None:
+        self.home = home
+        self.id = number
+        self.path = home.runs / str(number)
+        self.record_file = self.path / "run.json"
+
+    @property
+    def plan_file(self) -> Path:
+        return self.path / "plan.json"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "log"
+
+    @property
+    def results(self) -> Path:
+        return self.path / "results.jsonl"
+
+    @property
+    def junit(self) -> Path:
+        return self.path / "junit.xml"
+
+    @property
+    def packages(self) -> Path:
+        return self.path / "packages.txt"
+
+    @property
+    def steps(self) -> Path:
+        return self.path / "steps.jsonl"
+
+    @property
+    def dumps(self) -> Path:
+        return self.path / "hlo"
+
+    @property
+    def trace(self) -> Path:
+        return self.path / "trace"
+
+    @property
+    def stacks(self) -> Path:
+        return self.path / "stacks.txt"
+
+    @property
+    def stack_request(self) -> Path:
+        return self.path / "stacks-wanted"
+
+    @property
+    def cancel_request(self) -> Path:
+        return self.path / "cancel"
+
+    @property
+    def lock(self) -> Path:
+        """Held for as long as the worker lives. The kernel lets go of it however the worker ends."""
+        return self.path / detached.LOCK
+
+    @property
+    def keep_mark(self) -> Path:
+        """While it exists, gc leaves the run alone."""
+        return self.path / "keep"
+
+    @property
+    def is_kept(self) -> bool:
+        return os.path.exists(self.keep_mark)
+
+    def set_kept(self, is_kept: bool) -> None:
+        # Once this has returned, no gc that is under way can still take the run.
+        with locked(self.home.locks / "gc", shared=True):
+            if is_kept:
+                self.keep_mark.touch()
+            else:
+                self.keep_mark.unlink(missing_ok=True)
+
+    def write(self, record: Record) -> None:
+        save(self.record_file, record)
+
+    def _load(self) -> Record | None:
+        record = load(self.record_file, Record)
+        return record if record and _makes_sense(record) else None
+
+    def read(self) -> Record | None:
+        """Return the record, or None when there is none or it can't be read. `problem` says which."""
+        record = self._load()
+        if record is None or not record.is_live:
+            return record
+        on_slurm = record.recipe.uses_slurm
+        if is_locked(self.lock) if on_slurm else detached.is_alive(self.path, record.host):
+            return record
+        jobs = [state_of(job) for job in jobs_of(self.path)] if on_slurm else []
+        # The worker may have finished between the two looks.
+        record = self._load()
+        if record and record.is_live:
+            self._judge(record, jobs)
+            # Slurm soon forgets a job and how it ended, and no job is left to write that down.
+            if jobs and all(job.has_ended for job in jobs):
+                with suppress(OSError):
+                    self.write(record)
+        return record
+
+    def _judge(self, record: Record, jobs: list[JobState]) -> None:
+        """A record that says it is live, while nothing here holds its lock."""
+        current = next((job for job in jobs if job.state != "COMPLETED"), None)
+        if current and not current.has_ended:
+            if record.status == "queued" and not record.waiting_for:
+                why = ", ".join(word for word in (current.partition, current.reason) if word not in ("", "None"))
+                record.waiting_for = f"Slurm job {current.job.id} ({why})"
+            return
+        record.status, record.progress, record.waiting_for = "lost", None, ""
+        message = "The run's worker is gone: it was killed, or the machine went down."
+        fix = f"Its log is kept, and so is all that was compiled. Repeat it with: workbench rerun {self.id}"
+        kind = FailureKind.INFRASTRUCTURE
+        if current and current.ran_out_of_time:
+            kind = FailureKind.TIME_LIMIT
+            record.status, (message, fix) = "failed", time_limit_words(current.job)
+        elif current and (current.state == "CANCELLED" or self.cancel_request.exists()):
+            record.status = "cancelled"
+        elif current:
+            message = f"Slurm job {current.job.id} ended as {current.state} before the run did."
+        record.error = None if record.status == "cancelled" else Failure(message, fix, kind=kind)
+        for stage in record.stages:
+            stage.status = record.status if stage.status == "running" else stage.status
+        if record.tests:
+            record.tests = read_results(self.results).counts(record.recipe.backend)
+
+    def may_be_live(self) -> bool:
+        """Return whether a worker or a Slurm job may have the run, judged without its record."""
+        try:
+            if detached.is_alive(self.path, host="some other host"):
+                return True
+        except OSError:
+            return True
+        if load_problem(self.path / "slurm.json", Submission):
+            return True
+        return not all(state_of(job).has_ended for job in jobs_of(self.path))
+
+    def problem(self) -> WorkbenchError | None:
+        """Return why the record can't be read, or None when it can be or when there is none."""
+        record = load(self.record_file, Record)
+        if record and not _makes_sense(record):
+            return damaged(self.record_file)
+        return None if record else load_problem(self.record_file, Record)
+
+    def record(self) -> Record:
+        if (record := self.read()) is None:
+            raise self.problem() or BadInput(f"Run {self.id} has no record.", "'workbench runs' lists the runs.")
+        return record
+
+
+def _makes_sense(record: Record) -> bool:
+    """Return whether a record that has the right types also has statuses and times that can be shown."""
+    times = [record.created, record.finished]
+    for stage in record.stages:
+        times += [stage.seconds, stage.started, stage.expected_seconds]
+    has_statuses = record.status in MARKS and all(stage.status in MARKS for stage in record.stages)
+    return has_statuses and all(abs(seconds or 0) < _LONGEST_SECONDS for seconds in times)
+
+
+def run_numbers(home: Home) -> list[int]:
+    """Newest first."""
+    return detached.numbers_in(home.runs)
+
+
+def list_runs(home: Home) -> Iterator[Record]:
+    """Newest first, each read only when it is asked for."""
+    return filter(None, (RunFolder(home, number).read() for number in run_numbers(home)))
+
+
+def recorded_runs(home: Home) -> Iterator[RunFolder]:
+    """Return the runs that have a record, readable or not, newest first. One that is just starting has none."""
+    folders = (RunFolder(home, number) for number in run_numbers(home))
+    return (folder for folder in folders if os.path.exists(folder.record_file) or folder.problem())
+
+
+def find_run(home: Home, name: str) -> RunFolder:
+    if name.isdecimal() and len(name) < 12 and RunFolder(home, int(name)).record_file.exists():
+        return RunFolder(home, int(name))
+    last = next(recorded_runs(home), None)
+    if last is None:
+        raise BadInput("There are no runs yet.", "Start one with: workbench run")
+    if name.lower() != "last":
+        raise BadInput(f"There is no run '{name}'.", f"Give a number up to {last.id}, or 'last'.")
+    return last

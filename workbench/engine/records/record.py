@@ -1,0 +1,180 @@
+"""The record of a run: what `show --json` prints, and what the screens draw."""
+
+import time
+
+import msgspec
+
+from workbench.adapters.bazel.output import BuildStats
+from workbench.adapters.logs.diagnosis import Finding
+from workbench.adapters.offline.compiled import COMPILED_MARK, NOTHING_RAN, Compiled
+from workbench.adapters.sources.source import Source
+from workbench.adapters.testing.results import Counts
+from workbench.adapters.wheels.metadata import Wheel
+from workbench.base.errors import FailureKind
+from workbench.base.measure.training import Training
+from workbench.base.process import describe_exit
+from workbench.base.storage import Stored
+from workbench.base.text import MARKS
+from workbench.engine.recipe.model import Recipe
+
+LIVE = ("queued", "running")
+
+
+class Stage(msgspec.Struct):
+    name: str
+    status: str = "pending"
+    seconds: float = 0.0
+    started: float | None = None
+    # From earlier runs of the same `kind`.
+    expected_seconds: float | None = None
+    kind: str = ""
+    log_offset: int = 0
+
+    def elapsed(self) -> float:
+        return time.time() - self.started if self.status == "running" and self.started else self.seconds
+
+
+class EnvName(msgspec.Struct):
+    name: str
+    python: str
+
+
+class Progress(msgspec.Struct):
+    """What is going on right now. `done` of `total` counts Bazel's actions, or tests."""
+
+    done: int = 0
+    total: int = 0
+    lines: list[str] = []
+
+
+class CommandResult(msgspec.Struct):
+    """`exit_code` is negative for a signal, and None while the command runs or when it ran out of time."""
+
+    argv: list[str]
+    exit_code: int | None = None
+    timed_out: bool = False
+    training: Training | None = None
+    could_not_start: bool = False
+
+    def summary(self) -> str:
+        if self.could_not_start:
+            return "the command could not be started"
+        if self.timed_out:
+            return "the command ran out of time"
+        ending = (
+            "the command runs" if self.exit_code is None else f"the command ended with {describe_exit(self.exit_code)}"
+        )
+        return (
+            self.training.summary()
+            if self.training and (not self.exit_code or self.training.nan_step is not None)
+            else ending
+        )
+
+
+class Failure(msgspec.Struct):
+    message: str
+    fix: str
+    exit_code: int = 1
+    # None in a record from before failures had kinds.
+    kind: FailureKind | None = None
+    step: str = ""
+
+
+class Record(Stored, kw_only=True):
+    id: int
+    status: str
+    recipe: Recipe
+    until: str
+    sources: dict[str, Source | None]
+    stages: list[Stage]
+    wheels: list[Wheel] = []
+    env: EnvName | None = None
+    tests: Counts | None = None
+    command: CommandResult | None = None
+    findings: list[Finding] = []
+    error: Failure | None = None
+    warnings: list[str] = []
+    targets: list[str] = []
+    rocm: str = ""
+    build: BuildStats | None = None
+    progress: Progress | None = None
+    waiting_for: str = ""
+    # Runs with the same value chose the same tests on the same backend, and can be compared.
+    selection: str = ""
+    created: float = 0.0
+    finished: float | None = None
+    host: str = ""
+    pid: int | None = None
+    folder: str = ""
+    # The bisection or the matrix that it is part of.
+    study: str = ""
+    # False under the offline backend, where programs are compiled for a GPU and none runs.
+    executed: bool = True
+    # The inherited variables that steer JAX, XLA and ROCm. None in a record from before they were kept.
+    variables: dict[str, str] | None = None
+    compiled: list[Compiled] | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in LIVE
+
+    @property
+    def exit_code(self) -> int:
+        if self.status == "failed" and self.error:
+            return self.error.exit_code
+        return {"failed": 1, "lost": 1, "cancelled": 130}.get(self.status, 0)
+
+    @property
+    def current_stage(self) -> Stage | None:
+        return next((stage for stage in reversed(self.stages) if stage.status != "pending"), None)
+
+    def has_passed(self, stage_name: str) -> bool:
+        return any(stage.name == stage_name and stage.status == "passed" for stage in self.stages)
+
+    def elapsed(self) -> float:
+        if self.is_live:
+            return time.time() - self.created
+        return self.finished - self.created if self.finished else sum(stage.seconds for stage in self.stages)
+
+    def time_left(self) -> float | None:
+        """From earlier runs, or failing that from the pace so far. None when neither says anything."""
+        ahead = [stage for stage in self.stages if stage.status in ("pending", "running")]
+        if not self.is_live or not ahead:
+            return None
+        current, progress = ahead[0], self.progress
+        left = (current.expected_seconds or 0) - current.elapsed()
+        if left <= 0 and progress and progress.total and progress.done * 20 > progress.total:
+            left = current.elapsed() * (progress.total - progress.done) / progress.done
+        elif current.expected_seconds is None:
+            return None
+        return max(left, 0) + sum(stage.expected_seconds or 0 for stage in ahead[1:])
+
+    def sources_label(self) -> str:
+        return (
+            "  ".join(f"{name} {source.label()}" for name, source in self.sources.items() if source)
+            or "prebuilt wheels"
+        )
+
+    def outcome(self) -> str:
+        """Return the result in a few words."""
+        words = self._what_happened()
+        return words if self.executed else f"offline, {NOTHING_RAN}: {words}"
+
+    @property
+    def mark(self) -> str:
+        """The status as one sign. An offline pass has its own, since it proves less."""
+        return COMPILED_MARK if self.status == "passed" and not self.executed else MARKS[self.status]
+
+    def _what_happened(self) -> str:
+        stage = self.current_stage
+        if self.status == "queued":
+            return f"waiting for {self.waiting_for}" if self.waiting_for else "starting"
+        if self.tests:
+            return f"{self.tests.summary()} on {self.tests.backend}"
+        if self.command and self.status in ("running", "passed", "failed"):
+            return self.command.summary()
+        if self.status == "passed" and self.compiled:
+            return f"compiled for {', '.join(program.target for program in self.compiled)}"
+        if self.status == "passed":
+            return f"until {self.until}"
+        return f"{'in' if self.is_live else 'at'} {stage.name}" if stage else ""

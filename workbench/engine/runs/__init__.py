@@ -1,0 +1,1 @@
+"""Starting a run, and carrying out its stages."""

@@ -1,0 +1,98 @@
+"""The last stage as a command: its exit code, and the training steps that it prints."""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from workbench.adapters.envs.environment import Environment
+from workbench.adapters.envs.guard import Guard
+from workbench.adapters.logs.diagnosis import Finding
+from workbench.base.errors import FailureKind, WorkbenchError
+from workbench.base.measure.training import TrainingStep, parse_step, summarise
+from workbench.base.process import Step, describe_exit
+from workbench.base.redaction import public_json
+from workbench.engine.records.plan import Plan
+from workbench.engine.records.record import CommandResult
+from workbench.engine.runs.context import Session
+
+# The summary takes longer with every step, and need not follow each one of a long run.
+_EVERY_STEP_UNTIL = 500
+# How a container's engine, and the `env` that gdb starts, report a program that can't be run or is not there.
+_NOT_STARTED_CODES = (126, 127)
+
+
+def run_command(session: Session) -> None:
+    plan, record = session.plan, session.record
+    assert plan.command is not None
+    step = plan.command.in_run(session.folder.path)
+    foreign_imports = session.folder.path / "foreign-imports.txt"
+    watching = Guard(Environment(session.home, plan.env)).watch_imports(foreign_imports)
+    step = msgspec.structs.replace(step, env=step.env | watching)
+    result = record.command = CommandResult(plan.recipe.command or step.argv)
+    session.save()
+    try:
+        _run(session, step, result)
+    except WorkbenchError as error:
+        result.could_not_start = error.kind == FailureKind.CANNOT_START
+        raise
+    _check_imports(foreign_imports)
+    if result.training and result.training.nan_step is not None:
+        message = f"The loss is NaN or infinite from step {result.training.nan_step}."
+        fix = "Compare with a run that is sound."
+        record.findings.append(Finding("nan-loss", None, message, fix))
+        raise WorkbenchError(message, fix, kind=FailureKind.TEST)
+    _check_ending(plan, result)
+
+
+def _run(session: Session, step: Step, result: CommandResult) -> None:
+    """Run the command, and fill `result` as it goes."""
+    steps: list[TrainingStep] = []
+    total = next((int(word[6:]) for word in reversed(step.argv) if re.fullmatch(r"steps=\d+", word)), 0)
+
+    def read(lines: list[str]) -> None:
+        for found in filter(None, map(parse_step, lines)):
+            steps.append(found)
+            with session.folder.steps.open("ab") as file:
+                file.write(public_json(found) + b"\n")
+            session.done_of_total = (len(steps), total)
+            if len(steps) < _EVERY_STEP_UNTIL or len(steps) % 100 == 0 or found.is_nan:
+                result.training = summarise(steps)
+
+    session.console.read_lines = read
+    try:
+        result.exit_code = session.console.run(step, session.plan.recipe.command_timeout)
+    finally:
+        result.training = summarise(steps) if steps else None
+    result.timed_out = result.exit_code is None
+    if (step.container or step.under_debugger) and result.exit_code in _NOT_STARTED_CODES and not steps:
+        place = "in the container" if step.container else "under gdb"
+        raise WorkbenchError(
+            f"Can't start {result.argv[0]}, or a program that it needs, {place} (exit code {result.exit_code}).",
+            "Check that it is installed there, and executable.",
+            kind=FailureKind.CANNOT_START,
+        )
+
+
+def _check_imports(notes: Path) -> None:
+    """Raise if the command went for another jax, jaxlib or plugin than the record lists, however it then ended."""
+    if notes.exists():
+        problem = notes.read_text(encoding="utf-8").partition("\n")[0]
+        raise WorkbenchError(
+            f"The command did not use this run's wheels: {problem}.",
+            "Take that folder off PYTHONPATH, or start Python elsewhere or with -P. To try a checkout, use --jax.",
+        )
+
+
+def _check_ending(plan: Plan, result: CommandResult) -> None:
+    """Raise unless the command ended well."""
+    if result.exit_code is None:
+        message = f"The command did not end within {plan.recipe.command_timeout} seconds."
+        raise WorkbenchError(message, "Raise --command-timeout.", kind=FailureKind.TIME_LIMIT)
+    if result.exit_code:
+        lacks_stack = result.exit_code < 0 and not plan.recipe.backtrace
+        fix = "For its native stack, run it with --backtrace." if lacks_stack else ""
+        raise WorkbenchError(f"The command ended with {describe_exit(result.exit_code)}.", fix, kind=FailureKind.TEST)
+    if plan.maxtext and not result.training:
+        message = "MaxText ended without a training step."
+        raise WorkbenchError(message, "Check the steps setting.", kind=FailureKind.TEST)

@@ -1,0 +1,43 @@
+"""Which history the Commits screen shows, and its first page. Nothing here needs Textual."""
+
+import re
+from typing import NamedTuple
+
+from workbench.adapters.sources import history, remotes
+from workbench.adapters.sources.fitting import FITTING
+from workbench.adapters.sources.history import Commit
+from workbench.adapters.sources.repository import Repository
+from workbench.base.errors import WorkbenchError
+from workbench.base.settings import Home
+from workbench.engine.recipe.model import PINNED, SourceSpec
+from workbench.tui.state import AppState
+
+PAGE = 100
+
+
+class FirstPage(NamedTuple):
+    repo: str
+    ref: str
+    repository: Repository
+    head: str
+    commits: list[Commit]
+    has_work_tree: bool
+
+
+def browsed_ref(state: AppState, spec: SourceSpec) -> str:
+    """A chosen commit is shown within the branch that it was chosen from."""
+    is_name = spec.ref and spec.ref not in (PINNED, FITTING) and not re.fullmatch(r"[0-9a-f]{7,40}", spec.ref)
+    return spec.ref if is_name and spec.ref else state.browsing.get(spec.repo, "HEAD")
+
+
+def read_first_page(home: Home, repo: str, ref: str, fetch_with: remotes.Progress | None = None) -> FirstPage:
+    """Without `fetch_with`, which hears of the progress, the network is not used."""
+    repository = remotes.locate(home, repo)
+    if fetch_with:
+        repository, head = remotes.find_revision(home, repo, ref, fetch_with)
+    elif not (head := repository.find_commit(ref) or ""):
+        if isinstance(repository, remotes.Clone) or ref.startswith("pr/"):
+            raise WorkbenchError(f"{repository.name} is not fetched yet.", "Press f to fetch it, or o to open another.")
+        raise repository.unknown_ref(ref)
+    commits = history.list_commits(repository, head, PAGE)
+    return FirstPage(repo, ref, repository, head, commits, repository.work_tree is not None)

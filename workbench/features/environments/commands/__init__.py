@@ -1,0 +1,1 @@
+"""The commands about environments and the store."""

@@ -1,0 +1,142 @@
+"""Removing old runs, but never a live one, a kept one, an unreadable one, or one that a study uses."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Callable
+
+import msgspec
+
+from workbench.adapters.sources.repository import Repository
+from workbench.base import detached
+from workbench.base.errors import BadInput
+from workbench.base.settings import Home
+from workbench.base.storage import disk_usage, locked, remove_tree
+from workbench.base.text import counted, size
+from workbench.engine.records.folder import RunFolder, run_numbers
+from workbench.engine.records.record import Record
+from workbench.features.bisect.model import Bisection, BisectionFolder
+from workbench.features.environments.cleanup import Item
+from workbench.features.matrix.model import MatrixFolder
+
+_DAY = 86_400
+_REMOVING = ".removing-"
+
+
+class Staying(msgspec.Struct):
+    id: int
+    why: str
+
+
+class OldRuns(msgspec.Struct):
+    """The runs that ended `before` a time."""
+
+    before: float
+    remove: dict[int, Item] = {}
+    stay: list[Staying] = []
+
+    def summary(self) -> str:
+        words = "No run goes."
+        if self.remove:
+            words = (
+                f"{size(sum(item.size for item in self.remove.values()))} goes, in {counted(len(self.remove), 'run')}."
+            )
+        if self.stay:
+            reasons = Counter(run.why for run in self.stay)
+            words += f" Old runs that stay: {'; '.join(f'{count} {why}' for why, count in reasons.items())}."
+        return words
+
+
+class _Studies(msgspec.Struct):
+    names: set[str] = set()
+    by_run: dict[int, str] = {}
+    # Why no run may go, if so.
+    holds_all: str = ""
+
+
+def days_ago(days: str) -> float:
+    """Return the time that lies a typed number of days back."""
+    if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]{1,9})?", days.strip()):
+        raise BadInput(f"'{days}' is no number of days.", "Write it like 30, or 0.5.")
+    return time.time() - float(days) * _DAY
+
+
+def find_old_runs(home: Home, before: float) -> OldRuns:
+    old, studies = OldRuns(before), _read_studies(home)
+    for number in reversed(run_numbers(home)):
+        folder = RunFolder(home, number)
+        record = folder.read()
+        if (ended := _last_activity(folder, record)) >= before:
+            continue
+        if why := _why_it_stays(folder, record, studies):
+            old.stay.append(Staying(number, why))
+        else:
+            old.remove[number] = Item(f"run {number}", [str(folder.path)], disk_usage(folder.path), ended)
+    return old
+
+
+def remove_old_runs(home: Home, before: float, announce: Callable[[Item], None] = lambda _item: None) -> OldRuns:
+    """Remove what `find_old_runs` finds. Meanwhile no run can start, and none can be marked as kept."""
+    with locked(home.locks / "gc"):
+        old = find_old_runs(home, before)
+        if old.remove:
+            detached.note_highest_number(home.runs)
+        for number, item in old.remove.items():
+            announce(item)
+            # A run is whole or gone, wherever this is interrupted.
+            RunFolder(home, number).path.rename(home.runs / f"{_REMOVING}{number}")
+        for path in list(home.runs.glob(f"{_REMOVING}*")):
+            remove_tree(path)
+        if old.remove:
+            _forget_trees(home, old)
+    return old
+
+
+def _last_activity(folder: RunFolder, record: Record | None) -> float:
+    if record and record.finished:
+        return record.finished
+    # A run that is live or lost has no end, and one that can't be read has no times at all.
+    files = (folder.record_file, folder.log, folder.lock)
+    return max((file.stat().st_mtime for file in files if file.exists()), default=folder.path.stat().st_mtime)
+
+
+def _why_it_stays(folder: RunFolder, record: Record | None, studies: _Studies) -> str:
+    if folder.is_kept:
+        return "kept"
+    if record is None and folder.problem():
+        return "unreadable"
+    if record.is_live if record else folder.may_be_live():
+        return "live"
+    if folder.id in studies.by_run:
+        return f"used by {studies.by_run[folder.id]}"
+    if record and record.study in studies.names:
+        return f"used by {record.study}"
+    return studies.holds_all
+
+
+def _read_studies(home: Home) -> _Studies:
+    studies = _Studies()
+    for kind in (BisectionFolder, MatrixFolder):
+        for number in detached.numbers_in(kind.parent(home)):
+            folder = kind(home, number)
+            studies.names.add(folder.name)
+            if (study := folder.read()) is None:
+                if (folder.path / f"{kind.NOUN}.json").exists():
+                    studies.holds_all = f"perhaps used by {folder.name}, whose record can't be read"
+                continue
+            parts = study.steps if isinstance(study, Bisection) else study.cells
+            studies.by_run |= {part.run: folder.name for part in parts if part.run}
+            if study.is_live and kind is MatrixFolder:
+                studies.holds_all = f"perhaps reused by {folder.name}, which is still going"
+    return studies
+
+
+def _forget_trees(home: Home, old: OldRuns) -> None:
+    """Delete the vault's names for the trees of removed runs."""
+    if not (path := home.repos / "vault.git").is_dir():
+        return
+    vault = Repository(path)
+    refs = vault.text("for-each-ref", "--format=%(refname)", "refs/runs").split()
+    numbers = set(map(str, old.remove))
+    deletions = "".join(f"delete {ref}\n" for ref in refs if ref.split("/")[2] in numbers)
+    vault.run("update-ref", "--stdin", feed=deletions.encode())

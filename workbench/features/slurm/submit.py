@@ -1,0 +1,71 @@
+"""Handing a run to Slurm: one job that builds, and one that waits for it and tests."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import msgspec
+
+from workbench.base.checks import Check, error, ok
+from workbench.base.detached import OUTPUT
+from workbench.base.errors import NotReady
+from workbench.base.process import capture
+from workbench.base.settings import Home
+from workbench.base.storage import save
+from workbench.engine.recipe.model import Recipe
+from workbench.features.slurm.jobs import Job, Submission, cancel_jobs
+
+# The stored plan has no secrets, so the recipe travels in the job's environment.
+RECIPE_VARIABLE = "WORKBENCH_JOB_RECIPE"
+
+
+def parts_of(recipe: Recipe, until: str) -> list[str]:
+    if until not in ("smoke", "test"):
+        return ["build"]
+    return ["test"] if recipe.build == ["none"] else ["build", "test"]
+
+
+def _options(home: Home, recipe: Recipe, part: str, targets: list[str]) -> list[str]:
+    options = [*getattr(home.settings, f"slurm_{part}"), *getattr(recipe, f"slurm_{part}")]
+    return [option.replace("{gfx}", targets[0] if targets else "") for option in options]
+
+
+def check_submission(home: Home, recipe: Recipe, until: str, targets: list[str]) -> list[Check]:
+    if not shutil.which("sbatch"):
+        return [error("slurm", "There is no sbatch on this machine.", "Submit from a login node, or leave --slurm out")]
+    checks = []
+    for part in parts_of(recipe, until):
+        options = _options(home, recipe, part, targets)
+        done = capture(["sbatch", "--test-only", *options, "--wrap=true"], timeout=60)
+        said = " ".join(done.stderr.decode(errors="replace").split())[-300:]
+        refused = error(
+            "slurm", f"Slurm refuses the {part} job: {said}", f"Correct --slurm-{part}; sinfo lists the partitions"
+        )
+        checks.append(refused if done.returncode else ok("slurm", f"The {part} job: sbatch {shlex.join(options)}"))
+    return checks
+
+
+def submit(home: Home, folder: Path, recipe: Recipe, until: str, targets: list[str]) -> None:
+    variables = os.environ | home.variables() | {RECIPE_VARIABLE: msgspec.json.encode(recipe).decode()}
+    jobs: list[Job] = []
+    try:
+        for part in parts_of(recipe, until):
+            program = shlex.join(
+                [sys.executable, "-X", "utf8", "-P", "-m", "workbench.features.slurm.on_node", folder.name, part]
+            )
+            # A job that Slurm started again would find a record that says it is half done.
+            ours = ["--parsable", "--export=ALL", "--no-requeue", "--chdir=/", "--open-mode=append"]
+            ours += [f"--output={str(folder / OUTPUT).replace('%', '%%')}", f"--wrap=exec {program}"]
+            ours += [f"--dependency=afterok:{jobs[0].id}", "--kill-on-invalid-dep=yes"] if jobs else []
+            name = f"--job-name=workbench-{folder.name}-{part}"
+            done = capture(["sbatch", name, *_options(home, recipe, part, targets), *ours], env=variables, timeout=120)
+            if not (number := re.match(rb"\d+", done.stdout)):
+                raise NotReady(f"sbatch failed: {done.stderr.decode(errors='replace').strip()[-300:]}", "Try again.")
+            jobs.append(Job(number[0].decode(), part))
+            save(folder / "slurm.json", Submission(jobs=jobs))
+    except BaseException:
+        cancel_jobs(jobs, only_waiting=False)
+        raise

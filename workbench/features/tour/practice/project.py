@@ -1,0 +1,93 @@
+"""Writing the practice repositories. Their commits have the same hashes on every machine."""
+
+import shutil
+import tomllib
+from pathlib import Path
+
+import msgspec
+
+from workbench.adapters.sources.repository import Repository
+from workbench.base.errors import BadInput
+from workbench.base.storage import remove_tree
+
+_HERE = Path(__file__).parent
+_FIRST_DAY = 1_767_607_200
+_AUTHOR = "Practice project <practice@example.invalid>"
+_CONTENTS = ("xla", "jax", "recipe.toml")
+
+
+class Change(msgspec.Struct, forbid_unknown_fields=True):
+    subject: str
+    # Files from the seed folder, under their own name or another.
+    copy: list[str] = []
+    copy_as: dict[str, str] = {}
+    write: dict[str, str] = {}
+    append: dict[str, str] = {}
+    # A file, text that it holds exactly once, and what that text becomes.
+    edit: list[tuple[str, str, str]] = []
+    # A JAX commit pins the XLA commit of that name.
+    name: str = ""
+    pin: str = ""
+    tag: str = ""
+
+
+def is_practice_project(folder: Path) -> bool:
+    return all((folder / name).exists() for name in _CONTENTS)
+
+
+def write_practice_project(folder: Path) -> Path:
+    """Returns the recipe's path."""
+    if folder.exists() and not folder.is_dir():
+        raise BadInput(f"{folder} is a file.", "Name a new folder.")
+    if taken := [name for name in _CONTENTS if (folder / name).exists() or (folder / name).is_symlink()]:
+        raise BadInput(f"{folder / taken[0]} already exists, and is left as it is.", "Name a new or empty folder.")
+    try:
+        _write_repository(folder / "jax", pins=_write_repository(folder / "xla", pins={}))
+        return Path(shutil.copyfile(_HERE / "seed/recipe.toml", folder / "recipe.toml"))
+    except BaseException:
+        for name in _CONTENTS:
+            remove_tree(folder / name)
+        raise
+
+
+def _write_repository(folder: Path, pins: dict[str, str]) -> dict[str, str]:
+    """Returns the hashes of the commits that have a name."""
+    changes = msgspec.convert(
+        tomllib.loads((_HERE / f"{folder.name}_history.toml").read_text())["commit"], list[Change]
+    )
+    files: dict[str, str] = {}
+    stream = []
+    for number, change in enumerate(changes, 1):
+        before = dict(files)
+        _apply(change, files, _HERE / "seed" / folder.name, pins)
+        # JAX's history starts later, so that no commit pins one from its future.
+        when = _FIRST_DAY + 86_400 * (number + (20 if pins else 0))
+        stream.append(f"commit refs/heads/main\nmark :{number}\ncommitter {_AUTHOR} {when} +0000\n")
+        stream.append(_data(change.subject + "\n"))
+        stream += [f"M 100644 inline {path}\n{_data(text)}" for path, text in files.items() if before.get(path) != text]
+        if change.tag:
+            stream.append(f"reset refs/tags/{change.tag}\nfrom :{number}\n")
+    folder.mkdir(parents=True)
+    repository = Repository(folder)
+    repository.run("init", "--quiet", "--initial-branch=main")
+    repository.run("fast-import", "--quiet", feed="".join(stream).encode())
+    repository.run("-c", "core.autocrlf=false", "reset", "--quiet", "--hard")
+    hashes = repository.text("rev-list", "--reverse", "main").split()
+    return {change.name: commit for change, commit in zip(changes, hashes, strict=True) if change.name}
+
+
+def _apply(change: Change, files: dict[str, str], seed: Path, pins: dict[str, str]) -> None:
+    for path, original in ({path: path for path in change.copy} | change.copy_as).items():
+        files[path] = (seed / original).read_text()
+    files.update(change.write)
+    for path, text in change.append.items():
+        files[path] += text
+    for path, old, new in change.edit:
+        assert files[path].count(old) == 1, f"'{change.subject}' does not fit {path}"
+        files[path] = files[path].replace(old, new)
+    if change.pin:
+        files["third_party/xla/revision.bzl"] = f'XLA_COMMIT = "{pins[change.pin]}"\n'
+
+
+def _data(text: str) -> str:
+    return f"data {len(text.encode())}\n{text}\n"

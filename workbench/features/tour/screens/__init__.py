@@ -1,0 +1,1 @@
+"""The welcome dialog, and the walkthrough inside the app."""

@@ -1,0 +1,131 @@
+"""The key under which a wheel is stored: a digest of all that goes into it. When in doubt, it changes."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from workbench.adapters.bazel.outside import Outside, belongs_to_system, spoiled_mark, stamp_of
+from workbench.adapters.bazel.outside_inputs import OutsideInputs, links_out_of
+from workbench.adapters.host import resources, tools
+from workbench.adapters.sources.vault import Tree
+from workbench.adapters.store.wheels import Store, one_off_key
+from workbench.adapters.upstream.build_command import BuildRequest, build_arguments
+from workbench.adapters.upstream.wheel_inputs import safe_paths
+from workbench.base.checks import Check, warning
+from workbench.base.storage import digest
+from workbench.engine.planning.machine import Machine
+
+# Raise this when the workbench changes what it builds from the same inputs.
+_VERSION = 1
+_MOUNT_OPTIONS = ("-v", "--volume", "--mount")
+
+
+class Keys(NamedTuple):
+    by_kind: dict[str, str]
+    # By name, the settings that went into the keys.
+    settings: dict[str, str]
+    # Changes with each input that Bazel would not see change.
+    toolchain: str
+    outside: Outside
+
+
+def jax_wheel_key(tree: Tree, checks: list[Check]) -> str:
+    safe = safe_paths("jax", "jax")
+    if links := links_out_of(tree, safe):
+        checks.append(never_reused(links[0]))
+        return one_off_key()
+    return digest(_VERSION, "jax", tree.digest_without(safe))
+
+
+def never_reused(what: str) -> Check:
+    message = f"The build reads {what}. That can change unseen, so its wheels are never reused."
+    return warning(
+        "store",
+        os.fsencode(message).decode(errors="replace"),
+        "Bazel still skips what is unchanged. Give an XLA of your own with --xla, and its wheels are reused",
+    )
+
+
+def compiled_keys(
+    machine: Machine,
+    request: BuildRequest,
+    trees: dict[str, Tree],
+    compiler: str,
+    bazel: tools.Bazel,
+    checks: list[Check],
+) -> Keys:
+    """Return each wheel's key. The first of `trees` is the source that Bazel runs in."""
+    recipe = machine.recipe
+    # Stamps come before fingerprints, so that a change in between is noticed.
+    compiler_stamps = _compiler_stamps(machine, compiler)
+    bazel_stamps = {} if bazel.download else {bazel.path: stamp_of(bazel.path)}
+    toolchain = digest(machine.toolchain_fingerprint(compiler), machine.rocm_fingerprint if request.rocm_path else "")
+    outside = _outside_inputs(machine, request, trees, _trusted_folders(machine, request, compiler))
+    is_native = "native" in f"{request.cpu_features} {request.options}"
+    settings = {
+        "options": " ".join([*_placeless_arguments(request), *recipe.build_command, recipe.wheel_dir]),
+        "targets": ",".join(request.targets),
+        "compiler, ROCm or image": toolchain,
+        "Bazel": bazel.version,
+        "rc files": digest(outside.files),
+        "platform": digest(machine.platform, resources.cpu_features() if is_native else None),
+    }
+    contents = {part: tree.digest_without(safe_paths(part, "compiled")) for part, tree in trees.items()}
+    shared = (_VERSION, recipe.plugin_package, settings, contents)
+    keys = {kind: digest(kind, shared, "" if kind == "pjrt" else request.python_version) for kind in request.kinds}
+    if outside.unknowable:
+        checks.append(never_reused(outside.unknowable[0]))
+        keys = {kind: one_off_key() for kind in keys}
+    elif seen := next(filter(None, map(Store(machine.home).why_not_kept, keys.values())), ""):
+        checks.append(never_reused(seen))
+    unwatched = digest(toolchain, settings["platform"], *filter(None, [outside.unwatched]))[:10]
+    while spoiled_mark(machine.home.build, unwatched).exists():
+        unwatched = digest(unwatched)[:10]
+    summary = outside.summary(bazel_stamps, compiler_stamps)
+    return Keys(keys, settings | {"Python": request.python_version}, unwatched, summary)
+
+
+def _outside_inputs(
+    machine: Machine, request: BuildRequest, trees: dict[str, Tree], trusted: list[str]
+) -> OutsideInputs:
+    recipe, builder = machine.recipe, next(iter(trees))
+    has_mounts = bool(recipe.container) and any(word.startswith(_MOUNT_OPTIONS) for word in recipe.container_option)
+    safe = safe_paths(builder, "compiled")
+    outside = OutsideInputs(trees[builder], request.layout.cwd, safe, trusted, has_mounts=has_mounts)
+    rc_files = [Path("/etc/bazel.bazelrc"), Path.home() / ".bazelrc"]
+    if recipe.container:
+        rc_files.append(machine.home.build / ".bazelrc")
+    command = recipe.build_command
+    if command and belongs_to_system(command[0]):
+        command = command[1:]
+    outside.add_users_options(rc_files, [*recipe.bazel_option, *recipe.bazel_startup_option, *command])
+    outside.add_own_options([*build_arguments(request), *command])
+    for part, tree in trees.items():
+        outside.add_tree(tree, safe_paths(part, "compiled"))
+    return outside
+
+
+def _compiler_stamps(machine: Machine, compiler: str) -> dict[str, str]:
+    if not compiler or machine.recipe.container:
+        return {}
+    return {str(file): stamp_of(file) for file in (Path(compiler), *tools.compiler_files(compiler))}
+
+
+def _trusted_folders(machine: Machine, request: BuildRequest, compiler: str) -> list[str]:
+    """Return the folders that hold only Bazel's own things, or what the toolchain's fingerprint stands for."""
+    folders = [machine.home.build / "tools", machine.home.build / "bazel"]
+    if request.rocm_path and not belongs_to_system(request.rocm_path):
+        folders.append(Path(request.rocm_path))
+    if compiler:
+        prefix = Path(compiler).resolve().parent.parent
+        folders.append(prefix if prefix.match("/usr/lib/llvm*") else prefix / "lib/clang")
+    return [os.path.realpath(folder) for folder in folders]
+
+
+def _placeless_arguments(request: BuildRequest) -> list[str]:
+    """The same for every wheel of one call. It leaves out where things are, and what has an entry of its own."""
+    kinds = ["pjrt"] if request.has_plugin else ["jaxlib"]
+    return build_arguments(
+        replace(request, kinds=kinds, python_version="", bazel="", output="", xla_path="", jax_path="", targets=[])
+    )

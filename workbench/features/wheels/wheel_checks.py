@@ -1,0 +1,86 @@
+"""Checks on the wheels themselves, once they are at hand and before they are installed."""
+
+import tempfile
+from pathlib import Path
+
+from workbench.adapters.host.detect import targets_of
+from workbench.adapters.offline.empty_libraries import without_empty_libraries
+from workbench.adapters.store.wheels import Entry, Store
+from workbench.adapters.upstream.gfx import covers
+from workbench.adapters.upstream.workarounds import workaround_named
+from workbench.adapters.wheels.audit import audit
+from workbench.adapters.wheels.inspection import inspect_stored_wheel, pjrt_among
+from workbench.adapters.wheels.metadata import Wheel, mismatches, open_wheel
+from workbench.adapters.wheels.repack import repack
+from workbench.base.errors import WorkbenchError
+from workbench.base.process import Console
+from workbench.base.storage import digest
+from workbench.engine.planning.checks.plugin import check_kernel_tools, check_libraries
+from workbench.engine.records.plan import Plan, PlannedWheel
+from workbench.engine.runs.launch import ChecksFailed
+from workbench.features.wheels.choice import PLUGIN_KINDS
+
+
+def check_set(plan: Plan, wheels: list[Wheel]) -> None:
+    problems = mismatches([wheel.file for wheel in wheels], plan.env.base.version)
+    if problems and "wheel-set" not in plan.recipe.skip_check:
+        fix = "Build them from one commit with --build all, or overrule this with --skip-check wheel-set."
+        raise WorkbenchError(f"The wheels do not go together: {problems[0]}.", fix)
+
+
+def check_targets(plan: Plan, wheel: Wheel, console: Console) -> None:
+    wanted = targets_of(plan.gpus) or plan.targets
+    if wheel.kind not in PLUGIN_KINDS or plan.recipe.plugin_package or not wanted:
+        return
+    compiled = inspect_stored_wheel(Path(wheel.file))
+    missing = [target for target in wanted if not covers(compiled.targets, target)]
+    if not compiled.targets:
+        console.say(f"warning: no GPU code was found in {Path(wheel.file).name}, so its targets were not checked.")
+    elif missing and "wheel-targets" not in plan.recipe.skip_check:
+        raise WorkbenchError(
+            f"{Path(wheel.file).name} has no code for {', '.join(missing)}. It has {', '.join(compiled.targets)}.",
+            f"Build it with --gfx {missing[0]}, or overrule this with --skip-check wheel-targets.",
+        )
+
+
+def check_against_rocm(plan: Plan, wheels: list[Wheel]) -> None:
+    """Raise ChecksFailed unless the ROCm wheels among `wheels` can load, and compile, with the chosen ROCm."""
+    rocm, recipe = plan.rocm, plan.recipe
+    if recipe.backend != "rocm" or recipe.plugin_package or rocm is None or rocm.in_image:
+        return
+    found = [inspect_stored_wheel(Path(wheel.file)) for wheel in wheels if wheel.kind in PLUGIN_KINDS]
+    library_path = (plan.variables | recipe.variables()).get("LD_LIBRARY_PATH", "")
+    checks = [check_libraries(rocm, found, without_empty_libraries(library_path))]
+    if plan.smoke:
+        checks += check_kernel_tools(rocm, pjrt_among(found))
+    if errors := [check for check in checks if check.level == "error" and check.id not in recipe.skip_check]:
+        raise ChecksFailed(errors)
+
+
+def check_platform_tag(plan: Plan, wheel: Wheel, console: Console) -> None:
+    """A container is used so that the wheels run elsewhere, and this says whether they will."""
+    if not plan.recipe.container or wheel.origin == "prebuilt":
+        return
+    found = audit(Path(wheel.file))
+    console.say(f"{wheel.kind}: {found}")
+    if not found.is_true and "platform-tag" not in plan.recipe.skip_check:
+        fix = "Build in an image with an older glibc, or overrule this with --skip-check platform-tag."
+        raise WorkbenchError(f"{Path(wheel.file).name} is {found}.", fix)
+
+
+def with_workarounds(store: Store, entry: Entry, planned: PlannedWheel) -> Entry:
+    """A copy of a prebuilt wheel with the plan's workarounds in it."""
+    for workaround in map(workaround_named, planned.workarounds):
+        key = digest(entry.sha256, workaround)
+        if patched := store.find_whole(key):
+            entry = patched
+            continue
+        with open_wheel(store.file(entry)) as wheel:
+            present = set(wheel.namelist()) & set(workaround.wheel_files)
+            edits = {name: content for name in present if (content := workaround.edited(wheel.read(name)))}
+        if edits:
+            with tempfile.TemporaryDirectory() as scratch:
+                copy = repack(store.file(entry), Path(scratch), edits)
+                made_from = entry.made_from | {"workaround": workaround.id}
+                entry = store.add(key, entry.kind, copy, made_from, run=None, prebuilt=True)
+    return entry

@@ -1,0 +1,92 @@
+"""The entry point, and the one place where a failure becomes words and an exit code.
+
+Commands import what they need as they run, so that `--help` and `runs` stay quick.
+"""
+
+import errno
+import os
+import sys
+from itertools import takewhile
+from typing import Any
+
+import click
+
+from workbench.base.errors import BadInput, Cancelled, WorkbenchError, from_os_error
+from workbench.base.typed_files import not_utf8
+from workbench.cli.output import print_failure
+from workbench.features.bisect import commands as study_commands
+from workbench.features.environments.commands import enter as debug_commands
+from workbench.features.environments.commands import store as store_commands
+from workbench.features.history import commands as result_commands
+from workbench.features.launch import commands as run_commands
+from workbench.features.machine import commands as machine_commands
+from workbench.features.tour import commands as app_commands
+
+_SECTIONS = {
+    "Start here": app_commands.COMMANDS,
+    "Build and test": run_commands.COMMANDS,
+    "Run and debug on your wheels": debug_commands.COMMANDS,
+    "Many runs, one answer": study_commands.COMMANDS,
+    "Results": result_commands.COMMANDS,
+    "This machine": machine_commands.COMMANDS,
+    "Wheels and environments": store_commands.COMMANDS,
+}
+
+
+class Workbench(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{command.name:10}", command.get_short_help_str(66)) for command in commands])
+
+
+@click.group(
+    cls=Workbench,
+    commands=[command for commands in _SECTIONS.values() for command in commands],
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="jax-rocm-workbench")
+@click.pass_context
+def workbench(context: click.Context) -> int:
+    """Pick JAX and XLA commits, build the wheels, and test them on your AMD GPU.
+
+    With no command, it opens the app.
+    """
+    return app_commands.open_app() if context.invoked_subcommand is None else 0
+
+
+def _dispatch() -> Any:
+    try:
+        return workbench.main(prog_name="workbench", standalone_mode=False)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "workbench"
+        raise BadInput(error.format_message(), f"See: {command} --help") from None
+    except (click.Abort, KeyboardInterrupt):
+        raise Cancelled from None
+    except OSError as error:
+        if error.errno == errno.ENAMETOOLONG:
+            raise BadInput(f"The name {str(error.filename)[:100]}… is too long for a file.", "Check it.") from None
+        if error.errno == errno.E2BIG:
+            raise BadInput("An argument is too long to pass on to a program.", "Shorten it.") from None
+        raise from_os_error(error) from None
+    except UnicodeEncodeError as error:
+        raise not_utf8(error.object) from None
+
+
+def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":
+        # Recipes, records and git's names are UTF-8 whatever the locale says, and Python decides that as it starts.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        code = _dispatch()
+    except WorkbenchError as error:
+        print_failure(error, as_json="--json" in takewhile("--".__ne__, sys.argv))
+        code = error.exit_code
+    try:
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code or 0)

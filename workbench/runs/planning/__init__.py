@@ -1,1 +1,0 @@
-"""Resolving a recipe against the repositories and this machine."""

@@ -1,1 +1,0 @@
-"""One recipe over several JAX commits, Pythons, ROCms and targets."""

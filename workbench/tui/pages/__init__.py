@@ -1,0 +1,1 @@
+"""The pages and frames that several features share."""
