@@ -50,6 +50,14 @@ def test_a_build_needs_what_its_xla_names(home, machine, tmp_path, template):
     assert not plan_for(home, "build", **flags).errors
 
 
+def test_a_library_that_the_template_names_through_a_variable_is_needed_too(home, machine, tmp_path):
+    template = 'cc_library(name = "rocblas", hdrs = glob(["%{rocm_root}/include/rocblas/**"]), data = rocblas_libs)'
+    xla = Repo(tmp_path / "xla", {TEMPLATE: template})
+    (machine.rocm / "lib/librocblas.so").unlink()
+    plan = plan_for(home, "build", jax=Repo(tmp_path / "jax", jax_files()), xla=xla)
+    assert "lacks librocblas.so, which this XLA needs" in messages(plan, "rocm-libraries")
+
+
 def test_a_rocm_without_hip_can_run_nothing(home, machine):
     (machine.rocm / "lib/libamdhip64.so").unlink()
     plan = plan_for(home, "smoke", build="none", prebuilt_version="0.10.2")

@@ -23,7 +23,7 @@ SECRET = "0123456789abcdefghij"
 def first(downloads, tmp_path_factory):
     cli = CommandLine(lend_downloads(downloads, tmp_path_factory.mktemp("home")), tmp_path_factory.mktemp("work"))
     with pytest.MonkeyPatch.context() as shell:
-        for name, value in (STEERING | {"JAX_API_TOKEN": SECRET, "UNRELATED": "x"}).items():
+        for name, value in (STEERING | {"JAX_API_TOKEN": SECRET, "UNRELATED": "x", "TF_VAR_database": "x"}).items():
             shell.setenv(name, value)
         return cli, cli.json("run", *PUBLISHED, "--", "sh", "-c", SHOW)
 
@@ -35,7 +35,7 @@ def log_of(record):
 def test_they_are_recorded_and_shown_without_secrets(first):
     cli, record = first
     assert record["variables"].items() >= (STEERING | {"JAX_API_TOKEN": "***"}).items()
-    assert "UNRELATED" not in record["variables"]
+    assert not {"UNRELATED", "TF_VAR_database"} & set(record["variables"])
     assert SECRET not in Path(record["folder"], "plan.json").read_text()
     for command in ("show", "report"):
         assert "NCCL_PROTO=Simple" in cli(command, record["id"]).stdout

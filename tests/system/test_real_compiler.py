@@ -145,6 +145,24 @@ def test_a_jax_without_the_private_names_is_told_so(cli, older, tmp_path):
     assert "_topology_factories" in record["error"]["message"]
 
 
+def test_a_compiler_that_needs_a_gpu_is_told_so_and_its_wheels_are_not_blamed(cli, older, tmp_path):
+    def refuse_as_0_7_does(source):
+        refusal = "Expect autotune result cache hit for deviceless compilation"
+        return (
+            source
+            + f"""
+def compile_or_get_cached(*args, **kwargs):
+    print("failed call to hipInit: HIP_ERROR_NoDevice")
+    raise RuntimeError("INTERNAL: {refusal}")
+""".encode()
+        )
+
+    changed = changed_copy(wheel_of(older, "jax"), tmp_path, "jax/_src/compiler.py", refuse_as_0_7_does)
+    record = cli.json("run", *OLDER, "--gfx=gfx942", "--env=older", "--wheel", changed, code=3)
+    assert "JAX 0.10.2 can't compile offline, because its compiler asks for a real GPU" in record["error"]["message"]
+    assert [finding["id"] for finding in record["findings"]] == ["smoke-failed"]
+
+
 def test_code_for_another_target_fails(cli, older, tmp_path):
     # The workbench takes the first name in the file, and XLA ignores it since it is in another field.
     text = (OFFLINE_FOLDER / "gfx90a.txtpb").read_text().replace('device_description_str: "AMD Instinct MI250"', "")

@@ -10,6 +10,8 @@ _PREFIXES = (
     "HIP_", "HIPBLAS", "HSA_", "AMD_", "GPU_", "DEBUG_HIP_", "DEBUG_CLR_", "NCCL_", "RCCL_", "SLURM_",
 )  # fmt: skip
 _NAMES = ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "LD_PRELOAD", "LLVM_PATH", "PYTHONPATH")
+# Terraform shares TensorFlow's prefix, and its variables often hold credentials.
+_TERRAFORM = ("TF_CLI_", "TF_CLOUD_", "TF_PLUGIN_CACHE_", "TF_TOKEN_", "TF_VAR_")
 
 
 def steering_variables(environment: Mapping[str, str]) -> dict[str, str]:
@@ -17,7 +19,7 @@ def steering_variables(environment: Mapping[str, str]) -> dict[str, str]:
     return {
         name: HIDDEN if is_secret(name, value) else value
         for name, value in sorted(environment.items())
-        if name.startswith(_PREFIXES) or name in _NAMES
+        if name in _NAMES or (name.startswith(_PREFIXES) and not name.startswith(_TERRAFORM))
     }
 
 

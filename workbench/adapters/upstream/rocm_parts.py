@@ -21,11 +21,16 @@ class RocmParts(NamedTuple):
     libraries: list[str]
 
 
-# What every XLA since JAX 0.5 needs, for a pin whose source only Bazel downloads.
-USUAL_PARTS = RocmParts(
-    ["hip", "hipblas", "hipblaslt", "miopen", "rccl", "rocblas"],
-    ["libMIOpen.so*", "libamdhip64.so*", "libhipblaslt.so*", "librccl.so*", "librocblas.so*"],
-)
+# By the folder of its headers, the library of each part that every XLA since JAX 0.5 needs.
+_USUAL_LIBRARIES = {
+    "hip": "libamdhip64.so*",
+    "hipblaslt": "libhipblaslt.so*",
+    "miopen": "libMIOpen.so*",
+    "rccl": "librccl.so*",
+    "rocblas": "librocblas.so*",
+}
+# For a pin whose source only Bazel downloads.
+USUAL_PARTS = RocmParts(sorted([*_USUAL_LIBRARIES, "hipblas"]), sorted(_USUAL_LIBRARIES.values()))
 
 
 def read_rocm_parts(read: Read, include_lines: Iterable[str]) -> RocmParts | None:
@@ -39,11 +44,13 @@ def read_rocm_parts(read: Read, include_lines: Iterable[str]) -> RocmParts | Non
     template = re.sub(r"#.*", "", template)
     headers = {line.split("/")[2] for line in include_lines} or _header_folders(template)
     libraries = {f"{name}*" for name in re.findall(r'interface_library = "%\{rocm_root\}/lib/(lib[^"/]+)"', template)}
+    # Some templates name a part's library only through a variable.
+    by_folder = dict(_USUAL_LIBRARIES)
     for rule in re.split(r"(?m)^\w+\(", template):
         # In older templates, a part's own library comes first in the rule that has its headers.
-        own = re.search(r'"%\{rocm_root\}/lib/(lib[^"/]+)"', rule)
-        if own and _header_folders(rule) & headers:
-            libraries.add(own[1])
+        if own := re.search(r'"%\{rocm_root\}/lib/(lib[^"/]+)"', rule):
+            by_folder |= dict.fromkeys(_header_folders(rule), own[1])
+    libraries |= {by_folder[folder] for folder in headers if folder in by_folder}
     return RocmParts(sorted(headers), sorted(libraries))
 
 

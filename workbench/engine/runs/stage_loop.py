@@ -93,6 +93,9 @@ def _explain(session: Session, stage: Stage, failure: WorkbenchError) -> None:
     record.error = Failure(failure.message, failure.fix, failure.exit_code, failure.kind, failure.step)
     with suppress(OSError):
         findings = diagnose(session.folder.log, stage.log_offset)
+        if not record.executed:
+            # The plugin always finds no GPU offline, so that explains nothing.
+            findings = [finding for finding in findings if finding.id != "plugin-sees-no-gpu"]
         record.error.kind = kind_given_log(failure.kind, findings, record)
         with session.folder.log.open("rb") as log:
             own_line = sum(chunk.count(b"\n") for chunk in iter(lambda: log.read(1 << 20), b"")) + 1

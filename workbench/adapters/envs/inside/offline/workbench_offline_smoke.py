@@ -19,6 +19,8 @@ from typing import Any
 
 # offline/smoke.py tells this exit code from a failure of the wheels.
 EXIT_UNSUPPORTED = 3
+# Older compilers open a device, or can choose a matrix product's tiles only by timing them.
+NEEDS_A_GPU = "No visible GPU devices|Expect autotune result cache hit for deviceless compilation"
 COLLECTIVES = (
     "all-gather|all-reduce|all-to-all|collective-broadcast|collective-permute|ragged-all-to-all|reduce-scatter"
 )
@@ -66,7 +68,7 @@ def compile_for(gpus: list[Any]) -> Any:
     try:
         return jax.jit(program).lower(x).compile()
     except RuntimeError as error:
-        if "No visible GPU devices" not in str(error):
+        if not re.search(NEEDS_A_GPU, str(error)):
             raise
         message = f"JAX {jax.__version__} can't compile offline, because its compiler asks for a real GPU."
         raise workbench_offline.Unsupported(message) from None
