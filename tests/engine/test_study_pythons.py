@@ -4,15 +4,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from workbench.studies.bisect import control
-from workbench.studies.matrix import cells
 
 from tests.support.planning import recipe_of
 from tests.support.repos import Repo, jax_files
 from tests.support.stand_ins import make_wheel, program
 from workbench.adapters.envs.environment import Environment, is_for_studies
 from workbench.engine.studies.environments import plan_for_study
+from workbench.features.bisect import service as control
 from workbench.features.bisect.model import BisectionFolder
+from workbench.features.matrix import model as cells
 
 OWN = f"3.{sys.version_info.minor}"
 NEXT = f"3.{sys.version_info.minor + 1}"

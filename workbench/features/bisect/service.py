@@ -28,8 +28,6 @@ from workbench.features.bisect.histories import holder_of, recipe_at
 from workbench.features.bisect.model import Bisection, BisectionFolder, Step
 from workbench.features.bisect.observing import STEP_TIME
 from workbench.features.bisect.search import Point, Rev
-from workbench.sources.remotes import Progress
-from workbench.studies.bisect.state import Step
 
 VERDICTS = ("good", "bad", "skip")
 

@@ -21,7 +21,6 @@ from workbench.engine.records.record import Failure, Record
 from workbench.engine.runs.launch import ChecksFailed, cancel_run, refuse_unless_ready, unfinished_tests
 from workbench.engine.studies.environments import plan_for_study
 from workbench.features.matrix.model import Cell, Matrix, MatrixFolder, recipe_of, spread
-from workbench.sources.remotes import Progress
 
 
 def start_matrix(home: Home, recipe: Recipe, until: str, progress: Progress = quiet) -> MatrixFolder:
