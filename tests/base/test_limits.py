@@ -120,3 +120,32 @@ def test_an_ascii_locale(cli, machine, tmp_path):
         done = subprocess.run([*PROGRAM, *arguments], cwd=tmp_path, env=variables, capture_output=True, text=True)
         assert done.returncode == code and "Traceback" not in done.stderr, done.stderr
         assert "jäx" in done.stdout
+
+
+def test_a_saved_recipe_reads_back_with_any_control_character(tmp_path):
+    recipe = Recipe(command=["echo", "".join(map(chr, range(1, 160)))], command_dir="/")
+    (file := tmp_path / "r.toml").write_text(as_toml(recipe))
+    assert load_recipe(file) == recipe
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_posix_class_in_a_pattern_gives_no_warning(tmp_path):
+    (file := tmp_path / "r.toml").write_text('dump_passes = "[[:alpha:]]+"')
+    assert load_recipe(file).dump_passes == "[[:alpha:]]+"
+
+
+def test_a_colour_too_large_for_a_float(home):
+    with pytest.raises(BadInput, match=r"line 2: .* is no colour"):
+        read_theme(home, f'[colours]\nprimary = "rgb({"9" * 400},1,1)"')
+
+
+def test_an_empty_size_limit_is_the_default(home):
+    home.settings_file.write_text('size_limit = ""')
+    assert Home(home.root).settings.size_limit == "200 GB"
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_no_kind_of_file_takes_a_nul(home, reader):
+    home.settings_file.write_text(text := 'version = [{a = "~\\u0000"}]')
+    with pytest.raises(BadInput, match="line 1: version holds a NUL character"):
+        READERS[reader](home, text)

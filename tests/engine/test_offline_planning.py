@@ -113,3 +113,11 @@ def test_empty_libraries_hold_rocms_symbols_with_their_versions_and_no_others(tm
     assert ctypes.CDLL(tmp_path / "whole.so").f() == 200
     with pytest.raises(OSError, match="xla_lost"):
         ctypes.CDLL(tmp_path / "broken.so")
+
+
+def test_a_pasted_description_is_read_without_its_comments(tmp_path):
+    lines = ["core_count: 1 # device_memory_size: 2", "\xa0device_memory_size: 3", "\x1b[32mgcn_arch_name: 'gfx942'"]
+    (spec := tmp_path / "spec").write_text("\n" * 500_000 + "\n".join([*lines, 'device_description_str: "No. #1"']))
+    description = read_description(spec)
+    assert (description.target, description.memory, description.name) == ("gfx942", 3, "No. #1")
+    assert " device_memory_size: 3\ngcn_arch_name" in description.text

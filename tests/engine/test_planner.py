@@ -253,3 +253,10 @@ def test_rocm_10_gets_its_plugin_name_in_built_and_in_prebuilt_wheels(home, tmp_
         zipfile.ZipFile(store.file(entry)).read("jaxlib/plugin_support.py").decode() for entry in (published, patched)
     ]
     assert (plan.wheels[3].package, texts) == ("jax-rocm10-pjrt", [old, new])
+
+
+def test_a_patch_that_powershell_wrote_applies(home, tmp_path, xla):
+    jax = Repo(tmp_path / "jax", jax_files(pin=xla.head))
+    (patch := tmp_path / "fix.patch").write_text(diff("xla/a.cc", "old", "new"), encoding="utf-16", newline="\r\n")
+    plan = plan_for(home, jax=jax, xla=f"{xla}@pinned", patch=[f"xla:{patch}"])
+    assert built_text(home, plan, "xla", "xla/a.cc") == "new\n"

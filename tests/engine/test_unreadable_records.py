@@ -27,6 +27,8 @@ DAMAGE = {
     "deep and closed": replacing("{", '{"more":' + "[" * 500_000 + "]" * 500_000 + ","),
     "a long number": replacing('"id":', '"id":' + "9" * 5000),
     "a time past all calendars": replacing('"seconds":0.0', '"seconds":1e308'),
+    "a count past all floats": replacing('"build":null', '"build":{"cache_hits":' + "9" * 400 + "}"),
+    "a variable without a value": replacing('"recipe":{', '"recipe":{"set_env":["A"]'),
     "an unknown status": replacing('"passed"', '"paused"'),
     "Latin-1": lambda file: file.write_bytes(file.read_bytes().replace(b"build", b"b\xfcild")),
     "a folder": lambda file: (file.unlink(), file.mkdir()),
@@ -115,3 +117,13 @@ async def test_the_app_shows_an_unreadable_run_as_one_row(home):
         await user.sees("1 ✓ passed")
         await user.presses("enter", until="Upgrade this one")
         await user.presses("j", "enter", until="the log of run 1")
+
+
+async def test_an_offline_pass_has_its_own_mark_in_both_lists(cli, home):
+    add_run(home)
+    add_run(home, executed=False)
+    rows = cli("runs").stdout.splitlines()[1:]
+    assert [row.split()[:3] for row in rows] == [["2", "◇", "passed"], ["1", "✓", "passed"]]
+    save_state(home, AppState(recipe=recipe_of(), screen="runs"))
+    async with using(WorkbenchApp(home), "2 ◇ passed") as user:
+        await user.sees("1 ✓ passed")

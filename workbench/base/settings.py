@@ -115,6 +115,8 @@ class Home:
         if not isinstance(value, str):
             return value
         text = value.strip()
+        if key == "size_limit":
+            return text or Settings().size_limit
         is_path = text.startswith((".", "~", "/")) or (key == "build_dir" and text)
         return expand_path(text, self.config) if is_path else text
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tomllib
+import warnings
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -75,7 +76,9 @@ def not_utf8(word: str) -> BadInput:
 def pattern_problem(pattern: str) -> str:
     """Return what is wrong with a regular expression that a user typed, or nothing."""
     try:
-        re.compile(pattern)
+        # Python warns of [[:alpha:]], which XLA's patterns may hold.
+        with warnings.catch_warnings(action="ignore"):
+            re.compile(pattern)
     except (re.error, OverflowError, ValueError) as error:
         return str(error)
     except RecursionError:
@@ -124,6 +127,14 @@ def _excess_in_syntax(pieces: list[str]) -> tuple[str, str] | None:
     return None
 
 
+def _holds_nul(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(map(_holds_nul, (*value, *value.values())))
+    if isinstance(value, list):
+        return any(map(_holds_nul, value))
+    return isinstance(value, str) and "\0" in value
+
+
 class TypedToml:
     """A TOML file whose mistakes are reported by file and line."""
 
@@ -143,6 +154,8 @@ class TypedToml:
                 raise self.error(key, f"'{key}' is given twice", "Keep one.")
             if key != "version" and key not in keys:
                 raise self.error(key, f"unknown key '{written}'", suggest(key, keys, "See docs/reference.md."))
+            if _holds_nul(value):
+                raise self.error(key, f"{key} holds a NUL character", "Remove it. No path or argument can hold one.")
             self.values[key] = value
         if str(version := self.values.pop("version", VERSION)).strip() != str(VERSION):
             raise self.error("version", f"format version {version} is unknown", f"This workbench reads {VERSION}.")

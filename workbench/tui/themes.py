@@ -40,7 +40,7 @@ def _read_theme(path: Path) -> Theme:
             raise file.error(name, f"unknown colour '{name}'", suggest(name, _COLOURS))
         try:
             colours[name] = Color.parse(str(value).strip().lower()).hex
-        except ColorParseError:
+        except (ColorParseError, OverflowError):
             raise file.error(name, f"'{value}' is no colour", 'Write it like "#6cb6ff".') from None
     variables = {"muted": colours.pop("muted", "#808a96")}
     return Theme(path.stem, dark=is_dark, variables=variables, **colours)  # type: ignore[arg-type]

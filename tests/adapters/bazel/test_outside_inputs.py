@@ -200,3 +200,13 @@ def test_any_build_file_can_be_read(pieces):
     tokens = starlark_paths.tokens_of(text)
     assert all(found.rule in text for found in starlark_paths.local_repositories(tokens))
     assert all(string in text for string in starlark_paths.unpinned_strings(tokens))
+
+
+def test_long_lists_and_unclosed_quotes_in_a_build_file_are_read_in_one_pass():
+    tokens = starlark_paths.tokens_of("f(" + '"a/b",' * 50_000 + ')\ng("c/d", sha256 = "")\n' + '\\"' * 200_000)
+    assert list(starlark_paths.unpinned_strings(tokens)) == ["a/b"] * 50_000
+
+
+def test_a_continued_docstring_hides_no_local_repository():
+    tokens = starlark_paths.tokens_of('"""a\\\nb"""\nlocal_repository(path = "/xla")\n"""c"""')
+    assert list(starlark_paths.local_repositories(tokens)) == [("local_repository", "/xla")]

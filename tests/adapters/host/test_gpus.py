@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from tests.support.stand_ins import agent, listing, touch
 from workbench.adapters.host.detect import detect_gpus, from_saved_output
-from workbench.adapters.host.kfd import NODES
+from workbench.adapters.host.kfd import NODES, raw_topology, read_topology
+from workbench.adapters.host.masks import HIP, masks_conflict
 from workbench.adapters.host.rocm import find_rocm
 from workbench.adapters.upstream.gfx import KIND
 
@@ -118,3 +119,11 @@ def test_rocminfo_has_already_applied_its_own_mask(machine, monkeypatch):
     machine.gpus(*["gfx942"] * 8)
     monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "4,6")
     assert [(gpu.index, gpu.device) for gpu in detect_gpus(find_rocm()).gpus] == [(0, "4"), (1, "6")]
+
+
+def test_garbled_lines_of_the_driver_and_of_a_mask_are_survived(tmp_path):
+    (node := tmp_path / NODES / "1").mkdir(parents=True)
+    (node / "properties").write_bytes(b"name \xff\nsimd_count 4\ngfx_target_version 90402\nunique_id " + b"9" * 5000)
+    assert [(gpu.target, gpu.uuid) for _, gpu in read_topology(tmp_path)] == [("gfx942", "")]
+    assert "simd_count 4" in raw_topology(tmp_path)
+    assert masks_conflict(2, {HIP: "9" * 5000})

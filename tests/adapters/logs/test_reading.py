@@ -115,3 +115,21 @@ def test_a_remote_cache_that_fails_on_the_way_is_noticed_and_hits_are_counted():
         6,
         0.75,
     )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[, / ,]",
+        f"[1 / {'9' * 5000}] Compiling; {'9' * 5000}s",
+        "INFO: Elapsed time: .s, Critical Path: 1.2.3s",
+        "INFO: 1 process: " + "1" * 500_000,
+        " " + "bazel-/" * 100_000 + ".whl and more",
+    ],
+    ids=lambda line: line[:20],
+)
+def test_a_garbled_line_of_bazels_gives_no_figure(line):
+    reader = BazelReader()
+    reader.read_status([line])
+    reader.read_log([line])
+    assert (reader.stats, reader.progress, reader.reported_wheels) == (BazelReader().stats, None, set())

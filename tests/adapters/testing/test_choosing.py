@@ -122,3 +122,14 @@ def test_a_file_whose_name_is_not_utf_8_is_refused_by_name(home, tmp_path):
     repo.write({"tests/odd/caf\udce9_test.py": ""})
     with pytest.raises(BadInput, match="not UTF-8"):
         plan_for(home, jax=repo, build="none", prebuilt_version="0.10.2", backend="cpu", test=["tests/odd"])
+
+
+def test_a_known_failure_with_an_empty_reason_still_holds(tmp_path):
+    (path := tmp_path / "known.toml").write_text('[[failure]]\ntest = "a.py"\nreason = ""\n')
+    assert known_reason("a.py::test", load_known_failures(path, "0.10.2", [])) == "a known failure"
+
+
+def test_a_known_failure_takes_many_stars_and_no_other_wildcard():
+    assert known_reason("a" * 80, {"*a" * 30 + "z": "why"}) is None
+    assert known_reason("a.py::Tb", {"a.py::T?": "why", "a.py::T[b]": "why"}) is None
+    assert known_reason("a.py::T[b?]", {"*::T[b?]": "why"}) == "why"

@@ -115,3 +115,8 @@ def test_deselected_tests_are_found_in_the_shared_script_without_its_quotes():
     )
     found = test_setup.deselected_upstream({"ci/utilities/rocm_test_env.sh": script}.get)
     assert list(found) == ["tests/a.py::A::one", "tests/b.py::two"]
+
+
+def test_an_escape_that_is_no_character_is_spelled_out():
+    module = f'git_override(module_name = "xla", remote = "a\\udce9", commit = "{PIN}")'
+    assert read_pin({"MODULE.bazel": module}.get) == Pin("a\\xe9", PIN)

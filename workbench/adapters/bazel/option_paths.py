@@ -79,7 +79,8 @@ def possible_paths(value: str) -> Iterator[list[str]]:
     """Yield the readings of each path in `value`, longest first, since a path may hold spaces and commas."""
     value = _ONLY_A_NAME.sub("", value)
     for found in _PATH_START.finditer(value):
-        rest = value[found.start("start") :][:_LONGEST_PATH]
+        start = found.start("start")
+        rest = value[start : start + _LONGEST_PATH]
         ends = [end.start() for end in islice(_PATH_END.finditer(rest), _MOST_ENDS)]
         yield [rest[:end] for end in reversed(ends)]
 

@@ -10,8 +10,11 @@ import msgspec
 
 from workbench.base.text import plain
 
-_PROGRESS = re.compile(r"\[([\d,]+) / ([\d,]+)\]")
-_RUNNING = re.compile(r"(?:\[[\d, /]+\]| ) *(\S.*?); (\d+)s\b")
+_COUNT = r"\d[\d,]{0,10}"
+_SECONDS = r"\d{1,9}(?:\.\d+)?"
+_PROGRESS = re.compile(rf"\[({_COUNT}) / ({_COUNT})\]")
+_RUNNING = re.compile(r"(?:\[[\d, /]+\]| ) *(\S.*?); (\d{1,9})s\b")
+_WHEEL = re.compile(r"\s+(?>\S*?bazel-)\S+/([^\s/]+\.whl)\s*")
 _SLOWEST_KEPT = 5
 # Upstream's build.py exits 1 whatever Bazel's exit code was, and gives that code in its traceback.
 _EXIT_CODE = re.compile(
@@ -67,17 +70,17 @@ class BazelReader:
                 self._read_summary(plain(line))
             elif "WARNING: " in line and (found := re.match(r"WARNING: (?:.* )?Remote Cache: ?(.*)", plain(line))):
                 self.stats.remote_cache_problem = self.stats.remote_cache_problem or found[1][:200] or "it failed"
-            elif ".whl" in line and (found := re.fullmatch(r"\s+\S*bazel-\S+/(\S+\.whl)\s*", plain(line))):
+            elif ".whl" in line and (found := _WHEEL.fullmatch(plain(line))):
                 self.reported_wheels.add(found[1])
 
     def _read_summary(self, line: str) -> None:
         stats = self.stats
-        if found := re.match(r"INFO: Elapsed time: ([\d.]+)s(?:, Critical Path: ([\d.]+)s)?", line):
+        if found := re.match(rf"INFO: Elapsed time: ({_SECONDS})s(?:, Critical Path: ({_SECONDS})s)?", line):
             stats.bazel_calls += 1
             stats.bazel_seconds = round(stats.bazel_seconds + float(found[1]), 3)
             stats.critical_path_seconds = round(stats.critical_path_seconds + float(found[2] or 0), 3)
         elif found := re.match(r"INFO: [\d,]+ process(?:es)?: (.*)", line):
-            for count, runner in re.findall(r"(\d[\d,]*) ([a-z][a-z -]*)", found[1]):
+            for count, runner in re.findall(rf"({_COUNT}) ([a-z][a-z -]*)", found[1]):
                 if "cache hit" in runner:
                     stats.cache_hits += int(count.replace(",", ""))
                     stats.remote_cache_hits += int(count.replace(",", "")) * ("remote" in runner)

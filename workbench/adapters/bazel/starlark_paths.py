@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from workbench.adapters.sources.vault import Tree, incomplete_clone
@@ -11,8 +12,15 @@ _FILES = ("*WORKSPACE", "*WORKSPACE.bzlmod", "*.bazel", "*.bzl", "*BUILD", "*BUI
 _LOCAL_RULES = ("local_repository", "new_local_repository", "local_path_override")
 # Wide enough to pass every line that matters, and narrow enough to drop labels and web addresses.
 _LINE_OF_INTEREST = r"""local_repository|local_path_override|file:/|["' =:,;@(<](-[A-Za-z]+)?/[^/ "']"""
+# A quote that is never closed runs to the end, so that no part of the file is looked at twice.
 _TOKEN = re.compile(
-    r"""#.*|"{3}(?:\\.|[^\\])*?"{3}|'{3}(?:\\.|[^\\])*?'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\w+|\S"""
+    r"""\#.*
+      | "{3}(?:\\[\s\S]|[^\\"]|"(?!""))*+"{0,3}
+      | '{3}(?:\\[\s\S]|[^\\']|'(?!''))*+'{0,3}
+      | "(?:\\[\s\S]|[^"\\\n])*+"?
+      | '(?:\\[\s\S]|[^'\\\n])*+'?
+      | \w+ | \S""",
+    re.VERBOSE,
 )
 # A call with one of these takes a fixed version, wherever it takes it from.
 _PINS = {"commit", "sha256", "integrity"}
@@ -23,6 +31,12 @@ class LocalRepository(NamedTuple):
 
     rule: str
     path: str | None
+
+
+@dataclass
+class _Call:
+    path: str | None = None
+    is_pinned: bool = False
 
 
 def lines_of_interest(tree: Tree) -> dict[str, list[str]]:
@@ -45,23 +59,25 @@ def tokens_of(text: str) -> list[str]:
 
 
 def local_repositories(tokens: list[str]) -> Iterator[LocalRepository]:
+    calls = _calls_around(tokens)
     for index, token in enumerate(tokens):
         if token not in _LOCAL_RULES or tokens[index - 1] == "def":
             continue
         # The rule is either called, or handed to a macro such as maybe().
         if tokens[index + 1 : index + 2] == ["("]:
-            yield LocalRepository(token, _literal_argument(_call_around(tokens, index + 2), "path"))
+            yield LocalRepository(token, calls[index + 1].path)
         elif tokens[index + 1 : index + 2] == [","]:
-            yield LocalRepository(token, _literal_argument(_call_around(tokens, index), "path"))
+            yield LocalRepository(token, calls[index].path)
 
 
 def unpinned_strings(tokens: list[str]) -> Iterator[str]:
     """Yield the strings that have a slash, apart from documentation and from calls that pin what they fetch."""
+    calls = _calls_around(tokens)
     for index, token in enumerate(tokens):
         if not _is_string(token) or "/" not in token or token.startswith(('"//', '"@')):
             continue
         is_documentation = tokens[index - 2 : index] in (["doc", "="], ["help", "="], [")", ":"]) or index == 0
-        if not is_documentation and not _PINS & set(_call_around(tokens, index)):
+        if not is_documentation and not calls[index].is_pinned:
             yield token.strip("\"'")
 
 
@@ -69,29 +85,26 @@ def _is_string(token: str) -> bool:
     return len(token) > 1 and token[0] in "\"'"
 
 
-def _call_around(tokens: list[str], index: int) -> list[str]:
-    """Return the tokens within the innermost round brackets around `index`."""
-    start = _unmatched(tokens, range(index - 1, -1, -1), "(", ")")
-    end = _unmatched(tokens, range(index, len(tokens)), ")", "(")
-    return [] if start is None else tokens[start + 1 : end]
+def _calls_around(tokens: list[str]) -> list[_Call]:
+    """Return, for each token, the innermost round brackets around it. An opening bracket is in its own call."""
+    open_calls = [_Call()]
+    calls = []
+    for index, token in enumerate(tokens):
+        if token == "(":
+            open_calls.append(_Call())
+        elif token == ")" and len(open_calls) > 1:
+            open_calls.pop()
+        elif token in _PINS and len(open_calls) > 1:
+            open_calls[-1].is_pinned = True
+        elif token == "path" and (path := _literal_after(tokens, index)) is not None:
+            open_calls[-1].path = path
+        calls.append(open_calls[-1])
+    return calls
 
 
-def _unmatched(tokens: list[str], positions: range, bracket: str, opposite: str) -> int | None:
-    depth = 0
-    for position in positions:
-        if tokens[position] == opposite:
-            depth += 1
-        elif tokens[position] == bracket:
-            if depth == 0:
-                return position
-            depth -= 1
-    return None
-
-
-def _literal_argument(call: list[str], name: str) -> str | None:
-    padded = [*call, ",", ",", ","]
-    for index, token in enumerate(call):
-        equals, value, after = padded[index + 1 : index + 4]
-        if token == name and equals == "=" and _is_string(value) and after == ",":
+def _literal_after(tokens: list[str], index: int) -> str | None:
+    """Return the value of the argument that is named at `index`, if it is one plain string."""
+    match tokens[index + 1 : index + 4]:
+        case ["=", value, "," | ")"] if _is_string(value):
             return value.strip("\"'")
     return None

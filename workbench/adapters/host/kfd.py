@@ -41,7 +41,7 @@ def raw_topology(root: Path) -> str:
     parts = []
     for file in files:
         try:
-            text = file.read_text()
+            text = file.read_text(errors="replace")
         except OSError as error:
             text = f"can't be read: {error.strerror}\n"
         parts.append(f"/{file.relative_to(root)}:\n{text}")
@@ -70,7 +70,8 @@ def access_problem(root: Path) -> Problem | None:
 
 def _properties(path: Path) -> dict[str, int]:
     try:
-        return {key: int(value) for key, value in re.findall(r"^(\w+) (\d+)$", path.read_text(), re.MULTILINE)}
+        text = path.read_text(errors="replace")
     except OSError:
         # A scheduler makes the nodes of other jobs' GPUs unreadable.
         return {}
+    return {key: int(value) for key, value in re.findall(r"^(\w+) (\d{1,20})$", text, re.MULTILINE)}

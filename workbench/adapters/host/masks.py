@@ -39,7 +39,7 @@ def mask_for(devices: Sequence[str]) -> dict[str, str]:
 def masks_conflict(listed_by_rocr: int, variables: Mapping[str, str]) -> bool:
     mask = hip_mask(variables)
     named = _entries(mask[1]) if mask else []
-    return any(entry.isdecimal() and int(entry) >= listed_by_rocr for entry in named)
+    return any(entry.isdecimal() and float(entry) >= listed_by_rocr for entry in named)
 
 
 def _entries(mask: str) -> list[str]:

@@ -7,9 +7,11 @@ import msgspec
 
 from workbench.adapters.envs.environment import INSIDE
 from workbench.base.errors import BadInput
+from workbench.base.text import plain
 from workbench.base.typed_files import read_typed_text
 
 OFFLINE_FOLDER = INSIDE / "offline"
+_TEXT_OR_COMMENT = re.compile(r"""("[^"\n]*"?|'[^'\n]*'?)|#.*""")
 _FROM_A_DUMP = "Give --gpu-spec the gpu_target_config.pbtxt of an HLO dump from that GPU."
 
 
@@ -22,8 +24,9 @@ class Description(msgspec.Struct, frozen=True):
 
 def read_description(path: Path) -> Description:
     """Read the few fields that the workbench needs. XLA parses the rest."""
-    text = read_typed_text(path)
-    fields = re.sub(r"(?m)^\s*#.*", "", text)
+    # XLA's parser takes neither a web page's non-breaking spaces nor a terminal's colours.
+    text = plain(read_typed_text(path)).replace("\xa0", " ")
+    fields = _TEXT_OR_COMMENT.sub(r"\1", text)
     target = re.search(r"""\bgcn_arch_name\s*:\s*["'](gfx[0-9a-f]+)""", fields)
     memory = re.search(r"\bdevice_memory_size\s*:\s*([1-9][0-9]{0,18})\b", fields)
     name = re.search(r'\bdevice_description_str\s*:\s*"([^"\n]+)"', fields)

@@ -1,7 +1,9 @@
 """Tests that are known to fail, by JAX version and gfx target, so that they do not hide new failures."""
 
+import glob
 import re
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import msgspec
@@ -17,7 +19,7 @@ class KnownFailure(msgspec.Struct, frozen=True):
     test: str
     jax: str = ""
     gfx: list[str] | str = ""
-    reason: str = "a known failure"
+    reason: str = ""
 
 
 def load_known_failures(path: Path, jax_version: str, targets: list[str]) -> dict[str, str]:
@@ -39,13 +41,14 @@ def load_known_failures(path: Path, jax_version: str, targets: list[str]) -> dic
             example = 'Write it like test = "tests/a_test.py::Case::test*", jax = ">=0.10", gfx = "gfx942".'
             raise BadInput(f"{path}, the entry for {entry.get('test', 'no test')}: {error}", example) from None
         if wanted.contains(jax_version or "0") and (not only_on or (targets and set(targets) <= set(only_on))):
-            patterns[known.test.strip()] = known.reason
+            patterns[known.test.strip()] = known.reason.strip() or "a known failure"
     return patterns
 
 
 def known_reason(test: str, patterns: Mapping[str, str]) -> str | None:
     """A pattern names a test, or the file or class it is in. `*` is its only wildcard, since ids hold brackets."""
     for pattern, reason in patterns.items():
-        if re.fullmatch(re.escape(pattern).replace(r"\*", ".*") + r"(::.*|\[.*)?", test):
+        wildcard = "*".join(map(glob.escape, pattern.split("*")))
+        if any(fnmatchcase(test, wildcard + rest) for rest in ("", "::*", "[[]*")):
             return reason
     return None

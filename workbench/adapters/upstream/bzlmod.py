@@ -9,6 +9,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
+from workbench.base.redaction import printable
+
 Read = Callable[[str], str | None]
 MODULE_FILE = "MODULE.bazel"
 WORKSPACE_FILES = ("WORKSPACE", "WORKSPACE.bazel")
@@ -130,8 +132,10 @@ def _arguments(call: ast.Call, values: dict[str, Value]) -> dict[str, Value]:
 def _evaluate(node: ast.expr, values: dict[str, Value]) -> Value:
     value: Value = None
     match node:
-        case ast.Constant(value=str() | int() as constant):
-            return constant
+        case ast.Constant(value=str() as text):
+            return printable(text)
+        case ast.Constant(value=int() as number):
+            return number
         case ast.Name(id=name):
             return values.get(name)
         case ast.List(elts=items) | ast.Tuple(elts=items):

@@ -1,5 +1,6 @@
 """From the names in a recipe to exact trees."""
 
+import codecs
 from pathlib import Path
 
 import msgspec
@@ -24,7 +25,7 @@ from workbench.adapters.upstream.releases import (
 from workbench.base.checks import Check, error, ok, warning
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
-from workbench.base.typed_files import SIZE_LIMIT
+from workbench.base.typed_files import SIZE_LIMIT, read_typed_text
 from workbench.engine.planning import pin_checks
 from workbench.engine.recipe.model import ON_TOP_KEYS, PINNED, Recipe, SourceSpec, is_path, parse_source
 from workbench.engine.records.plan import Resolved
@@ -274,7 +275,7 @@ class Resolver:
 
     def _accepted(self, patched: Patched, what: str, side: str) -> Source:
         if patched.state == "in conflict" and not patched.conflicts:
-            raise BadInput(f"{what} changes no file.", "Make it with git diff or git format-patch.")
+            raise BadInput(f"{what} changes no file.", "Make it with git diff --no-color, or git format-patch.")
         if patched.state == "in conflict":
             message = f"{what} conflicts with {side} {patched.source.commit[:10]} in {', '.join(patched.conflicts)}."
             raise BadInput(message, "Nothing was applied. Resolve it in a checkout, and give that checkout's path.")
@@ -292,9 +293,12 @@ def _read_patch(path: Path) -> bytes:
     try:
         if path.stat().st_size > 50 * SIZE_LIMIT:
             raise BadInput(f"{path} is larger than {50 * SIZE_LIMIT // 10**6} MB.", "Check the path.")
-        content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as failure:
         raise BadInput(f"Can't read the patch {path}: {failure.strerror}.", "Check the path.") from None
+    # PowerShell's > writes UTF-16.
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = read_typed_text(path).encode()
     # A header never ends in CRLF unless an editor converted the whole file.
     was_converted = any(line.startswith(b"+++ ") and line.endswith(b"\r") for line in content.split(b"\n"))
     content = content.replace(b"\r\n", b"\n") if was_converted else content

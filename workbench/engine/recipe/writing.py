@@ -19,8 +19,8 @@ def chosen_values(recipe: Recipe) -> dict[str, Any]:
 
 def as_toml(recipe: Recipe) -> str:
     def line(key: str, value: object) -> str:
-        # JSON's strings, numbers and lists are TOML's too.
-        return f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
+        # JSON's strings, numbers and lists are TOML's too, except that TOML wants DEL escaped.
+        return f"{key} = {json.dumps(value, ensure_ascii=False)}\n".replace("\x7f", "\\u007f")
 
     recipe = public(recipe)
     values = {"version": VERSION} | chosen_values(recipe)

@@ -14,8 +14,8 @@ from workbench.base.text import MARKS
 from workbench.engine.records.record import Failure, Record
 from workbench.features.slurm.jobs import JobState, Submission, jobs_of, state_of, time_limit_words
 
-# About 30,000 years.
-_LONGEST_SECONDS = 1e12
+# In seconds, about 30,000 years.
+_LARGEST_FIGURE = 1e12
 
 
 class RunFolder:
@@ -167,12 +167,17 @@ class RunFolder:
 
 
 def _makes_sense(record: Record) -> bool:
-    """Return whether a record that has the right types also has statuses and times that can be shown."""
-    times = [record.created, record.finished]
+    """Return whether a record that has the right types also has statuses, figures and variables that can be used."""
+    figures = [record.created, record.finished]
     for stage in record.stages:
-        times += [stage.seconds, stage.started, stage.expected_seconds]
+        figures += [stage.seconds, stage.started, stage.expected_seconds]
+    if build := record.build:
+        figures += [build.actions_run, build.cache_hits, *build.slowest_actions.values()]
+    if progress := record.progress:
+        figures += [progress.done, progress.total]
     has_statuses = record.status in MARKS and all(stage.status in MARKS for stage in record.stages)
-    return has_statuses and all(abs(seconds or 0) < _LONGEST_SECONDS for seconds in times)
+    has_variables = all("=" in entry for entry in record.recipe.set_env)
+    return has_statuses and has_variables and all(abs(figure or 0) < _LARGEST_FIGURE for figure in figures)
 
 
 def run_numbers(home: Home) -> list[int]:

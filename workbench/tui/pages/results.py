@@ -107,7 +107,7 @@ class ResultsScreen(Page):
         counts = self._results.counts(record.recipe.backend)
         summary = counts.summary().replace("not run", "to go") if record.is_live else counts.summary()
         lanes = record.progress.lines if record.progress and record.tests else []
-        heading = (f"{MARKS[record.status]} Run {record.id} on {counts.backend}: {summary}", record.status)
+        heading = (f"{record.mark} Run {record.id} on {counts.backend}: {summary}", record.status)
         self._lanes.update(self.app.paint(heading, *((f"\n{lane}", "muted") for lane in lanes)))
         self.query_one("#results").border_title = "Failures by cause" if was_by_cause else "Tests by file"
         self._list()
