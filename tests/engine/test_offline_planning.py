@@ -42,7 +42,7 @@ def test_no_variable_of_the_users_can_put_a_program_on_a_gpu(home, machine):
         ({"gfx": "gfx942", "profile": "on"}, "--profile"),
         ({"gfx": "gfx942", "topology": "0x8"}, "topology can't be"),
         ({"gfx": "gfx942", "gpu_spec": OFFLINE_FOLDER / "gfx950.txtpb"}, "describes gfx950"),
-        ({"gpu_spec": __file__}, "describes no AMD GPU"),
+        ({"gpu_spec": OFFLINE_FOLDER / "workbench_offline.py"}, "describes no AMD GPU"),
         ({"gpu_spec": "/no/such/file"}, "/no/such/file"),
         ({"gfx": "gfx942", "set_env": "XLA_PYTHON_CLIENT_MEM_FRACTION=most"}, "not a number"),
     ],

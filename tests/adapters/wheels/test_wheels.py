@@ -117,6 +117,8 @@ def test_prebuilt_wheels_come_from_an_index_links_a_file_or_a_url(home, tmp_path
         assert get("2.0", index_url=url) == get("", file=f"{url}/jax-rocm7-pjrt/{post.name}") == post.name
         with pytest.raises(WorkbenchError, match=r"No prebuilt jax-rocm7-pjrt 3\.0"):
             get("3.0", find_links=[str(folder)])
+        with pytest.raises(WorkbenchError, match=r"Try --prebuilt-version 3\.0\.0,"):
+            get("3.0.0.1", find_links=[str(folder)])
     assert get("1.0", index_url=url) == exact.name, "what an index gave is kept, and works offline"
 
 

@@ -1,5 +1,6 @@
 """Wheels that someone else built: from an index, a page of links, a file or a URL."""
 
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -76,7 +77,8 @@ def _download(wanted: Prebuilt, folder: Path, console: Console) -> Path:
             step = wanted.download_step(str(folder), from_links=from_links, post_releases=post_releases)
             if console.run(step) == 0 and (wheel := next(folder.glob("*.whl"), None)):
                 return wheel
-    raise WorkbenchError(
-        f"No prebuilt {wanted.package} {wanted.version} for {wanted.abi} could be had from {wanted.place}.",
-        f"Build it (--build {wanted.kind}), or try --prebuilt-version, --index-url, --find-links or --wheel.",
-    )
+    message = f"No prebuilt {wanted.package} {wanted.version} for {wanted.abi} could be had from {wanted.place}."
+    fix = f"Build it (--build {wanted.kind}), or try --prebuilt-version, --index-url, --find-links or --wheel."
+    if may_be_post and (patched := re.fullmatch(r"(\d+\.\d+\.\d+)\.\d+", wanted.version)):
+        fix = f"A release with four numbers may have no ROCm wheels. Try --prebuilt-version {patched[1]}, or build it."
+    raise WorkbenchError(message, fix)

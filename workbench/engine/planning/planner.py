@@ -184,7 +184,8 @@ class _Planner:
 
     def _add_rocm(self, plan: Plan) -> None:
         machine, needs = self.machine, self.needs
-        if needs.runs_on_gpu or needs.builds_for_rocm or needs.names_rocm_wheels or needs.compiles_offline:
+        installs_plugin = needs.installs and self.recipe.backend == "rocm"
+        if installs_plugin or needs.builds_for_rocm or needs.names_rocm_wheels or needs.compiles_offline:
             plan.rocm = machine.rocm
             plan.rocm_fingerprint = machine.rocm_fingerprint
         if self.recipe.rocm and machine.rocm_choice.is_pending:
