@@ -21,7 +21,7 @@ NEXT = f"3.{sys.version_info.minor + 1}"
 @pytest.fixture
 def install_python(tmp_path, monkeypatch):
     """Installs a Python on a machine that has only the workbench's own."""
-    monkeypatch.setattr("workbench.host.pythons.uv_program", lambda: "false")
+    monkeypatch.setattr("workbench.adapters.host.pythons.uv_program", lambda: "false")
     monkeypatch.setenv("PYENV_ROOT", str(tmp_path / "pyenv"))
     return lambda version: program(tmp_path / f"pyenv/versions/{version}.0/bin/python", "")
 
