@@ -58,6 +58,7 @@ def arrange(world, where, text):
         ("jax/.bazelrc", "common --override_module=a=%workspace%/../llvm", "not beside yours"),
         ("jax/build/rocm/rocm.bazelrc", "build:rocm_release_wheel --override_repository=a=/gone", "/gone"),
         ("~/.bazelrc", 'build --copt "-ITOP/my files"', "my files"),
+        pytest.param("~/.bazelrc", "build --copt=" + "/gone," * 20_000, "more paths than", id="20,000 paths"),
         ("~/.bazelrc", "build --override_repository \\\n  llvm=/usr/lib", "/usr/lib"),
         ("option", "--repo_env=LLVM=/usr/share", "/usr/share"),
         ("option", "--copt=-isystemTOP/llvm", "/llvm (an option)"),

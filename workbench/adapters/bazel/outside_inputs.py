@@ -36,6 +36,7 @@ _LOCAL_HEADERS = "/usr/local/include"
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
 _TEXT_LIMIT = 1 << 20
 _MOST_FILES_STAMPED = 20_000
+_MOST_PATHS_IN_OPTION = 1000
 _DEEPEST_NESTING = 40
 
 
@@ -126,7 +127,10 @@ class OutsideInputs:
 
     def _add_value(self, option: Option, where: str, is_upstreams: bool) -> None:
         is_unwatched = not option.flag or bool(_UNWATCHED.fullmatch(option.flag))
-        for readings in possible_paths(option.value):
+        for count, readings in enumerate(possible_paths(option.value)):
+            if count == _MOST_PATHS_IN_OPTION:
+                self.unknowable.append(f"more paths than can be followed ({where})")
+                break
             if not readings[0].startswith(("/", "~")):
                 self._add_relative(readings[-1], where)
                 continue
