@@ -21,7 +21,9 @@ from workbench.tui.widgets.rows import Rows
 
 class MatrixScreen(StudyForm[Matrix]):
     COMMAND, FOLDER = "matrix", MatrixFolder
-    FIELDS = fields_named(*keys_only_for("matrix"), "suite", "until", "container", "slurm", "slurm_build", "slurm_test")
+    FIELDS = fields_named(
+        *keys_only_for("matrix"), "fresh", "suite", "until", "container", "slurm", "slurm_build", "slurm_test"
+    )
 
     def __init__(self) -> None:
         super().__init__("None yet. Give the form several JAX commits, Pythons, ROCms or targets, then press r.")
