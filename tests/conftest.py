@@ -14,7 +14,9 @@ from tests.support.tiers import USUAL_TIERS, tier_of
 from workbench.adapters.bazel.slot import stop_servers_under
 from workbench.adapters.host.tools import uv_program
 from workbench.base.settings import Home
+from workbench.registry import install_features
 
+install_features()
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 _MACHINE_VARIABLES = ("ROCM_", "ROCR_", "HIP_", "HSA_", "CUDA_", "XLA_", "JAX_", "SLURM_", "NO_COLOR")

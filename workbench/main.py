@@ -1,7 +1,4 @@
-"""The entry point, and the one place where a failure becomes words and an exit code.
-
-Commands import what they need as they run, so that `--help` and `runs` stay quick.
-"""
+"""The command's entry point, and the one place where a failure becomes words and an exit code."""
 
 import errno
 import os
@@ -11,38 +8,17 @@ from typing import Any
 
 import click
 
-from workbench.base.errors import BadInput, Cancelled, WorkbenchError, from_os_error
+from workbench.base.debug_log import explained
+from workbench.base.errors import BadInput, Cancelled, from_os_error
 from workbench.base.typed_files import not_utf8
+from workbench.cli.group import FeatureCommands
 from workbench.cli.output import print_failure
-from workbench.features.bisect import commands as study_commands
-from workbench.features.environments.commands import enter as debug_commands
-from workbench.features.environments.commands import store as store_commands
-from workbench.features.history import commands as result_commands
-from workbench.features.launch import commands as run_commands
-from workbench.features.machine import commands as machine_commands
-from workbench.features.tour import commands as app_commands
-
-_SECTIONS = {
-    "Start here": app_commands.COMMANDS,
-    "Build and test": run_commands.COMMANDS,
-    "Run and debug on your wheels": debug_commands.COMMANDS,
-    "Many runs, one answer": study_commands.COMMANDS,
-    "Results": result_commands.COMMANDS,
-    "This machine": machine_commands.COMMANDS,
-    "Wheels and environments": store_commands.COMMANDS,
-}
-
-
-class Workbench(click.Group):
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, commands in _SECTIONS.items():
-            with formatter.section(title):
-                formatter.write_dl([(f"{command.name:10}", command.get_short_help_str(66)) for command in commands])
+from workbench.engine.features import load_target
+from workbench.registry import install_features
 
 
 @click.group(
-    cls=Workbench,
-    commands=[command for commands in _SECTIONS.values() for command in commands],
+    cls=FeatureCommands,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
@@ -53,7 +29,10 @@ def workbench(context: click.Context) -> int:
 
     With no command, it opens the app.
     """
-    return app_commands.open_app() if context.invoked_subcommand is None else 0
+    if context.invoked_subcommand is not None:
+        return 0
+    exit_code: int = load_target("launch.commands.app:open_app")()
+    return exit_code
 
 
 def _dispatch() -> Any:
@@ -80,9 +59,11 @@ def main() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    install_features()
     try:
         code = _dispatch()
-    except WorkbenchError as error:
+    except Exception as failure:
+        error = explained(failure)
         print_failure(error, as_json="--json" in takewhile("--".__ne__, sys.argv))
         code = error.exit_code
     try:

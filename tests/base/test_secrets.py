@@ -9,11 +9,13 @@ from hypothesis import strategies as st
 
 from tests.support.planning import recipe_of
 from tests.support.repos import Repo, jax_files
+from workbench.adapters.sources.spec import parse_source
 from workbench.adapters.testing.results import Collected, Result
 from workbench.base import redaction
 from workbench.base.errors import BadInput
 from workbench.base.redaction import note_secrets, public, public_json, without_secrets
-from workbench.engine.recipe.model import Recipe, parse_source, with_secrets
+from workbench.engine.recipe.model import Recipe
+from workbench.engine.recipe.secrets import with_secrets
 from workbench.engine.recipe.writing import as_command, as_toml
 from workbench.engine.records.record import Record
 

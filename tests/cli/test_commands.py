@@ -10,10 +10,10 @@ import pytest
 from tests.support.repos import Repo, jax_files
 from tests.support.stand_ins import agent, listing
 from workbench.adapters.upstream.releases import RELEASES
-from workbench.base.checks import OVERRULABLE
 from workbench.base.settings import Settings
-from workbench.engine.recipe.fields import FIELDS
-from workbench.main import workbench
+from workbench.cli.group import command_specs
+from workbench.engine.planning.checks.overruling import overrulable_checks
+from workbench.engine.recipe.keys import KEYS
 
 ROOT = Path(__file__).parents[2]
 
@@ -116,7 +116,7 @@ def test_quick_commands_load_no_heavy_library():
 
 def test_the_reference_names_every_command_key_setting_and_check():
     docs = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
-    names = [*workbench.commands, *FIELDS, *Settings.__struct_fields__, *OVERRULABLE]
+    names = [*command_specs(), *KEYS, *Settings.__struct_fields__, *overrulable_checks()]
     assert [name for name in names if not re.search(rf"`{name}[` ]", docs)] == []
 
 

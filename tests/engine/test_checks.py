@@ -10,7 +10,7 @@ from tests.support.repos import Repo, jax_files, maxtext_files, plugin_repo_file
 from tests.support.stand_ins import program, rocm_tree, touch
 from workbench.adapters.host import resources
 from workbench.adapters.host.resources import GIB
-from workbench.base.checks import OVERRULABLE
+from workbench.engine.planning.checks.overruling import overrulable_checks
 from workbench.features.machine.service import examine
 
 
@@ -124,7 +124,7 @@ def test_each_check_fires_with_a_fix_and_can_be_overruled(home, world, check_id,
 
 
 def test_every_check_of_the_plan_is_broken_above():
-    assert {entry[0] for entry in BREAKAGES} == set(OVERRULABLE) - {"wheel-targets", "platform-tag"}
+    assert {entry[0] for entry in BREAKAGES} == set(overrulable_checks()) - {"wheel-targets", "platform-tag"}
 
 
 def test_only_what_the_run_needs_is_checked(home, world):

@@ -12,6 +12,8 @@ from workbench.adapters.offline.compiled import Figures
 from workbench.adapters.offline.descriptions import OFFLINE_FOLDER, read_description, shipped_targets
 from workbench.adapters.offline.empty_libraries import needed_exports, write_libraries
 from workbench.base.errors import BadInput
+from workbench.features.command.model import CommandPlan
+from workbench.features.wheels.model import WheelsPlan
 
 PUBLISHED = {"backend": "offline", "build": "none", "prebuilt_version": "0.10.2"}
 
@@ -20,15 +22,20 @@ def test_it_needs_no_gpu_no_rocm_and_no_repository(home):
     plan = plan_for(home, **PUBLISHED, gfx="gfx942")
     assert not plan.errors
     assert plan.until == "smoke"
-    assert [wheel.package for wheel in plan.wheels] == ["jax", "jaxlib", "jax-rocm7-plugin", "jax-rocm7-pjrt"]
+    assert [wheel.package for wheel in plan[WheelsPlan].wheels] == [
+        "jax",
+        "jaxlib",
+        "jax-rocm7-plugin",
+        "jax-rocm7-pjrt",
+    ]
     assert "nothing runs on a GPU" in messages(plan, "backend")
 
 
 def test_no_variable_of_the_users_can_put_a_program_on_a_gpu(home, machine):
     plan = plan_for(home, **PUBLISHED, gfx="gfx942", command=["true"], set_env="JAX_PLATFORMS=rocm")
     assert plan.gpus == []
-    assert plan.command.env["JAX_PLATFORMS"] == "cpu"
-    assert plan.command.env["ROCR_VISIBLE_DEVICES"] == ""
+    assert plan[CommandPlan].command.env["JAX_PLATFORMS"] == "cpu"
+    assert plan[CommandPlan].command.env["ROCR_VISIBLE_DEVICES"] == ""
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.vault import Vault
 from workbench.base.errors import BadInput
 from workbench.engine.planning.resolve import jax_alone
+from workbench.features.wheels.model import WheelsPlan
 from workbench.tui.app import WorkbenchApp
 
 pytestmark = pytest.mark.usefixtures("machine")
@@ -29,7 +30,9 @@ def xla(tmp_path):
 
 
 def built(home, plan, part, path):
-    (source,) = [source for place, source in plan.builds[-1].checkouts.items() if place.endswith(f"/{part}")]
+    (source,) = [
+        source for place, source in plan[WheelsPlan].builds[-1].checkouts.items() if place.endswith(f"/{part}")
+    ]
     return Vault(home).tree(source).read(path)
 
 
@@ -49,7 +52,7 @@ def test_the_plan_names_the_live_pin_and_takes_it_from_a_clone_with_its_patches(
     assert plan_for(home, jax=jax).sources["xla"].commit == pin
     plan = plan_for(home, jax=jax, xla=f"{xla}@pinned")
     assert [built(home, plan, "xla", path) for path in ("a.cc", "later.cc")] == ["patched\n", None]
-    assert f"--bazel_options=--override_module=xla={plan.slot}/xla" in build_argv(plan)
+    assert f"--bazel_options=--override_module=xla={plan[WheelsPlan].slot}/xla" in build_argv(plan)
     assert messages(plan, "patches").startswith("ok: The pin's patch fix.patch to xla: applied")
 
 

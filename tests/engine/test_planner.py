@@ -9,6 +9,8 @@ from workbench.adapters.sources.vault import Vault
 from workbench.adapters.store.wheels import Store
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
+from workbench.features.jax_tests.model import TestsPlan
+from workbench.features.wheels.model import WheelsPlan
 from workbench.features.wheels.wheel_checks import with_workarounds
 
 pytestmark = pytest.mark.usefixtures("machine")
@@ -22,7 +24,10 @@ def xla(tmp_path):
 
 def built_text(home, plan, folder, path):
     (source,) = [
-        source for build in plan.builds for place, source in build.checkouts.items() if place.endswith(f"/{folder}")
+        source
+        for build in plan[WheelsPlan].builds
+        for place, source in build.checkouts.items()
+        if place.endswith(f"/{folder}")
     ]
     return Vault(home).tree(source).read(path)
 
@@ -43,11 +48,11 @@ def built_text(home, plan, folder, path):
 def test_each_layout_gets_its_own_command(home, tmp_path, machine, xla, layout, expected, release_variable, package):
     plan = plan_for(home, jax=Repo(tmp_path / "jax", jax_files(layout)), xla=xla)
     assert (plan.layout, plan.targets, plan.errors) == (layout, ["gfx942"], [])
-    assert {word.format(slot=plan.slot, rocm=machine.rocm) for word in expected} <= set(build_argv(plan))
-    assert [(wheel.package, wheel.origin) for wheel in plan.wheels] == [
+    assert {word.format(slot=plan[WheelsPlan].slot, rocm=machine.rocm) for word in expected} <= set(build_argv(plan))
+    assert [(wheel.package, wheel.origin) for wheel in plan[WheelsPlan].wheels] == [
         (name, "built") for name in ("jax", "jaxlib", f"{package}-plugin", f"{package}-pjrt")
     ]
-    jax_wheel, compiled = plan.builds
+    jax_wheel, compiled = plan[WheelsPlan].builds
     assert (jax_wheel.step.env["JAX_RELEASE"], "JAXLIB_RELEASE" in compiled.step.env) == ("1", release_variable)
 
 
@@ -68,8 +73,11 @@ def test_a_commit_that_fetches_its_own_clang_is_given_none_and_the_pin_is_left_t
 
 def test_the_cpu_backend_builds_no_rocm_wheel_and_says_what_it_is(home, tmp_path):
     plan = plan_for(home, jax=Repo(tmp_path / "jax", jax_files()), backend="cpu")
-    assert ([wheel.kind for wheel in plan.wheels], plan.targets, plan.rocm) == (["jax", "jaxlib"], [], None)
-    assert (plan.tests.step.env["JAX_PLATFORMS"], "nothing about a GPU" in messages(plan, "backend")) == ("cpu", True)
+    assert ([wheel.kind for wheel in plan[WheelsPlan].wheels], plan.targets, plan.rocm) == (["jax", "jaxlib"], [], None)
+    assert (plan[TestsPlan].tests.step.env["JAX_PLATFORMS"], "nothing about a GPU" in messages(plan, "backend")) == (
+        "cpu",
+        True,
+    )
 
 
 def test_rocm_jax_is_brought_in_where_jax_refuses_the_rocm_wheels(home, tmp_path):
@@ -85,16 +93,16 @@ def test_rocm_jax_is_brought_in_where_jax_refuses_the_rocm_wheels(home, tmp_path
     home.settings_file.write_text(f'[repositories]\n"ROCm/rocm-jax" = "{plugin}"\n')
     plan = plan_for(Home(), jax=jax)
     assert (plan.layout, plan.sources["xla"].repo, plan.errors) == ("plugin-repo", "ROCm/xla", [])
-    assert [(wheel.layout, wheel.sources["xla"].commit[0]) for wheel in plan.wheels[1:]] == [
+    assert [(wheel.layout, wheel.sources["xla"].commit[0]) for wheel in plan[WheelsPlan].wheels[1:]] == [
         ("rule", "a"),
         *[("plugin-repo", "b")] * 2,
     ]
     assert {
         "--wheels=jax-rocm-plugin,jax-rocm-pjrt",
         "--rocm_version=7",
-        f"{B}--override_repository=jax={plan.slot}/plugin-jax",
+        f"{B}--override_repository=jax={plan[WheelsPlan].slot}/plugin-jax",
     } <= set(build_argv(plan))
-    assert plan.builds[-1].step.cwd.endswith("/jax_rocm_plugin")
+    assert plan[WheelsPlan].builds[-1].step.cwd.endswith("/jax_rocm_plugin")
     assert [built_text(home, plan, folder, "jaxlib/BUILD") for folder in ("jax", "plugin-jax")] == [
         "private\n",
         "public\n",
@@ -149,7 +157,7 @@ def test_prebuilt_wheels_follow_the_last_release_and_the_plan_says_so(home, tmp_
     assert messages(plan_for(home, jax=jax, build="none"), "prebuilt").startswith("ok")
     jax.commit("Next", {"jax/version.py": '_version = "0.11.0"\n'})
     plan = plan_for(home, jax=jax, build="jax")
-    assert [(wheel.version, wheel.origin) for wheel in plan.wheels] == [
+    assert [(wheel.version, wheel.origin) for wheel in plan[WheelsPlan].wheels] == [
         ("0.11.0", "built"),
         *[("0.10.2", "prebuilt")] * 3,
     ]
@@ -181,7 +189,7 @@ def test_bad_recipes_are_refused(home, tmp_path, flags, expected):
 def test_a_given_wheel_takes_the_place_of_a_built_one_if_it_fits_the_python(home, tmp_path):
     jax = Repo(tmp_path / "jax", jax_files())
     plan = plan_for(home, jax=jax, wheel=[str(make_wheel(tmp_path, "jaxlib", "0.10.2"))])
-    assert [wheel.origin for wheel in plan.wheels] == ["built", "prebuilt", "built", "built"]
+    assert [wheel.origin for wheel in plan[WheelsPlan].wheels] == ["built", "prebuilt", "built", "built"]
     with pytest.raises(BadInput, match="is not for Python"):
         plan_for(home, jax=jax, wheel=[str(make_wheel(tmp_path, "jaxlib", "0.10.2", tag="cp38-cp38-linux_x86_64"))])
 
@@ -196,7 +204,10 @@ def test_an_unknown_layout_takes_the_recipes_command(home, tmp_path, xla):
     with pytest.raises(BadInput, match="--build-command"):
         plan_for(home, jax=jax)
     plan = plan_for(home, jax=jax, xla=xla, build_command="make GFX={gfx} XLA={xla}", wheel_dir="dist")
-    assert (plan.layout, plan.builds[-1].step.argv) == ("custom", ["make", "GFX=gfx942", f"XLA={plan.slot}/xla"])
+    assert (plan.layout, plan[WheelsPlan].builds[-1].step.argv) == (
+        "custom",
+        ["make", "GFX=gfx942", f"XLA={plan[WheelsPlan].slot}/xla"],
+    )
     with pytest.raises(BadInput, match="would not use the chosen XLA"):
         plan_for(home, jax=jax, xla=xla, build_command="make")
 
@@ -248,11 +259,11 @@ def test_rocm_10_gets_its_plugin_name_in_built_and_in_prebuilt_wheels(home, tmp_
     published = store.add(
         "k", "jaxlib", make_wheel(tmp_path, "jaxlib", "0.10.2", {"jaxlib/plugin_support.py": old}), {}, run=None
     )
-    patched = with_workarounds(store, published, plan.wheels[1])
+    patched = with_workarounds(store, published, plan[WheelsPlan].wheels[1])
     texts = [
         zipfile.ZipFile(store.file(entry)).read("jaxlib/plugin_support.py").decode() for entry in (published, patched)
     ]
-    assert (plan.wheels[3].package, texts) == ("jax-rocm10-pjrt", [old, new])
+    assert (plan[WheelsPlan].wheels[3].package, texts) == ("jax-rocm10-pjrt", [old, new])
 
 
 def test_a_patch_that_powershell_wrote_applies(home, tmp_path, xla):

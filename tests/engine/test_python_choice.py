@@ -7,6 +7,7 @@ import pytest
 from tests.support.planning import messages, plan_for
 from tests.support.repos import Repo, jax_files, maxtext_files
 from tests.support.stand_ins import make_wheel, program, serve
+from workbench.features.maxtext.model import MaxTextPlan
 
 OWN = f"3.{sys.version_info.minor}"
 NEXT = f"3.{sys.version_info.minor + 1}"
@@ -71,7 +72,7 @@ def test_the_python_is_for_the_maxtext_release_that_goes_with_the_jax(home, tmp_
         files = {path.removeprefix("src/"): text for path, text in maxtext_files(jax=jax).items()}
         make_wheel(tmp_path / "releases", "maxtext", release, files, extra_metadata=f"Requires-Python: >={python}\n")
     plan = plan_for(home, "install", backend="cpu", build="none", prebuilt_version="0.10.2", maxtext="auto")
-    assert plan.maxtext.title == "MaxText 1"
+    assert plan[MaxTextPlan].maxtext.title == "MaxText 1"
     assert plan.env.base.version == NEXT
 
 

@@ -6,9 +6,10 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from workbench.adapters.sources.spec import SourceSpec, parse_source
 from workbench.base.errors import BadInput
-from workbench.engine.recipe.fields import FIELDS
-from workbench.engine.recipe.model import Recipe, SourceSpec, parse_source
+from workbench.engine.recipe.keys import Options, TextKey, register_keys
+from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import load_recipe, override
 from workbench.engine.recipe.writing import as_flags, as_toml
 
@@ -92,8 +93,11 @@ def test_flags_override_the_file():
     assert result.variables() == {"A": "1", "B": "2"}
 
 
-def test_every_key_has_a_field():
-    assert set(FIELDS) == set(Recipe.__struct_fields__)
+@pytest.mark.parametrize("claim", [{"name": "jax"}, {"flag": "--xla"}, {"position": Recipe.gfx.position}])
+def test_a_name_a_flag_or_a_position_is_claimed_only_once(claim):
+    key = TextKey(claim.get("position", 10_000), "TEXT", "A second claim.", flag=claim.get("flag", "--second"))
+    with pytest.raises(ValueError, match="claim the same"):
+        register_keys(type("Second", (Options,), {claim.get("name", "second"): key}))
 
 
 words = st.text(st.characters(codec="utf-8", exclude_categories=["Cc"]), min_size=1).map(lambda text: f"x{text}x")

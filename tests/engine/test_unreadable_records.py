@@ -88,7 +88,7 @@ def test_gc_leaves_everything_while_an_unreadable_run_has_a_worker(home):
 def test_an_unreadable_environment_or_wheel_is_a_warning_and_keeps_its_wheels(cli, home):
     held, newer = add_wheel(home, "held"), add_wheel(home, "newer")
     make_newer(home.store / newer.key / "entry.json")
-    environment = Environment(home, choose_environment(home, recipe_of(env="mine")))
+    environment = Environment(home, choose_environment(home, recipe_of(env="mine").env_request))
     environment.update(wheels=[held])
     make_newer(environment.folder / "env.json")
     assert "mine/env.json was written by a newer" in cli("envs", "--json").stderr

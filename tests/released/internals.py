@@ -17,6 +17,7 @@ from workbench.base.redaction import public_json
 from workbench.base.settings import Home, Settings
 from workbench.engine.planning.machine import Machine
 from workbench.engine.planning.planner import make_plan
+from workbench.engine.recipe.keys import KEYS
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import load_recipe, override
 from workbench.features.tour.progress import Tour
@@ -32,7 +33,7 @@ BUILDS = {
 
 def defaults():
     """The default of each recipe key and each setting, in their order."""
-    return {"recipe": msgspec.structs.asdict(Recipe()), "settings": msgspec.structs.asdict(Settings())}
+    return {"recipe": {name: key.default for name, key in KEYS.items()}, "settings": msgspec.structs.asdict(Settings())}
 
 
 def settings():

@@ -17,7 +17,7 @@ from workbench.adapters.bazel.slot import stop_servers_under
 from workbench.adapters.store.wheels import Store
 from workbench.base.settings import Home
 from workbench.base.storage import file_sha256
-from workbench.engine.recipe.model import STAGES
+from workbench.base.vocabulary import StageName
 from workbench.engine.records.folder import RunFolder, list_runs
 
 
@@ -30,7 +30,7 @@ def kill_and_recover(practice, count, seed):
         # A new symbol makes a new wheel, so that every stage has its work to do.
         practice.xla.write({ADD: f"{source}int attempt_{seed}_{attempt};\n"})
         if lengths:
-            stage = STAGES[hit.total() % len(STAGES)]
+            stage = list(StageName)[hit.total() % len(StageName)]
             if killed_in := _kill(
                 home, practice, flags, stage, dice.random() * lengths[stage], whole=dice.random() < 0.5
             ):
@@ -51,7 +51,7 @@ def kill_and_recover(practice, count, seed):
 def _kill(home, practice, flags, stage, delay, *, whole):
     """The stage that the kill landed in, or None if the run had ended."""
     folder = RunFolder(home, practice.run(*flags, "--detach")["id"])
-    while (record := folder.record()).is_live and record.stages[STAGES.index(stage)].status == "pending":
+    while (record := folder.record()).is_live and record.stages[list(StageName).index(stage)].status == "pending":
         time.sleep(0.002)
     time.sleep(delay)
     with suppress(psutil.NoSuchProcess):

@@ -232,7 +232,7 @@ def test_an_archive_whose_paths_leave_its_folder(cli, jax, tmp_path, name):
 )
 def test_a_failed_install_leaves_the_environment_as_it_was(home, tmp_path, monkeypatch, files):
     monkeypatch.setenv("UV_OFFLINE", "1")
-    store, environment = Store(home), Environment(home, choose_environment(home, recipe_of(env="mine")))
+    store, environment = Store(home), Environment(home, choose_environment(home, recipe_of(env="mine").env_request))
     for version in ("1", "2"):
         make_wheel(tmp_path / "links", "wb-numbers", version)
 

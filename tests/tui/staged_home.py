@@ -137,7 +137,7 @@ def _runs(home, recipe):
     steps = [
         TrainingStep(step=n, seconds=0.5 + n % 4 / 100, tflops=310.0 - n % 4 * 6, loss=9 - n**0.5) for n in range(20)
     ]
-    training = msgspec.structs.replace(recipe, maxtext="auto", dump_hlo=True)
+    training = recipe.replace(maxtext="auto", dump_hlo=True)
     folder = run(
         2,
         "passed",

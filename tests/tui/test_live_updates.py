@@ -8,8 +8,9 @@ from tests.support.records import add_run
 from tests.support.stand_ins import program
 from tests.support.user import using
 from workbench.adapters.logs.logfile import LogFile
+from workbench.adapters.testing.runner import Job
 from workbench.base.storage import save, try_lock
-from workbench.features.slurm.jobs import Job, Submission
+from workbench.features.slurm.jobs import Submission
 from workbench.tui.app import WorkbenchApp
 from workbench.tui.monitor import Monitor
 from workbench.tui.state import AppState, save_state

@@ -19,6 +19,7 @@ from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import load_recipe
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import Record
+from workbench.features.jax_tests.options import TestOptions
 from workbench.features.tour.practice.project import write_practice_project
 from workbench.tui.app import WorkbenchApp
 from workbench.tui.viewer import ViewerApp
@@ -90,7 +91,7 @@ async def test_choosing_tests_in_the_tree(home, practice):
         await user.presses("slash", *"elem", "enter", "enter", until="TestRelu")
         await user.sees("linalg", gone=True)
         await user.presses("j", "space", until="[ ] TestAdd")
-        assert user.app.recipe.test == ["tests/linalg_test.py", "tests/elementwise_test.py::TestRelu"]
+        assert user.app.recipe[TestOptions].test == ["tests/linalg_test.py", "tests/elementwise_test.py::TestRelu"]
         await user.presses("s", *"quick", "enter", until="suite quick")
 
 
@@ -144,7 +145,7 @@ async def test_results_by_file_by_cause_and_against_another_run(home):
 
 
 async def test_one_key_switches_an_environment_and_one_rolls_it_back(home, tmp_path):
-    store, environment = Store(home), Environment(home, choose_environment(home, recipe_of(env="mine")))
+    store, environment = Store(home), Environment(home, choose_environment(home, recipe_of(env="mine").env_request))
     entries = [store.add(version, "jax", make_wheel(tmp_path, "jax", version), {}, run=None) for version in ("1", "2")]
     Installer(environment, PlainConsole(print)).install([store.use(entries[0], "built")], 1)
     async with using(WorkbenchApp(home, Recipe()), "Commits") as user:

@@ -12,7 +12,9 @@ from pathlib import Path
 
 from workbench.base.storage import Stored, is_locked, load, save
 
-LOCK, OUTPUT = "worker.lock", "worker.log"
+LOCK = "worker.lock"
+OUTPUT = "worker.log"
+CANCEL_REQUEST = "cancel"
 _BEAT_SECONDS = 5
 # Well above the time for which NFS caches a file's attributes.
 SILENCE_SECONDS = 150
@@ -56,13 +58,18 @@ def _highest_number(parent: Path) -> int:
     return max([noted.number if noted else 0, *numbers_in(parent)])
 
 
-def spawn(module: str, folder: Path, lock: int, feed: bytes, variables: dict[str, str]) -> None:
-    """Start `python -m module NUMBER LOCK`. `feed` may hold secrets, so it arrives in a file without a name."""
+def worker_command(target: str, *arguments: str) -> list[str]:
+    """Return the command that calls `target`, a `module:function`, with these arguments."""
+    return [sys.executable, "-X", "utf8", "-P", "-m", "workbench.worker", target, *arguments]
+
+
+def spawn(target: str, folder: Path, lock: int, feed: bytes, variables: dict[str, str]) -> None:
+    """Call `target(NUMBER, LOCK)` in a new process. `feed` may hold secrets, so it arrives in a file without a name."""
     with tempfile.TemporaryFile() as standard_input, (folder / OUTPUT).open("ab") as output:
         standard_input.write(feed)
         standard_input.seek(0)
         worker = subprocess.Popen(
-            [sys.executable, "-X", "utf8", "-P", "-m", module, folder.name, str(lock)],
+            worker_command(target, folder.name, str(lock)),
             cwd="/",
             env=os.environ | variables,
             stdin=standard_input,
@@ -74,11 +81,10 @@ def spawn(module: str, folder: Path, lock: int, feed: bytes, variables: dict[str
     threading.Thread(target=worker.wait, daemon=True).start()
 
 
-def take_over() -> tuple[int, bytes]:
-    """In the spawned process: its folder's number, and its feed."""
-    number, lock = map(int, sys.argv[1:])
-    hold(lock)
-    return number, sys.stdin.buffer.read()
+def take_over(lock: str) -> bytes:
+    """In the spawned process, hold the lock that it was given, and return its feed."""
+    hold(int(lock))
+    return sys.stdin.buffer.read()
 
 
 def hold(lock: int) -> None:

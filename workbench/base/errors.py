@@ -44,6 +44,10 @@ class NotReady(WorkbenchError):
     exit_code = 3
 
 
+class WorkerLost(WorkbenchError):
+    """The machine that the work was on is gone."""
+
+
 class Cancelled(WorkbenchError):
     exit_code = 130
 
@@ -70,14 +74,3 @@ def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     if 0 < len(known) <= 12:
         return f"Choose from: {', '.join(known)}."
     return otherwise
-
-
-def explained(error: Exception, details: object = "") -> WorkbenchError:
-    """Any failure, in words. `details` is where its traceback was written."""
-    if isinstance(error, WorkbenchError):
-        return error
-    if isinstance(error, OSError):
-        return from_os_error(error)
-    return WorkbenchError(
-        f"The workbench itself failed: {error!r}", f"Please report this{f', with {details}' if details else ''}."
-    )

@@ -14,6 +14,7 @@ from typing import Protocol
 import msgspec
 
 from workbench.base.redaction import is_secret
+from workbench.base.vocabulary import StageName
 
 # All that an isolated step inherits. Anything else could change a wheel without changing its key in the store.
 PASSED_THROUGH = (
@@ -43,7 +44,7 @@ class Container(msgspec.Struct, frozen=True):
 class Step(msgspec.Struct, frozen=True):
     """One command. `env` holds only what differs from the caller's environment."""
 
-    stage: str
+    stage: StageName
     cwd: str
     argv: list[str]
     env: dict[str, str] = {}

@@ -7,10 +7,13 @@ has been seen beside its name, its bare value is hidden too, in logs and in the 
 import os
 import re
 from collections.abc import Callable, Iterable
+from enum import Enum
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import msgspec
+
+from workbench.base.json_values import JsonObject, encode
 
 T = TypeVar("T")
 HIDDEN = "***"
@@ -78,8 +81,7 @@ _DISTINCT = re.compile(r".{8}|(?=.*\d)(?=.*[a-zA-Z]).{6}", re.DOTALL)
 _FREE_TEXT = frozenset({
     "message", "fix", "cause", "text", "output", "lines", "warnings", "problem", "skipped", "seen", "diff", "markdown",
     "command", "argv", "options", "plain_pytest", "variables", "settings", "made_from", "differences", "commands",
-    "set_env", "pytest_option", "bazel_option", "bazel_startup_option", "build_command", "maxtext_option",
-    "container_option", "slurm_build", "slurm_test", "index_url", "rocm_index_url", "find_links", "rocm_find_links",
+    "facts", "index_url", "find_links",
 })  # fmt: skip
 # These may name a download, and some servers want a token in its path.
 _DOWNLOADS = ("wheel", "rocm", "each_rocm", "file", "url")
@@ -186,7 +188,7 @@ def printable(text: str) -> str:
 
 def public_json(value: object) -> bytes:
     """Encode a record without its secrets."""
-    return msgspec.json.encode(public(value))
+    return encode(public(value))
 
 
 def public(record: T) -> T:
@@ -215,6 +217,12 @@ def public(record: T) -> T:
 
 def _map_text(value: Any, change: Callable[[str, str, bool], str], field: str = "", is_free: bool = False) -> Any:
     """Copy `value` with `change(text, field, is_free)` for each string, and without the values of secret names."""
+    if isinstance(value, Enum):
+        return value
+    if isinstance(value, JsonObject):
+        free_fields = value.free_text_fields()
+        fields = {key: _map_entry(key, inner, change, key in free_fields) for key, inner in value.to_json().items()}
+        return value.from_json(fields)
     if isinstance(value, str):
         return change(value, field, is_free or (field in _DOWNLOADS and "://" in value))
     if isinstance(value, msgspec.Struct):

@@ -77,14 +77,13 @@ class Home:
             check_utf8(str(folder))
         self.root = root
         self.settings_file = self.config / "settings.toml"
+        self.debug_log = self.data / "debug.log"
         self.runs = self.data / "runs"
         self.store = self.data / "store"
         self.envs = self.data / "envs"
         self.repos = self.data / "repos"
         self.locks = self.data / "locks"
         self.programs = self.data / "programs"
-        self.bisections = self.data / "bisections"
-        self.matrices = self.data / "matrices"
 
     def create(self) -> None:
         """Each folder is private by itself, since the user may have made the home with any mode."""

@@ -5,23 +5,43 @@ import hashlib
 import os
 import stat
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import msgspec
 
 from workbench.base.errors import BadInput, NotReady, WorkbenchError
+from workbench.base.json_values import convert
 from workbench.base.redaction import public_json
 
-FORMAT = 1
+# Changes the decoded JSON of one format, in place, into that of the next.
+Migration = Callable[[dict[str, Any]], None]
 
 
 class Stored(msgspec.Struct, kw_only=True):
-    """Anything kept on disk. `format` lets a later release migrate it."""
+    """Anything kept on disk. Each type has its own format number.
 
-    format: int = FORMAT
+    A new field with a default needs no new format. For any other change, append a migration to the type's own
+    `MIGRATIONS`, which raises its format by one.
+    """
+
+    MIGRATIONS: ClassVar[Sequence[Migration]] = ()
+
+    format: int = 0
+
+    def __post_init__(self) -> None:
+        self.format = self.current_format()
+
+    @classmethod
+    def current_format(cls) -> int:
+        return 1 + len(cls.MIGRATIONS)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        """Return the record that has these fields, which are in the current format."""
+        return convert(fields, cls)
 
 
 class NewerFormat(WorkbenchError):
@@ -88,11 +108,13 @@ def damaged(path: Path) -> BadInput:
 
 
 def _decode(path: Path, kind: type[T]) -> T:
-    content = path.read_bytes()
-    written_by = msgspec.json.decode(content, type=Stored).format
-    if written_by > FORMAT:
-        raise NewerFormat(f"{path} was written by a newer workbench (format {written_by}).", "Upgrade this one.")
-    return msgspec.json.decode(content, type=kind)
+    fields = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
+    written_in = msgspec.convert(fields.get("format", 1), Annotated[int, msgspec.Meta(ge=1)])
+    if written_in > kind.current_format():
+        raise NewerFormat(f"{path} was written by a newer workbench (format {written_in}).", "Upgrade this one.")
+    for migrate in kind.MIGRATIONS[written_in - 1 :]:
+        migrate(fields)
+    return kind.from_json(fields)
 
 
 def digest(*parts: object) -> str:

@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +61,11 @@ def as_switch(value: object) -> bool | None:
     """None when it is neither on nor off."""
     word = str(value).strip().lower()
     return True if word in ("true", "yes", "on", "1") else False if word in ("false", "no", "off", "0", "") else None
+
+
+def split_names(typed: Iterable[str]) -> list[str]:
+    """Return each of the names that stand between commas, semicolons or spaces, once."""
+    return list(dict.fromkeys(name for text in typed for name in re.split(r"[,;\s]+", text) if name))
 
 
 def check_utf8(word: str) -> None:
@@ -169,3 +174,11 @@ class TypedToml:
         )
         line = f", line {self._text.count(chr(10), 0, found.start()) + 1}" if found else ""
         return BadInput(f"{self.path}{line}: {message.rstrip('.')}.", fix)
+
+
+def is_path(text: str) -> bool:
+    return text.startswith((".", "/", "~"))
+
+
+def is_url(text: str) -> bool:
+    return "://" in text or re.match(r"[\w.-]+@[\w.-]+:", text) is not None

@@ -10,6 +10,7 @@ from workbench.adapters.testing.results import FAILURES, by_cause, read_results
 from workbench.base.measure.training import CURVES, read_steps
 from workbench.base.settings import Home
 from workbench.base.text import counted, duration, plain
+from workbench.base.vocabulary import Backend, Outcome, Status
 from workbench.cli.github import write_for_github
 from workbench.cli.output import ProgressLine, print_json, say, terminal_width, wants_colour
 from workbench.engine.records.folder import RunFolder
@@ -40,7 +41,7 @@ def follow_log(folder: RunFolder, stream: TextIO | None, keep_going: Callable[[]
             time.sleep(_POLL_SECONDS)
 
 
-def attend(home: Home, folder: RunFolder, *, as_json: bool, detach: bool, github: bool = False) -> int:
+def follow_until_done(home: Home, folder: RunFolder, *, as_json: bool, detach: bool, github: bool = False) -> int:
     """Stay with a run that this command started. Ctrl+C cancels it; a closed terminal does not."""
     from workbench.engine.runs.launch import cancel_run
 
@@ -83,7 +84,7 @@ def print_record(home: Home, record: Record, *, as_json: bool) -> None:
         return
     folder = RunFolder(home, record.id)
     heading = f"Run {record.id} {record.status}: {record.outcome()} ({duration(record.elapsed())})"
-    if record.executed or record.status != "passed":
+    if record.executed or record.status != Status.PASSED:
         say(heading, status=record.status)
     else:
         say(f"{record.mark} {heading}")
@@ -103,12 +104,12 @@ def print_record(home: Home, record: Record, *, as_json: bool) -> None:
                 say(f"    {finding.fix}")
     facts = [(name, f"{source.repo} at {source.label()}") for name, source in record.sources.items() if source]
     facts.append(
-        ("stages", ", ".join(f"{s.name} {duration(s.elapsed())}" for s in record.stages if s.status != "pending"))
+        ("stages", ", ".join(f"{s.name} {duration(s.elapsed())}" for s in record.stages if s.status != Status.PENDING))
     )
     facts += [("bazel", build_line(record.build))] if record.build and record.build.bazel_calls else []
     facts += [("wheel", f"{Path(wheel.file).name} ({wheel.origin})") for wheel in record.wheels]
     facts += [("python", record.env.python)] if record.env else []
-    facts += [("backend", "cpu, so this says nothing about a GPU")] if record.recipe.backend == "cpu" else []
+    facts += [("backend", "cpu, so this says nothing about a GPU")] if record.recipe.backend == Backend.CPU else []
     facts += [("compiled", program.summary()) for program in record.compiled or ()]
     facts += [("variable", f"{name}={value}") for name, value in shown_variables(record).items()]
     facts += [("warning", message) for message in record.warnings]
@@ -125,7 +126,7 @@ def print_record(home: Home, record: Record, *, as_json: bool) -> None:
 
 
 def _print_failures(folder: RunFolder) -> None:
-    groups = by_cause(read_results(folder.results).with_outcome(*FAILURES, "flaky"))
+    groups = by_cause(read_results(folder.results).with_outcome(*FAILURES, Outcome.FLAKY))
     for cause, results in groups[:_GROUPS_SHOWN]:
         say(
             f"{counted(len(results), 'test')} {results[0].outcome.replace('_', ' ')}: {cause}",

@@ -9,6 +9,7 @@ import click
 from workbench.base.errors import BadInput
 from workbench.base.redaction import public, without_secrets
 from workbench.base.text import one_line
+from workbench.engine.studies.folder import Study
 
 github_option = click.option("--github", is_flag=True, help="Also write GitHub Actions' step outputs and summary.")
 _FILES = ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")
@@ -37,3 +38,7 @@ def write_for_github(outputs: Mapping[str, object], summary: str) -> None:
     for name, text in zip(_FILES, (lines, without_secrets(summary)[:_LONGEST_SUMMARY]), strict=True):
         with open(os.environ[name], "a", encoding="utf-8", errors="replace") as file:
             file.write(text)
+
+
+def executed_output(study: "Study") -> dict[str, str]:
+    return {"executed": "true" if study.executed else "false"}

@@ -7,15 +7,21 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
-from workbench.cli.completion import environment_names
-from workbench.engine.recipe.fields import FIELDS, Field, keys_only_for
-from workbench.engine.recipe.model import STAGES, Recipe
+from workbench.base.vocabulary import StageName
+from workbench.cli.completion import environment_names, run_names
+from workbench.engine.recipe.keys import KEYS, Key, ListKey, SwitchKey, keys_only_for
+from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import load_recipe, override
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 until_option = click.option(
-    "--until", type=click.Choice(STAGES), default="test", metavar="STAGE", help=f"The last stage: {', '.join(STAGES)}."
+    "--until",
+    type=click.Choice([stage.value for stage in StageName]),
+    default=StageName.TEST.value,
+    callback=lambda _context, _option, name: StageName(name),
+    metavar="STAGE",
+    help=f"The last stage: {', '.join(StageName)}.",
 )
 
 
@@ -32,31 +38,34 @@ class TakesCommand(click.Command):
         return [*super().collect_usage_pieces(ctx), "[-- COMMAND]"]
 
 
-def _option(field: Field, *, repeats: bool) -> Callable[[F], F]:
-    if field.shape == "switch":
-        return click.option(f"{field.flag}/--no-{field.flag[2:]}", field.key, default=None, help=field.help)
+def _option(key: Key[Any], *, repeats: bool) -> Callable[[F], F]:
+    if isinstance(key, SwitchKey):
+        return click.option(f"{key.flag}/--no-{key.flag[2:]}", key.name, default=None, help=key.help)
     return click.option(
-        field.flag,
-        field.key,
-        metavar=field.metavar,
-        help=field.help,
-        multiple=repeats or field.shape in ("names", "words"),
-        shell_complete=lambda _context, _option, typed: complete(field, typed),
+        key.flag,
+        key.name,
+        metavar=key.metavar,
+        help=key.help,
+        multiple=repeats or isinstance(key, ListKey),
+        shell_complete=lambda _context, _option, typed: complete(key, typed),
     )
 
 
-def complete(field: Field, typed: str) -> list[CompletionItem]:
-    if field.key == "env":
+def complete(key: Key[Any], typed: str) -> list[CompletionItem]:
+    if key is Recipe.env:
         return [CompletionItem(name) for name in environment_names(typed)]
-    choices = [CompletionItem(choice) for choice in field.choices if choice.startswith(typed)]
-    return choices if field.choices else [CompletionItem(typed, "file")]
+    if key.choices:
+        return [CompletionItem(choice) for choice in key.choices if choice.startswith(typed)]
+    return [CompletionItem(typed, "file")]
 
 
-def field_options(keys: Iterable[str], repeated: Iterable[str] = ()) -> Callable[[F], F]:
+def key_options(names: Iterable[str], repeated: Iterable[str] = ()) -> Callable[[F], F]:
+    """Give a command the flags of these recipe keys. Those that are `repeated` may be given several times."""
+
     def decorate(command: F) -> F:
-        for key in reversed(list(keys)):
-            if FIELDS[key].shape != "table" and key != "command":
-                command = _option(FIELDS[key], repeats=key in repeated)(command)
+        for name in reversed(list(names)):
+            if KEYS[name].HAS_OPTION:
+                command = _option(KEYS[name], repeats=name in repeated)(command)
         return command
 
     return decorate
@@ -64,11 +73,11 @@ def field_options(keys: Iterable[str], repeated: Iterable[str] = ()) -> Callable
 
 def recipe_options(command: F) -> F:
     argument = click.argument("recipe_file", required=False, type=click.Path(path_type=Path), metavar="[RECIPE]")
-    return argument(field_options(keys_only_for(""))(command))
+    return argument(key_options(keys_only_for(""))(command))
 
 
 def flags_from(options: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if key in FIELDS and value not in (None, ())}
+    return {key: value for key, value in options.items() if key in KEYS and value not in (None, ())}
 
 
 def recipe_from(options: dict[str, Any], base: Recipe | None = None) -> Recipe:
@@ -76,3 +85,10 @@ def recipe_from(options: dict[str, Any], base: Recipe | None = None) -> Recipe:
     if file and file.is_dir():
         file /= "recipe.toml"
     return override(load_recipe(file) if file else base or Recipe(), flags_from(options), Path.cwd())
+
+
+detach_option = click.option("--detach", is_flag=True, help="Start it and return at once.")
+
+run_argument = click.argument("name", metavar="RUN", shell_complete=run_names)
+
+watch_option = click.option("--watch", is_flag=True, help="Run again on every save in a working tree.")

@@ -9,13 +9,15 @@ from contextlib import ExitStack
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import msgspec
 from textual.binding import Binding
 from textual.screen import Screen
 
-from workbench.base.errors import WorkbenchError, explained
+from workbench.adapters.sources.spec import parse_source
+from workbench.base.debug_log import explained
+from workbench.base.errors import WorkbenchError
 from workbench.base.settings import Home
-from workbench.engine.recipe.model import Recipe, parse_source
+from workbench.base.vocabulary import Status
+from workbench.engine.recipe.model import Recipe
 from workbench.features.commits.service import FirstPage
 from workbench.features.slurm.jobs import asking_in_background
 from workbench.features.tour.screens.panel import TourPanel
@@ -119,7 +121,7 @@ class WorkbenchApp(BaseApp):
         return self.state.recipe or Recipe()
 
     def with_changes(self, **changes: Any) -> Recipe:
-        return msgspec.structs.replace(self.recipe, **changes)
+        return self.recipe.replace(**changes)
 
     def change_recipe(self, **changes: Any) -> None:
         self.use_recipe(self.with_changes(**changes))
@@ -278,7 +280,7 @@ class WorkbenchApp(BaseApp):
         record, others = self._live[0], len(self._live) - 1
         stage, progress = record.current_stage, record.progress
         share = f" {progress.done / progress.total:.0%}" if progress and progress.total else ""
-        doing = stage.name + share if stage and record.status == "running" else "queued"
+        doing = stage.name + share if stage and record.status == Status.RUNNING else "queued"
         return f"{watching}● run {record.id} {doing}" + (f" +{others}" if others else "")
 
     def look_at_machine(self) -> None:
@@ -311,7 +313,7 @@ class WorkbenchApp(BaseApp):
             self.bell()
             self.tell(line)
         for record in (record for record in news.ended if not record.study):
-            if record.status != "cancelled":
+            if record.status != Status.CANCELLED:
                 self.bell()
             if record.id != self.state.open_run or self.current_mode != "runs":
                 self.tell(f"Run {record.id} {record.status}: {record.outcome()}")

@@ -21,11 +21,13 @@ from textual.message_pump import MessagePump
 from textual.screen import Screen
 from textual.widgets import Input
 
-from workbench.base.errors import WorkbenchError, explained
+from workbench.base.debug_log import explained
+from workbench.base.errors import WorkbenchError
 from workbench.base.process import Step, run_in_foreground
 from workbench.base.redaction import printable, without_secrets
 from workbench.base.settings import Home
 from workbench.base.text import MARKS, plain
+from workbench.base.vocabulary import StageName
 from workbench.tui.start import ENTER_SCREEN, EarlyScreen
 from workbench.tui.state import DEFAULT_THEME, load_state, save_state
 from workbench.tui.themes import load_themes
@@ -190,12 +192,14 @@ class BaseApp(App[None]):
     def run_outside(self, argv: list[str], *, pause: bool = False) -> int:
         """On the terminal itself, with the app suspended meanwhile."""
         # Through env, a missing program is an exit code. An exception would leave the app suspended.
-        step = Step("", os.getcwd(), ["env", "--", *argv], self.home.variables())
+        step = Step(StageName.TEST, os.getcwd(), ["env", "--", *argv], self.home.variables())
         try:
             with self.suspend():
                 code = run_in_foreground(step)
                 if pause or code not in (0, 130):
-                    run_in_foreground(Step("", "/", ["sh", "-c", "printf '\\nPress Enter to go back. '; read -r _"]))
+                    run_in_foreground(
+                        Step(StageName.TEST, "/", ["sh", "-c", "printf '\\nPress Enter to go back. '; read -r _"])
+                    )
         except SuspendNotSupported:
             self.tell("This terminal can't hand over to another program.")
             return 0

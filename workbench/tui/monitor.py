@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from workbench.base.settings import Home
+from workbench.base.vocabulary import Status
 
 if TYPE_CHECKING:
     from workbench.engine.records.record import Record
@@ -61,5 +62,5 @@ class Monitor:
             study = (BisectionFolder if noun == BisectionFolder.NOUN else MatrixFolder)(self._home, int(number)).read()
             if study is None or not study.is_live:
                 self._studies.remove(name)
-                lines += [f"{name.capitalize()}: {study.status}"] if study and study.status != "cancelled" else []
+                lines += [f"{name.capitalize()}: {study.status}"] if study and study.status != Status.CANCELLED else []
         return lines

@@ -10,10 +10,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from workbench.adapters.sources.spec import parse_source
 from workbench.base.errors import WorkbenchError
 from workbench.base.settings import Home
 from workbench.base.text import colours_only, one_line, plain
-from workbench.engine.recipe.model import Recipe, parse_source
+from workbench.engine.recipe.model import Recipe
 
 if TYPE_CHECKING:
     from workbench.features.tour.progress import Tour

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from workbench.base.settings import Home
 from workbench.base.storage import NewerFormat, Stored, load, load_to_change, save
+from workbench.base.vocabulary import StageName
 from workbench.engine.recipe.model import Recipe
 
 DEFAULT_THEME = "dark"
@@ -12,7 +13,7 @@ DEFAULT_THEME = "dark"
 class AppState(Stored, kw_only=True):
     # None until the user has chosen what to work on.
     recipe: Recipe | None = None
-    until: str = "test"
+    until: StageName = StageName.TEST
     screen: str = "commits"
     open_run: int | None = None
     # The open bisection or matrix, as `screen` says.

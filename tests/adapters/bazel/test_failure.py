@@ -3,11 +3,11 @@
 import pytest
 
 from tests.support.repos import Repo, jax_files
+from workbench.adapters.bazel.build import Build
 from workbench.adapters.bazel.failure import build_failure, kind_of_build_failure
 from workbench.adapters.host import resources
 from workbench.base.errors import FailureKind
 from workbench.base.process import Step
-from workbench.engine.records.plan import Build
 
 FAILED = "ERROR: /w/BUILD:1:8: Compiling a.cc failed: (Exit 1): gcc failed\n"
 COMPILE_ERROR = f"{FAILED}a.cc:3:4: error: expected ';'\n"

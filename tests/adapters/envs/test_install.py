@@ -42,7 +42,9 @@ def theirs(home, tmp_path, monkeypatch):
     subprocess.run([uv_program(), "venv", "-q", "--python", sys.executable, venv], check=True)
     subprocess.run([uv_program(), "pip", "install", "-q", "--python", venv, *old], check=True)
     monkeypatch.setenv("UV_OFFLINE", "1")
-    return Installer(Environment(home, choose_environment(home, recipe_of(into=venv))), CONSOLE, [links.as_uri()])
+    return Installer(
+        Environment(home, choose_environment(home, recipe_of(into=venv).env_request)), CONSOLE, [links.as_uri()]
+    )
 
 
 def test_into_upgrades_nothing_and_removes_old_rocm_packages(home, tmp_path, theirs):
@@ -66,7 +68,7 @@ def test_into_changes_nothing_when_a_dependency_is_too_old(home, tmp_path, their
 
 
 def test_a_rebuild_of_the_same_version_is_installed_restored_and_rolled_back(home, tmp_path):
-    environment = Environment(home, choose_environment(home, recipe_of(env="mine")))
+    environment = Environment(home, choose_environment(home, recipe_of(env="mine").env_request))
     first, second = (stored(home, tmp_path, "jaxlib", text) for text in ("first", "second"))
     for wheel, text in ((first, "first"), (second, "second")):
         Installer(environment, CONSOLE).install([wheel], 1)
@@ -79,7 +81,7 @@ def test_a_rebuild_of_the_same_version_is_installed_restored_and_rolled_back(hom
     switch.roll_back(environment, CONSOLE)
     assert (jaxlib_file(environment).read_text(), environment.state.previous) == ("first", [second])
     with pytest.raises(BadInput, match="has Python"):
-        choose_environment(home, recipe_of(env="mine", python="3.99"))
+        choose_environment(home, recipe_of(env="mine", python="3.99").env_request)
 
 
 def smoke(python, backend, **variables):

@@ -6,6 +6,7 @@ import pytest
 from tests.support.planning import recipe_of
 from tests.support.stand_ins import make_wheel, program, rocm_tree, serve, touch
 from workbench.adapters.host.rocm import find_rocm, rocm_at
+from workbench.adapters.host.rocm_request import RocmRequest
 from workbench.adapters.host.rocm_setup import choose_rocm, set_up_rocm
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.process import PlainConsole
@@ -58,10 +59,10 @@ def tarball(path, files):
 
 def set_up(home, targets=(), **flags):
     recipe = recipe_of(**flags)
-    pending = choose_rocm(home, recipe, list(targets))
+    pending = choose_rocm(home, recipe.rocm_request, list(targets))
     assert pending.is_pending
-    set_up_rocm(home, recipe, list(targets), pending.folder, PlainConsole(print))
-    done = choose_rocm(home, recipe, list(targets))
+    set_up_rocm(home, recipe.rocm_request, list(targets), pending.folder, PlainConsole(print))
+    done = choose_rocm(home, recipe.rocm_request, list(targets))
     assert not done.is_pending
     return done.rocm
 
@@ -118,4 +119,4 @@ def test_the_pip_sdk_comes_from_the_chosen_index_with_a_device_for_each_target(h
 
 def test_the_pip_sdk_is_never_taken_from_pypi(home):
     with pytest.raises(BadInput, match="placeholders"):
-        choose_rocm(home, recipe_of(rocm="pip:7.13.0"), [])
+        choose_rocm(home, RocmRequest("pip:7.13.0"), [])

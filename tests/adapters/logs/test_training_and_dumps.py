@@ -3,8 +3,9 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workbench.base.measure.training import parse_step, summarise
+from workbench.base.measure.training import summarise
 from workbench.base.reports.charts import chart
+from workbench.features.command.training_lines import parse_step
 from workbench.features.hlo.service import diff_texts, list_dumps
 
 

@@ -76,7 +76,7 @@ def test_a_bisection_from_before_failures_had_kinds_reads_its_runs_again(cli, ho
     history = History(tmp_path)
     history.troubles(4)
     cli(*history.question)
-    file = home.bisections / "1/bisection.json"
+    file = home.data / "bisections" / "1/bisection.json"
     old = json.loads(file.read_text())
     old.update(status="cancelled", culprit=None, steps=old["steps"][:3])
     old["steps"][2].update(seen={"build": "fails"}, skipped="", verdict="bad")

@@ -52,8 +52,8 @@ def test_an_outage_is_not_blamed_on_the_next_rocm(cli, jax, tmp_path):
 
 
 def test_a_study_of_a_newer_format_is_one_row_and_never_taken_for_another(cli, home):
-    (home.bisections / "1").mkdir(parents=True)
-    (home.bisections / "1/bisection.json").write_text('{"format": 999}')
+    (home.data / "bisections" / "1").mkdir(parents=True)
+    (home.data / "bisections" / "1/bisection.json").write_text('{"format": 999}')
     assert "unreadable" in cli("bisection").stdout
     assert cli.json("bisection") == []
     assert "newer workbench" in cli("bisection", "last", code=1).stderr

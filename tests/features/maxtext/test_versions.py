@@ -15,8 +15,8 @@ from workbench.adapters.store.wheels import Store
 from workbench.base.errors import NotReady
 from workbench.base.process import PlainConsole
 from workbench.base.storage import file_sha256
-from workbench.engine.records.plan import MaxTextPlan
 from workbench.features.maxtext.install import install_requirements
+from workbench.features.maxtext.model import MaxTextPlan
 from workbench.features.maxtext.releases import newest_release_for
 
 LOCKED_FOR_JAX_1 = MaxTextPlan("MaxText", ["wb-layers>=1", "wb-tables>=1"], locked_jax="1")
@@ -33,7 +33,7 @@ def links(tmp_path, monkeypatch):
 
 def install(home, links, jax, **flags):
     """Return the versions of wb-layers, which is built on JAX, and of wb-tables, which is not."""
-    environment = Environment(home, choose_environment(home, recipe_of(**flags)))
+    environment = Environment(home, choose_environment(home, recipe_of(**flags).env_request))
     installer = Installer(environment, PlainConsole(print), [links.as_uri()])
     wheel, store = make_wheel(links.with_name("built"), "jax", jax), Store(home)
     installer.install([store.use(store.add(file_sha256(wheel), "jax", wheel, {}, run=1), "built")], 1)
@@ -51,7 +51,7 @@ def pip_install(python, links, *wanted):
 def test_packages_built_on_jax_follow_it_up_and_back_and_the_rest_stay_locked(home, links):
     found = [install(home, links, jax) for jax in ("3", "2", "1", "3")]
     assert found == [("3", "1"), ("2", "1"), ("1", "1"), ("3", "1")]
-    pip_install(choose_environment(home, recipe_of()).python, links, "wb-layers==2")
+    pip_install(choose_environment(home, recipe_of().env_request).python, links, "wb-layers==2")
     assert install(home, links, "3") == ("2", "1")
 
 

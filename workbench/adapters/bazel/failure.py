@@ -4,12 +4,12 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from workbench.adapters.bazel.build import Build
 from workbench.adapters.bazel.output import exit_code_behind_script
 from workbench.adapters.host import resources
 from workbench.adapters.logs.diagnosis import Blame, Finding, blame_of, diagnose
 from workbench.base.errors import FailureKind, WorkbenchError
 from workbench.base.process import describe_exit, from_shell
-from workbench.engine.records.plan import Build
 
 # Bazel's and the shell's exit codes that say nothing about the code that was being built.
 _MACHINE_EXITS = {

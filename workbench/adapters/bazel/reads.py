@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from workbench.adapters.bazel.build import Build
 from workbench.adapters.bazel.outside import belongs_to_system, is_under
 from workbench.adapters.bazel.slot import stop_server
 from workbench.base.storage import remove_tree
-from workbench.engine.records.plan import Build
 
 # From 7.1 on, Bazel lists in a repository's marker file each path that its rule read.
 _RECORDED_PATH = re.compile(r"^(?:FILE|DIRENTS|DIRTREE):(/\S*) (?!ENOENT|DIR$)", re.MULTILINE)

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import psutil
 
+from workbench.adapters.bazel.build import Build
 from workbench.adapters.host.containers import remove_containers
 from workbench.adapters.sources.vault import Vault
 from workbench.base.checks import Check, ok, warning
 from workbench.base.process import Container
 from workbench.base.storage import Stored, load, save
 from workbench.base.text import counted
-from workbench.engine.records.plan import Build
 
 
 class LastBuild(Stored, kw_only=True):

@@ -7,11 +7,12 @@ import re
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from packaging.utils import canonicalize_name
 
+from workbench.adapters.envs.request import EnvRequest
 from workbench.adapters.host.containers import Image
 from workbench.adapters.host.pythons import Python, find_python, python_among, python_at
 from workbench.adapters.wheels.metadata import Wheel
@@ -19,11 +20,10 @@ from workbench.base.errors import BadInput, suggest
 from workbench.base.process import Container, output_of
 from workbench.base.settings import Home
 from workbench.base.storage import Stored, digest, load, load_to_change, save
-from workbench.engine.recipe.model import Recipe
 
 INSIDE = Path(__file__).with_name("inside")
-# As a recipe's `env`, this stands for the twin of the default environment that bisections and matrices use.
-# A matrix cell that needs a twin of its own adds a digest. Either way there is one environment for each Python.
+# As a recipe's `env`, this stands for the twin of the default environment that studies use.
+# A run that needs a twin of its own adds a digest. Either way there is one environment for each Python.
 FOR_STUDIES = "for-studies"
 _STUDY_TWIN = re.compile(rf"{FOR_STUDIES}(-[0-9a-f]{{8}})?")
 _STUDY_ENVIRONMENT = re.compile(rf"{FOR_STUDIES}(-.+)?|cell-[0-9a-f]{{8}}")
@@ -54,17 +54,17 @@ class EnvState(Stored, kw_only=True):
     # What the last few smoke tests that passed depended on.
     smoke_passed: list[str] = []
     run: int | None = None
-    # The recipe of that run. Commands that enter the environment take its backend, ROCm and GPUs.
-    recipe: Recipe | None = None
+    # The recipe of that run, as JSON. Commands that enter the environment take its backend, ROCm and GPUs.
+    recipe: dict[str, Any] | None = None
 
 
 class Loan(Stored, kw_only=True):
-    """What an environment held when a bisection or a matrix borrowed it, and when that last `changed`."""
+    """What an environment held when a study borrowed it, and when that last `changed`."""
 
     wheels: list[Wheel]
     previous: list[Wheel]
     run: int | None
-    recipe: Recipe | None
+    recipe: dict[str, Any] | None
     changed: float
 
 
@@ -79,43 +79,43 @@ class Installed(NamedTuple):
         return []
 
 
-def choose_environment(home: Home, recipe: Recipe) -> EnvSpec:
-    if recipe.into:
-        if recipe.env:
+def choose_environment(home: Home, request: EnvRequest) -> EnvSpec:
+    if request.into:
+        if request.env:
             raise BadInput("--env and --into name two environments.", "Give one of them.")
-        python = python_at(recipe.into)
-        if recipe.python and find_python(home, recipe.python).version != python.version:
-            raise BadInput(f"{recipe.into} is Python {python.version}, not {recipe.python}.", "Leave --python out.")
+        python = python_at(request.into)
+        if request.python and find_python(home, request.python).version != python.version:
+            raise BadInput(f"{request.into} is Python {python.version}, not {request.python}.", "Leave --python out.")
         return EnvSpec(f"into-{digest(python.path)[:8]}", python.path, python, is_ours=False)
-    existing = load_to_change(home.envs / recipe.env / "env.json", EnvState) if recipe.env else None
-    if existing and existing.spec.container and not recipe.container:
-        raise BadInput(f"The environment '{recipe.env}' belongs to an image.", "Give --container, or another --env.")
-    if existing and not recipe.python:
+    existing = load_to_change(home.envs / request.env / "env.json", EnvState) if request.env else None
+    if existing and existing.spec.container and not request.is_in_container:
+        raise BadInput(f"The environment '{request.env}' belongs to an image.", "Give --container, or another --env.")
+    if existing and not request.python:
         return existing.spec
-    base = find_python(home, recipe.python)
+    base = find_python(home, request.python)
     if existing and existing.spec.base.version != base.version:
         fix = "Give another --env name, or leave --python out."
-        raise BadInput(f"The environment '{recipe.env}' has Python {existing.spec.base.version}.", fix)
-    name = _name(recipe, f"py{base.version}")
+        raise BadInput(f"The environment '{request.env}' has Python {existing.spec.base.version}.", fix)
+    name = _name(request, f"py{base.version}")
     return EnvSpec(name, str(home.envs / name / "venv/bin/python"), base, is_ours=True)
 
 
-def choose_environment_in(home: Home, recipe: Recipe, image: Image, container: Container) -> EnvSpec:
-    existing = load_to_change(home.envs / recipe.env / "env.json", EnvState) if recipe.env else None
-    base = python_among(image.pythons, recipe.python or (existing.spec.base.version if existing else ""))
+def choose_environment_in(home: Home, request: EnvRequest, image: Image, container: Container) -> EnvSpec:
+    existing = load_to_change(home.envs / request.env / "env.json", EnvState) if request.env else None
+    base = python_among(image.pythons, request.python or (existing.spec.base.version if existing else ""))
     # uv knows these releases of glibc.
     glibc = int(image.facts.get("libc", "2.17").rpartition(".")[2])
     known = max(minor for minor in (17, 28, *range(31, 41)) if minor <= max(glibc, 17))
     platform = f"{image.facts.get('machine')}-manylinux_2_{known}"
     if existing and (existing.spec.base, existing.spec.platform) != (base, platform):
-        raise BadInput(f"The environment '{recipe.env}' has another Python than this image's.", "Give another --env.")
-    name = _name(recipe, f"py{base.version}-{image.id[:8]}")
+        raise BadInput(f"The environment '{request.env}' has another Python than this image's.", "Give another --env.")
+    name = _name(request, f"py{base.version}-{image.id[:8]}")
     return EnvSpec(name, str(home.envs / name / "venv/bin/python"), base, True, container, platform)
 
 
-def _name(recipe: Recipe, python: str) -> str:
-    default = f"{recipe.plugin_package or recipe.backend}-{python}"
-    return f"{recipe.env}-{default}" if _STUDY_TWIN.fullmatch(recipe.env) else recipe.env or default
+def _name(request: EnvRequest, python: str) -> str:
+    default = f"{request.purpose}-{python}"
+    return f"{request.env}-{default}" if _STUDY_TWIN.fullmatch(request.env) else request.env or default
 
 
 def is_for_studies(name: str) -> bool:
@@ -123,7 +123,7 @@ def is_for_studies(name: str) -> bool:
 
 
 def list_environments(home: Home) -> list[EnvState]:
-    """Most recently changed first, and those of bisections and matrices last."""
+    """Most recently changed first, and those of studies last."""
     files = sorted(home.envs.glob("*/env.json"), key=os.path.getmtime, reverse=True)
     files.sort(key=lambda file: is_for_studies(file.parent.name))
     return [state for file in files if (state := load(file, EnvState))]
@@ -141,7 +141,7 @@ def named_environment(home: Home, name: str = "") -> "Environment":
     if not name and not specs:
         raise BadInput("There is no environment yet.", "Make one with: workbench run --until install")
     if "/" in name:
-        name = choose_environment(home, Recipe(into=os.path.abspath(os.path.expanduser(name)))).name
+        name = choose_environment(home, EnvRequest(into=os.path.abspath(os.path.expanduser(name)))).name
     name = name or next(iter(specs))
     if name not in specs:
         raise BadInput(f"There is no environment '{name}'.", suggest(name, specs, "'workbench envs' lists them."))
@@ -160,7 +160,6 @@ class Environment:
         self.visitors = self.folder / "visitors"
         # Tests get a checkout apart from the build's, so that the next build need not wait for them.
         self.checkout = self.folder / "checkout"
-        self.maxtext = self.folder / "maxtext"
 
     @property
     def state(self) -> EnvState:

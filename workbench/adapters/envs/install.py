@@ -18,16 +18,17 @@ from workbench.adapters.wheels.metadata import Wheel, requirements
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.process import Console, Step
 from workbench.base.settings import Home
+from workbench.base.vocabulary import StageName
 
 
 def create_step(home: Home, spec: EnvSpec) -> Step:
     venv = str(Path(spec.python).parent.parent)
     if spec.container:
         argv = [spec.base.path, "-m", "venv", "--without-pip", venv]
-        return Step("install", "/", argv, isolated=True, container=spec.container)
+        return Step(StageName.INSTALL, "/", argv, isolated=True, container=spec.container)
     base = spec.base.path or spec.base.version
     argv = [uv_program(), "venv", "--quiet", "--no-project", "--allow-existing", "--python", base, venv]
-    return Step("install", "/", argv, uv_variables(home))
+    return Step(StageName.INSTALL, "/", argv, uv_variables(home))
 
 
 def pip_step(home: Home, spec: EnvSpec, verb: str, arguments: Sequence[str]) -> Step:
@@ -41,7 +42,7 @@ def pip_step(home: Home, spec: EnvSpec, verb: str, arguments: Sequence[str]) -> 
         argv += ["--break-system-packages", *(["--link-mode=copy"] if verb == "install" else [])]
     # Inside `workbench shell`, the guard holds the wheels that are about to be replaced.
     inherited_guard = ["UV_CONSTRAINT", "UV_PYTHON"] if "WORKBENCH_ENV" in os.environ else []
-    return Step("install", "/", [*argv, *arguments], uv_variables(home), inherited_guard)
+    return Step(StageName.INSTALL, "/", [*argv, *arguments], uv_variables(home), inherited_guard)
 
 
 class Installer:

@@ -13,6 +13,7 @@ from workbench.base.errors import NotReady
 from workbench.base.process import Container, Step, capture, output_of
 from workbench.base.settings import Home
 from workbench.base.storage import Stored, load, save
+from workbench.base.vocabulary import StageName
 
 _PROBE = r"""
 echo "path=$PATH"; echo "libc=$(getconf GNU_LIBC_VERSION)"; echo "machine=$(uname -m)"
@@ -84,7 +85,9 @@ class Engine:
         answer = self.home.cache / "images" / f"{identity}.json"
         if image := load(answer, Image):
             return image
-        probe = Step("sources", "/", ["/bin/sh", "-c", _PROBE], isolated=True, container=self.container(identity))
+        probe = Step(
+            StageName.SOURCES, "/", ["/bin/sh", "-c", _PROBE], isolated=True, container=self.container(identity)
+        )
         done = capture(probe.command(), timeout=300)
         # The first Python of each version counts.
         facts = dict(reversed(re.findall(r"^([\w.+-]+)=(.+)", done.stdout.decode(errors="replace"), re.MULTILINE)))

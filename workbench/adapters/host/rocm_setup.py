@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.adapters.host.rocm import Rocm, file_stamp, find_rocm, installed_rocms, rocm_at
+from workbench.adapters.host.rocm_request import RocmRequest
 from workbench.adapters.host.tools import uv_program, uv_variables
 from workbench.base.errors import BadInput, WorkbenchError, suggest
 from workbench.base.process import Console, Step, output_of
@@ -14,14 +15,15 @@ from workbench.base.redaction import without_credentials
 from workbench.base.settings import Home
 from workbench.base.storage import digest, locked, remove_tree
 from workbench.base.text import size
-from workbench.engine.recipe.model import Recipe, is_url
+from workbench.base.typed_files import is_url
+from workbench.base.vocabulary import StageName
 
 _TARBALL = re.compile(r".*\.(tar|tar\.gz|tgz|tar\.xz|tar\.bz2)")
 
 
 @dataclass
 class RocmChoice:
-    """The ROCm that a recipe means. While `folder` is still to be set up, `rocm` says where and what it will be."""
+    """The ROCm that a request means. While `folder` is still to be set up, `rocm` says where and what it will be."""
 
     rocm: Rocm | None
     folder: Path | None = None
@@ -31,19 +33,15 @@ class RocmChoice:
         return self.folder is not None and not (self.folder / "ready").exists()
 
 
-def is_sdk(recipe: Recipe) -> bool:
-    return recipe.rocm.startswith("pip:")
-
-
-def choose_rocm(home: Home, recipe: Recipe, targets: list[str]) -> RocmChoice:
-    wanted = recipe.rocm
+def choose_rocm(home: Home, request: RocmRequest, targets: list[str]) -> RocmChoice:
+    wanted = request.rocm
     if not wanted:
         return RocmChoice(find_rocm())
     if Path(wanted).is_dir():
         return RocmChoice(rocm_at(Path(wanted)))
-    if is_sdk(recipe):
-        _check_sdk_recipe(recipe)
-        identity = digest(wanted, without_credentials(recipe.rocm_index_url), recipe.rocm_find_links, targets)
+    if request.is_sdk:
+        _check_sdk_request(request)
+        identity = digest(wanted, without_credentials(request.index_url), request.find_links, targets)
     elif is_url(wanted):
         identity = digest(without_credentials(wanted))
     elif Path(wanted).is_file() and _TARBALL.fullmatch(wanted):
@@ -61,20 +59,20 @@ def choose_rocm(home: Home, recipe: Recipe, targets: list[str]) -> RocmChoice:
     return RocmChoice(Rocm(found.path, found.version or expected.version), folder)
 
 
-def _check_sdk_recipe(recipe: Recipe) -> None:
-    if not re.fullmatch(r"pip:\d[\w.+*]*", recipe.rocm):
-        raise BadInput(f"'{recipe.rocm}' names no version.", "Write it like pip:7.13.0.")
-    if not recipe.rocm_index_url and not recipe.rocm_find_links:
+def _check_sdk_request(request: RocmRequest) -> None:
+    if not re.fullmatch(r"pip:\d[\w.+*]*", request.rocm):
+        raise BadInput(f"'{request.rocm}' names no version.", "Write it like pip:7.13.0.")
+    if not request.index_url and not request.find_links:
         fix = "Add --rocm-index-url or --rocm-find-links with AMD's address. See docs/rocm.md."
         raise BadInput("ROCm's pip SDK needs an index: the rocm packages on PyPI are placeholders.", fix)
 
 
-def sdk_steps(home: Home, recipe: Recipe, targets: list[str], folder: Path) -> list[Step]:
+def sdk_steps(home: Home, request: RocmRequest, targets: list[str], folder: Path) -> list[Step]:
     extras = ",".join(["libraries", "devel", *(f"device-{target}" for target in targets or ["all"])])
     # With no other index to fall back on, a placeholder from PyPI can never be chosen.
-    places = [f"--index-url={recipe.rocm_index_url}"] if recipe.rocm_index_url else ["--no-index"]
-    places += [f"--find-links={recipe.rocm_find_links}"] if recipe.rocm_find_links else []
-    python, requirement = str(folder / "venv/bin/python"), f"rocm[{extras}]=={recipe.rocm.removeprefix('pip:')}"
+    places = [f"--index-url={request.index_url}"] if request.index_url else ["--no-index"]
+    places += [f"--find-links={request.find_links}"] if request.find_links else []
+    python, requirement = str(folder / "venv/bin/python"), f"rocm[{extras}]=={request.rocm.removeprefix('pip:')}"
     uv = [uv_program(), "--no-config"]
     other_indexes = ["UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_FIND_LINKS"]
     commands = [
@@ -85,29 +83,29 @@ def sdk_steps(home: Home, recipe: Recipe, targets: list[str], folder: Path) -> l
         [str(folder / "venv/bin/rocm-sdk"), "init"],
     ]
     return [
-        Step("sources", "/", argv, uv_variables(home), other_indexes if requirement in argv else [])
+        Step(StageName.SOURCES, "/", argv, uv_variables(home), other_indexes if requirement in argv else [])
         for argv in commands
     ]
 
 
-def set_up_rocm(home: Home, recipe: Recipe, targets: list[str], folder: Path, console: Console) -> None:
+def set_up_rocm(home: Home, request: RocmRequest, targets: list[str], folder: Path, console: Console) -> None:
     with locked(folder.with_suffix(".lock")):
         if (folder / "ready").exists():
             return
         remove_tree(folder)
         folder.mkdir(parents=True)
         try:
-            if is_sdk(recipe):
-                _install_sdk(sdk_steps(home, recipe, targets, folder), folder, console)
+            if request.is_sdk:
+                _install_sdk(sdk_steps(home, request, targets, folder), folder, console)
             else:
-                _unpack(recipe.rocm, folder, console)
+                _unpack(request.rocm, folder, console)
             root = folder / "root"
             if not (root / "amdgcn").exists() and (root / "lib/llvm/amdgcn").is_dir():
                 (root / "amdgcn").symlink_to("lib/llvm/amdgcn")
         except BaseException:
             remove_tree(folder)
             raise
-        (folder / "ready").write_text(without_credentials(recipe.rocm))
+        (folder / "ready").write_text(without_credentials(request.rocm))
 
 
 def _install_sdk(steps: list[Step], folder: Path, console: Console) -> None:

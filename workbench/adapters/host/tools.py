@@ -18,6 +18,7 @@ from workbench.base.errors import BadInput, NotReady
 from workbench.base.process import Console, Step, output_of
 from workbench.base.settings import Home
 from workbench.base.storage import digest, write_atomically
+from workbench.base.vocabulary import StageName
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 UPSTREAM_CLANG = "/usr/lib/llvm-18/bin/clang"
@@ -49,7 +50,7 @@ class Download(msgspec.Struct, frozen=True):
     def step(self, home: Home) -> Step:
         with_rattler = ["run", "--quiet", "--no-project", "--python", base_python(), "--with", "py-rattler>=0.15"]
         argv = [uv_program(), *with_rattler, "python", "-P", str(FETCH_SCRIPT), self.folder, *self.specs]
-        return Step("sources", "/", argv, uv_variables(home))
+        return Step(StageName.SOURCES, "/", argv, uv_variables(home))
 
 
 def download(home: Home, name: str, version: str = "") -> Download:

@@ -20,6 +20,7 @@ from workbench.adapters.host.rocm import Rocm, is_rocm_library
 from workbench.base.errors import FailureKind, NotReady, WorkbenchError
 from workbench.base.process import capture
 from workbench.base.storage import digest, locked, remove_tree
+from workbench.base.vocabulary import WheelKind
 
 FOLDER_NAME = "empty-rocm-libraries"
 # A C function of ROCm's, or a C++ name in one of its namespaces.
@@ -65,7 +66,9 @@ def provide_libraries(environment: Environment, rocm: Rocm | None) -> list[str]:
 
 def _plugin_libraries(environment: Environment) -> list[Path]:
     packages = environment.packages()
-    names = [wheel.name.package for wheel in environment.state.wheels if wheel.kind in ("plugin", "pjrt")]
+    names = [
+        wheel.name.package for wheel in environment.state.wheels if wheel.kind in (WheelKind.PLUGIN, WheelKind.PJRT)
+    ]
     return [file for name in names if name in packages for file in packages[name].files() if file.suffix == ".so"]
 
 

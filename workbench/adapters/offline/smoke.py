@@ -41,6 +41,6 @@ def offline_failure(output: str, exit_code: int | None) -> WorkbenchError | None
     hints = {step: _HINTS.get(step.partition("_")[0], "") for step in steps}
     failure = smoke_failure(output, exit_code, hints)
     if failure and exit_code == _EXIT_UNSUPPORTED:
-        # That says nothing against the wheels, so a bisection must not blame them.
+        # That says nothing against the wheels, so nothing may blame them.
         return NotReady(failure.message, "Choose another release, such as --prebuilt-version 0.11.2.")
     return failure

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from workbench.adapters.sources.repository import PULL_REQUEST, Repository, git_environment
+from workbench.adapters.sources.spec import SourceSpec
 from workbench.adapters.upstream.releases import JAX_REPOSITORIES, XLA_REPOSITORIES
 from workbench.base.errors import BadInput, NotReady, suggest
 from workbench.base.redaction import without_credentials
 from workbench.base.settings import Home
 from workbench.base.storage import digest, locked
-from workbench.engine.recipe.model import SourceSpec, is_path, is_url
+from workbench.base.typed_files import is_path, is_url
 
 Progress = Callable[[str], None]
 FRESH_SECONDS = 600

@@ -12,11 +12,12 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.process import Console, Step
 from workbench.base.redaction import without_credentials
 from workbench.base.storage import digest, file_sha256
-from workbench.engine.recipe.model import is_url
+from workbench.base.typed_files import is_url
+from workbench.base.vocabulary import StageName, WheelKind
 
 
 class Prebuilt(msgspec.Struct, frozen=True):
-    kind: str
+    kind: WheelKind
     package: str
     version: str
     python: str
@@ -32,7 +33,7 @@ class Prebuilt(msgspec.Struct, frozen=True):
         """An index never changes a published file. A folder or a URL can, so those are read each time."""
         if self.file or self.find_links:
             return None
-        abi = self.abi if self.kind in ("jaxlib", "plugin") else ""
+        abi = self.abi if self.kind in (WheelKind.JAXLIB, WheelKind.PLUGIN) else ""
         return digest("prebuilt", self.package, self.version, abi, without_credentials(self.index_url))
 
     @property
@@ -44,7 +45,7 @@ class Prebuilt(msgspec.Struct, frozen=True):
         argv = [sys.executable, "-P", "-m", "pip", "--python", self.python, "download", "--no-deps"]
         argv += ["--only-binary=:all:", "--disable-pip-version-check", "--no-cache-dir", f"--dest={folder}"]
         if self.file:
-            return Step("sources", "/", [*argv, self.file])
+            return Step(StageName.SOURCES, "/", [*argv, self.file])
         if self.find_links and from_links:
             argv += ["--no-index", *(f"--find-links={place}" for place in self.find_links)]
         elif self.index_url:
@@ -52,7 +53,7 @@ class Prebuilt(msgspec.Struct, frozen=True):
         wanted = [f"{self.package}=={self.version}"]
         if post_releases:
             wanted = [f"{self.package}>={self.version}.post0,<={self.version}.post9999"]
-        return Step("sources", "/", argv + wanted)
+        return Step(StageName.SOURCES, "/", argv + wanted)
 
 
 def obtain(store: Store, wanted: Prebuilt, console: Console) -> Entry:
@@ -71,7 +72,7 @@ def _download(wanted: Prebuilt, folder: Path, console: Console) -> Path:
     if not wanted.file and (wanted.index_url or not wanted.is_private):
         rounds.append(False)
     # Some ROCm wheels were published only as X.Y.Z.postN.
-    may_be_post = not wanted.file and wanted.kind in ("plugin", "pjrt") and "post" not in wanted.version
+    may_be_post = not wanted.file and wanted.kind in (WheelKind.PLUGIN, WheelKind.PJRT) and "post" not in wanted.version
     for from_links in rounds:
         for post_releases in (False, True) if may_be_post else (False,):
             step = wanted.download_step(str(folder), from_links=from_links, post_releases=post_releases)

@@ -11,11 +11,12 @@ from workbench.adapters.wheels.metadata import Wheel, dist_info, open_wheel
 from workbench.base.errors import WorkbenchError
 from workbench.base.settings import Home
 from workbench.base.storage import Stored, file_sha256, load, load_to_change, remove_tree, save, write_atomically
+from workbench.base.vocabulary import Origin, WheelKind
 
 
 class Entry(Stored, kw_only=True):
     key: str
-    kind: str
+    kind: WheelKind
     name: str
     sha256: str
     size: int
@@ -87,12 +88,19 @@ class Store:
         """Hashing 150 MB on every use would be slow, and a file that was not written to since is as it was."""
         return self.file(entry).stat().st_mtime <= entry.created or file_sha256(self.file(entry)) == entry.sha256
 
-    def use(self, entry: Entry, origin: str) -> Wheel:
+    def use(self, entry: Entry, origin: Origin) -> Wheel:
         os.utime(self.path / entry.key / "entry.json")
         return Wheel(entry.kind, str(self.file(entry)), entry.sha256, origin, entry.key)
 
     def add(
-        self, key: str, kind: str, wheel: Path, made_from: dict[str, str], *, run: int | None, prebuilt: bool = False
+        self,
+        key: str,
+        kind: WheelKind,
+        wheel: Path,
+        made_from: dict[str, str],
+        *,
+        run: int | None,
+        prebuilt: bool = False,
     ) -> Entry:
         """Copy a wheel in. It appears whole or not at all."""
         with open_wheel(wheel) as archive:

@@ -11,8 +11,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from workbench.adapters.upstream.gfx import expand_targets
 from workbench.base.errors import BadInput, suggest
-from workbench.base.typed_files import TypedToml
-from workbench.engine.recipe.reading import read_value
+from workbench.base.typed_files import TypedToml, split_names
 
 
 class KnownFailure(msgspec.Struct, frozen=True):
@@ -36,7 +35,8 @@ def load_known_failures(path: Path, jax_version: str, targets: list[str]) -> dic
             known = msgspec.convert(entry, KnownFailure)
             versions = known.jax.strip()
             wanted = SpecifierSet(f"=={versions}.*" if re.fullmatch(r"[\d.]+", versions) else versions)
-            only_on = expand_targets(read_value("gfx", known.gfx, path), targets)
+            names = split_names([known.gfx] if isinstance(known.gfx, str) else known.gfx)
+            only_on = expand_targets([name.lower() for name in names], targets)
         except (msgspec.ValidationError, InvalidSpecifier, BadInput) as error:
             example = 'Write it like test = "tests/a_test.py::Case::test*", jax = ">=0.10", gfx = "gfx942".'
             raise BadInput(f"{path}, the entry for {entry.get('test', 'no test')}: {error}", example) from None

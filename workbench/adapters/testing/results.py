@@ -9,10 +9,12 @@ from pathlib import Path
 import msgspec
 
 from workbench.base.redaction import public_json
-from workbench.base.storage import FORMAT
 from workbench.base.text import one_line
+from workbench.base.vocabulary import Outcome
 
-FAILURES = ("failed", "crashed", "timed_out", "error")
+# Of the lines of a results file.
+FORMAT = 1
+FAILURES = (Outcome.FAILED, Outcome.CRASHED, Outcome.TIMED_OUT, Outcome.ERROR)
 # Added to a file's path, it names a failure of that file's process after its tests.
 AT_EXIT = "::(exit)"
 
@@ -44,7 +46,7 @@ class Counts(msgspec.Struct):
 
 class Result(msgspec.Struct, tag="result"):
     id: str
-    outcome: str
+    outcome: Outcome
     seconds: float = 0.0
     message: str = ""
     output: str = ""
@@ -134,14 +136,14 @@ class Results:
             self._uncollected |= event.files
             for names in event.files.values():
                 for name in names:
-                    self._take(Result(name, "not_run", attempts=0))
+                    self._take(Result(name, Outcome.NOT_RUN, attempts=0))
         elif isinstance(event, Collected):
             for name in self._uncollected.pop(event.file, []):
                 if asked := self.tests.pop(name, None):
                     self._outcomes[asked.outcome] -= 1
             for test in event.tests:
                 if test not in self.tests:
-                    self._take(Result(test, "not_run", attempts=0))
+                    self._take(Result(test, Outcome.NOT_RUN, attempts=0))
         else:
             if earlier := self.tests.get(event.id):
                 self._outcomes[earlier.outcome] -= 1
@@ -165,7 +167,7 @@ class Results:
     def mostly_skipped(self) -> list[str]:
         warnings = []
         for file, results in self.by_file().items():
-            reasons = Counter(one_line(result.message)[:120] for result in results if result.outcome == "skipped")
+            reasons = Counter(one_line(result.message)[:120] for result in results if result.outcome == Outcome.SKIPPED)
             if reasons.total() * 2 > len(results):
                 why = "; ".join(f"{reason} ({count})" for reason, count in reasons.most_common(3))
                 warnings.append(f"{file} skipped {reasons.total()} of {len(results)} tests: {why}")

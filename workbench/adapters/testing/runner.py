@@ -33,6 +33,7 @@ from workbench.adapters.testing.selection import Selection, pick, pytest_argumen
 from workbench.base.process import Step, describe_exit
 from workbench.base.redaction import without_secrets
 from workbench.base.text import colours_only
+from workbench.base.vocabulary import Outcome
 
 _SHORTEST_STARTUP_LIMIT = 600
 _EXIT_LIMIT = 120
@@ -215,7 +216,7 @@ class Runner:
         if named and not chosen:
             self._say(f"{file}: -k or another pytest option leaves out every test that was asked for.")
         elif not (named or unmatched or problems):
-            self._record(Result(file, "skipped", message="pytest found no test in this file"))
+            self._record(Result(file, Outcome.SKIPPED, message="pytest found no test in this file"))
         self._queue(batch, lane, chosen, event["multi_gpu"])
 
     def _queue(self, batch: Batch, lane: Lane, chosen: list[str], multi_gpu: list[str]) -> None:
@@ -318,12 +319,12 @@ class Runner:
         first = self._first_failures.get(result.id)
         if first is not None:
             first.attempts += 1
-            if result.outcome == "passed":
-                first.outcome, first.seconds = "flaky", result.seconds
+            if result.outcome == Outcome.PASSED:
+                first.outcome, first.seconds = Outcome.FLAKY, result.seconds
             result = first
         elif result.outcome in FAILURES:
             if reason := known_reason(result.id, self.job.known_failures):
-                result.outcome, result.message = "known_failed", f"{reason}: {result.message}"
+                result.outcome, result.message = Outcome.KNOWN_FAILED, f"{reason}: {result.message}"
             else:
                 self._first_failures[result.id] = result
         if result.outcome in FAILURES and result.attempts <= self.job.retries:
@@ -336,7 +337,7 @@ class Runner:
     def _record(self, result: Result) -> None:
         self._first_failures.pop(result.id, None)
         self.results.append(result)
-        colour = 31 if result.outcome in FAILURES else 32 if result.outcome == "passed" else 33
+        colour = 31 if result.outcome in FAILURES else 32 if result.outcome == Outcome.PASSED else 33
         line = f"\x1b[{colour}m{result.outcome.upper()}\x1b[0m {result.id} ({result.seconds:.2f}s) {headline(result)}"
         self._say(f"{line}\n{result.output}\n" if result.outcome in FAILURES else line.rstrip())
 

@@ -6,7 +6,6 @@ import posixpath
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import msgspec
 
@@ -14,9 +13,6 @@ from workbench.adapters.sources.vault import Tree
 from workbench.adapters.testing.results import file_of
 from workbench.adapters.upstream.test_setup import MULTI_GPU_FILES, MULTI_GPU_MARKER, SMOKE_FILES
 from workbench.base.errors import BadInput, suggest
-from workbench.base.settings import Settings
-from workbench.engine.recipe.model import Recipe
-from workbench.engine.recipe.reading import read_value
 
 BUILT_IN_SUITES = ("smoke", "quick", "multi-gpu")
 _TEST_FILE = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test)\.py")
@@ -51,19 +47,16 @@ def files_under(tree: Tree, folder: str = "tests") -> list[str]:
     return [path for path in tree.entries if path.startswith(f"{folder}/") and _TEST_FILE.fullmatch(path)]
 
 
-def saved_suites(recipe: Recipe, settings: Settings) -> dict[str, list[str]]:
-    from_settings: dict[str, list[str]] = read_value("suites", settings.suites, Path())
-    return from_settings | recipe.suites
-
-
-def select_tests(recipe: Recipe, settings: Settings, tree: Tree, clone: str = "") -> Selection:
-    saved = saved_suites(recipe, settings)
-    names = list(recipe.test)
+def select_tests(
+    tests: Sequence[str], suites: Sequence[str], saved: Mapping[str, list[str]], tree: Tree, clone: str = ""
+) -> Selection:
+    """Return what these names and suites mean at a commit. A name may be a path in the user's `clone`."""
+    names = list(tests)
     variables = {}
-    for suite in recipe.suite or ([] if recipe.test else ["smoke"]):
+    for suite in suites or ([] if tests else ["smoke"]):
         if suite == "quick" and suite not in saved:
             variables["JAX_NUM_GENERATED_CASES"] = "1"
-            names += [] if recipe.test else suite_tests("smoke", saved, tree)
+            names += [] if tests else suite_tests("smoke", saved, tree)
         else:
             names += suite_tests(suite, saved, tree)
     return Selection(_by_file(names, tree, clone), variables)

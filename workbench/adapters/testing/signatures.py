@@ -2,16 +2,17 @@
 
 from workbench.adapters.logs.signature import Signature, Symptom, crash_signature, exception_signature
 from workbench.adapters.testing.results import FAILURES, Result
+from workbench.base.vocabulary import Outcome
 
 
 def signature_of(result: Result) -> Signature | None:
     """Return how the test failed, or None if it passed, was skipped, did not run or does not exist."""
-    if result.outcome not in (*FAILURES, "known_failed", "flaky") or result.missing:
+    if result.outcome not in (*FAILURES, Outcome.KNOWN_FAILED, Outcome.FLAKY) or result.missing:
         return None
-    if result.outcome == "timed_out":
+    if result.outcome == Outcome.TIMED_OUT:
         return Signature(Symptom.HANG)
-    if result.outcome == "crashed" or result.signal:
+    if result.outcome == Outcome.CRASHED or result.signal:
         return crash_signature(result.signal, result.output)
     # A known failure's message begins with the reason that it is known for.
     _, _, after_reason = result.message.partition(": ")
-    return exception_signature(after_reason if result.outcome == "known_failed" else result.message)
+    return exception_signature(after_reason if result.outcome == Outcome.KNOWN_FAILED else result.message)

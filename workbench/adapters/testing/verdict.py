@@ -5,12 +5,13 @@ from collections import Counter
 from workbench.adapters.testing.results import FAILURES, Result, Results, headline
 from workbench.base.errors import FailureKind, WorkbenchError
 from workbench.base.text import counted
+from workbench.base.vocabulary import Outcome
 
 
 def failure_of(results: Results, stopped_by: str | None, run: int) -> WorkbenchError | None:
     """Return why the tests did not pass, or None. `stopped_by` is why the runner gave up early, if it did."""
     failed = results.with_outcome(*FAILURES)
-    not_run = results.with_outcome("not_run")
+    not_run = results.with_outcome(Outcome.NOT_RUN)
     # Tests that failed as the backend went away, or with another jax, say nothing about the wheels.
     is_unsound = any(evidence.problem for evidence in results.evidence)
     is_cut_short = bool(stopped_by or not_run) and not failed
@@ -22,7 +23,7 @@ def failure_of(results: Results, stopped_by: str | None, run: int) -> WorkbenchE
         return WorkbenchError(f"{counted(count, 'test')} did not pass.", fix, kind=kind)
     if not results.tests:
         return WorkbenchError("No test was selected.", "Check -k and the names of the tests.", kind=kind)
-    skipped = results.with_outcome("skipped")
+    skipped = results.with_outcome(Outcome.SKIPPED)
     if len(skipped) == len(results.tests):
         message = f"Every test was skipped, so nothing was tested: {_commonest_reasons(skipped)}."
         return WorkbenchError(message, "Choose tests that can run on this backend and these devices.", kind=kind)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from workbench.adapters.upstream.layouts import COPYING_LAYOUTS, PLUGIN_REPO, ROCM_RC, Layout
+from workbench.base.vocabulary import WheelKind
 
 _WHEEL_NAMES = {"jaxlib": "jaxlib", "plugin": "jax-rocm-plugin", "pjrt": "jax-rocm-pjrt"}
 _TARGETS_OPTION = "--repo_env=TF_ROCM_AMDGPU_TARGETS"
@@ -17,7 +18,7 @@ class BuildRequest:
     """One call of build.py. Empty values are left to upstream's defaults."""
 
     layout: Layout
-    kinds: list[str]
+    kinds: list[WheelKind]
     python_version: str
     bazel: str
     output: str
@@ -34,7 +35,7 @@ class BuildRequest:
 
     @property
     def has_plugin(self) -> bool:
-        return self.kinds != ["jaxlib"]
+        return self.kinds != [WheelKind.JAXLIB]
 
 
 def build_arguments(request: BuildRequest) -> list[str]:
@@ -91,7 +92,7 @@ def _wheel_selection(request: BuildRequest) -> list[str]:
         return ["build", "--wheels=" + ",".join(_WHEEL_NAMES[kind] for kind in kinds)]
     if not request.has_plugin:
         return []
-    if "jaxlib" in kinds:
+    if WheelKind.JAXLIB in kinds:
         return ["--enable_rocm", "--build_gpu_plugin=true"]
     switches = {"plugin": "--build_gpu_kernel_plugin=rocm", "pjrt": "--build_gpu_pjrt_plugin=true"}
     return ["--enable_rocm", *(switches[kind] for kind in kinds)]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from workbench.base.errors import BadInput
+from workbench.base.vocabulary import Origin, WheelKind
 
 # Every run record holds wheels, and listing runs should not wait for packaging to be imported.
 if TYPE_CHECKING:
@@ -18,10 +19,10 @@ if TYPE_CHECKING:
 class Wheel(msgspec.Struct, frozen=True):
     """A wheel in the store, as a run or an environment uses it."""
 
-    kind: str
+    kind: WheelKind
     file: str
     sha256: str
-    origin: str
+    origin: Origin
     key: str
 
     @property
@@ -35,9 +36,9 @@ class WheelName(NamedTuple):
     abis: frozenset[str]
 
     @property
-    def kind(self) -> str | None:
+    def kind(self) -> WheelKind | None:
         found = re.fullmatch(r"(jax|jaxlib)|.+-(plugin|pjrt)", self.package)
-        return (found[1] or found[2]) if found else None
+        return WheelKind(found[1] or found[2]) if found else None
 
     def runs_on(self, abi: str) -> bool:
         return bool(self.abis & {"none", "abi3", abi})
@@ -100,6 +101,6 @@ def mismatches(files: list[str], python_version: str) -> list[str]:
             package = canonicalize_name(wanted.name)
             if package in versions and not wanted.specifier.contains(versions[package], prereleases=True):
                 problems.append(f"{Path(file).name} needs {wanted}, but the set has {versions[package]}")
-            elif package.endswith("-pjrt") and plugins.get("pjrt", package) != package:
-                problems.append(f"{Path(file).name} needs {wanted}, but the set has {plugins['pjrt']}")
+            elif package.endswith("-pjrt") and plugins.get(WheelKind.PJRT, package) != package:
+                problems.append(f"{Path(file).name} needs {wanted}, but the set has {plugins[WheelKind.PJRT]}")
     return problems

@@ -1,7 +1,5 @@
-"""The steps of a training run, from the lines that MaxText prints for them."""
+"""The steps of a training run, and their statistics."""
 
-import math
-import re
 import statistics
 from contextlib import suppress
 from pathlib import Path
@@ -9,10 +7,7 @@ from pathlib import Path
 import msgspec
 
 from workbench.base.storage import Stored
-from workbench.base.text import plain
 
-_STEP = re.compile(r"completed step: (\d{1,12}), seconds: ")
-_FIELD = re.compile(r", (seconds|TFLOP/s/device|loss): (-?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|nan|inf))(?=,|\s*$)")
 CURVES = {"seconds": "step time, s", "tflops": "TFLOP/s per device", "loss": "loss"}
 
 
@@ -48,20 +43,6 @@ class Training(msgspec.Struct):
         return f"{self.steps:,} steps, {self.step_time()}, {loss}"
 
 
-def parse_step(line: str) -> TrainingStep | None:
-    if "completed step" not in line or not (found := _STEP.search(line := plain(line))):
-        return None
-    numbers = {name: float(value) for name, value in _FIELD.findall(line, found.start())}
-    finite = {name: value for name, value in numbers.items() if math.isfinite(value)}
-    return TrainingStep(
-        step=int(found[1]),
-        seconds=finite.get("seconds"),
-        tflops=finite.get("TFLOP/s/device"),
-        loss=finite.get("loss"),
-        is_nan="loss" in numbers and "loss" not in finite,
-    )
-
-
 def read_steps(path: Path) -> list[TrainingStep]:
     decoder, steps = msgspec.json.Decoder(TrainingStep), []
     with suppress(FileNotFoundError), path.open("rb") as file:
@@ -72,7 +53,7 @@ def read_steps(path: Path) -> list[TrainingStep]:
 
 
 def warm_up_of(count: int) -> int:
-    """The first step compiles, and MaxText times the next two while earlier ones are still running."""
+    """The first step compiles, and the next two are timed while earlier ones are still running."""
     return max(3, min(count // 10, 20)) if count > 5 else min(count - 1, 2)
 
 

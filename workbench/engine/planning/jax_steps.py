@@ -1,24 +1,24 @@
 """Any command that runs JAX from an environment: its backend, ROCm, GPUs, debug switches and container."""
 
 import os
-from pathlib import Path
 
 import msgspec
 
-from workbench.adapters.envs.environment import INSIDE, Environment
-from workbench.adapters.envs.guard import STARTUP, Guard, own_pip
+from workbench.adapters.envs.environment import INSIDE
+from workbench.adapters.envs.guard import STARTUP
 from workbench.adapters.host import debugger, masks
 from workbench.adapters.host.containers import labelled, mounted
-from workbench.adapters.host.tools import uv_program
+from workbench.adapters.sources.vault import Tree
 from workbench.adapters.testing.lanes import lane_for_all
 from workbench.adapters.upstream import test_setup
 from workbench.base.errors import BadInput
 from workbench.base.process import Step
 from workbench.base.storage import digest
+from workbench.base.vocabulary import Backend, StageName
+from workbench.engine.features import runs_command
 from workbench.engine.planning.machine import Machine
 from workbench.engine.planning.offline import offline_variables
 from workbench.engine.recipe.model import Recipe
-from workbench.features.maxtext import upstream as maxtext
 
 # Each would run something other than the installed wheels, or take the choice of backend from us.
 _UNSET = ["PYTHONHOME", "JAX_PLATFORM_NAME", "JAX_COMPILATION_CACHE_DIR", "JAX_ENABLE_ROCM_XDIST"]
@@ -27,7 +27,7 @@ _HOST_PATHS = ["LD_LIBRARY_PATH", "LD_PRELOAD", "LLVM_PATH", "ROCM_PATH"]
 
 
 def jax_step(
-    machine: Machine, stage: str, cwd: str, argv: list[str], defaults: dict[str, str], unset: list[str]
+    machine: Machine, stage: StageName, cwd: str, argv: list[str], defaults: dict[str, str], unset: list[str]
 ) -> Step:
     recipe, spec = machine.recipe, machine.environment
     if named := [name for name in recipe.variables() if name in (masks.ROCR, masks.HIP, masks.CUDA)]:
@@ -40,17 +40,19 @@ def jax_step(
     left_out = [*unset, *_HOST_PATHS] if machine.container else unset
     repeated = {name: value for name, value in machine.repeated.items() if name not in left_out}
     # Callbacks need the CPU too.
-    platforms = "rocm,cpu" if recipe.backend == "rocm" else "cpu"
+    platforms = "rocm,cpu" if recipe.backend == Backend.ROCM else "cpu"
     variables = repeated | {"JAX_PLATFORMS": platforms, "PATH": outer_path} | defaults
     if "XLA_FLAGS" in defaults and (own_flags := machine.inherited.get("XLA_FLAGS")):
         variables["XLA_FLAGS"] += f" {own_flags}"
     container = machine.container and mounted(labelled(machine.container, digest(spec.python)), INSIDE, read_only=True)
     if recipe.loads_rocm_plugin:
         variables |= _rocm_variables(machine, outer_path)
-    if recipe.backend == "rocm" and container:
+    if recipe.backend == Backend.ROCM and container:
         container = container.with_options(*machine.engine.gpu_options())
     variables["PATH"] = f"{os.path.dirname(spec.python)}:{variables['PATH']}"
-    return Step(stage, cwd, argv, _for_backend(machine, variables | recipe.variables()), unset, container=container)
+    return Step(
+        stage, cwd, argv, with_backend_variables(machine, variables | recipe.variables()), unset, container=container
+    )
 
 
 def _rocm_variables(machine: Machine, outer_path: str) -> dict[str, str]:
@@ -58,37 +60,14 @@ def _rocm_variables(machine: Machine, outer_path: str) -> dict[str, str]:
     variables = {"LD_LIBRARY_PATH": library_path} if library_path else {}
     if machine.rocm:
         variables |= machine.rocm.variables(outer_path, library_path)
-    if machine.recipe.backend == "rocm" and machine.gpus:
+    if machine.recipe.backend == Backend.ROCM and machine.gpus:
         variables |= lane_for_all(machine.gpus).variables
     return variables
 
 
-def _for_backend(machine: Machine, variables: dict[str, str]) -> dict[str, str]:
+def with_backend_variables(machine: Machine, variables: dict[str, str]) -> dict[str, str]:
     """The offline backend's variables come last, so that none of the user's can put a program on a GPU."""
     return variables | offline_variables(machine, variables) if machine.recipe.is_offline else variables
-
-
-def user_step(machine: Machine, cwd: str, argv: list[str], output: str) -> Step:
-    """A command of the user's, under the guard. What the debug switches make goes into the folder `output`."""
-    recipe, guard = machine.recipe, Guard(Environment(machine.home, machine.environment))
-    step = jax_step(machine, "test", cwd, argv, {}, [])
-    cache = "" if recipe.xla_log or recipe.dumps_hlo else str(guard.cache)
-    # A program from the cache is never compiled, and so would log and dump nothing.
-    caching = {"JAX_COMPILATION_CACHE_DIR": cache} if cache else {"JAX_ENABLE_COMPILATION_CACHE": "false"}
-    if not maxtext.names_a_cache(argv):
-        caching[maxtext.CACHE_VARIABLE] = cache
-    guarded = guard.variables(step.env["PATH"], machine.inherited.get("PYTHONPATH"))
-    variables = step.env | guarded | caching | {"WORKBENCH_OUTPUT": output}
-    variables |= {name: value for name, value in recipe.variables().items() if name not in ("PATH", "PYTHONPATH")}
-    if own_path := recipe.variables().get("PYTHONPATH"):
-        variables["PYTHONPATH"] += f":{own_path}"
-    container = step.container
-    if container:
-        container = mounted(container, *[cwd] * os.path.isdir(cwd))
-        container = mounted(container, own_pip(), uv_program(), read_only=True)
-    return debugged(
-        machine, msgspec.structs.replace(step, env=_for_backend(machine, variables), container=container), output
-    )
 
 
 def debugged(machine: Machine, step: Step, output: str, dumps: str = "hlo") -> Step:
@@ -138,7 +117,8 @@ def _dump_flags(recipe: Recipe, folder: str) -> list[str]:
     return [f"--xla_dump_{name}='{value}'" for name, value in flags.items() if value]
 
 
-def shadowing_folder(cwd: str) -> Path | None:
-    """Return a jax in the current folder or on PYTHONPATH, which Python would import before the installed one."""
-    folders = [cwd, *filter(None, os.environ.get("PYTHONPATH", "").split(":"))]
-    return next((Path(cwd, folder, "jax") for folder in folders if Path(cwd, folder, "jax/__init__.py").exists()), None)
+def upstream_step(machine: Machine, tree: Tree | None, stage: StageName, cwd: str, argv: list[str]) -> Step:
+    """Return a step that has the variables of upstream's tests at `tree`, unless the run has a command instead."""
+    on_rocm = machine.recipe.backend == Backend.ROCM and not runs_command(machine.recipe)
+    defaults = test_setup.rocm_test_variables(tree.read if tree else lambda _path: None) if on_rocm else {}
+    return jax_step(machine, stage, cwd, argv, defaults, ["PYTHONPATH", "PYTEST_ADDOPTS"])

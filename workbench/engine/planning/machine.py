@@ -16,7 +16,7 @@ from workbench.adapters.host.detect import Detection, choose_gpus, detect_gpus, 
 from workbench.adapters.host.gpu import Gpu
 from workbench.adapters.host.pythons import Python, find_python
 from workbench.adapters.host.rocm import Rocm, find_rocm, rocm_at, rocm_in
-from workbench.adapters.host.rocm_setup import RocmChoice, choose_rocm, is_sdk
+from workbench.adapters.host.rocm_setup import RocmChoice, choose_rocm
 from workbench.adapters.offline.descriptions import Description, describe_targets, read_description
 from workbench.adapters.offline.empty_libraries import without_empty_libraries
 from workbench.adapters.upstream.gfx import expand_targets
@@ -24,9 +24,9 @@ from workbench.adapters.upstream.rocm_parts import RocmParts
 from workbench.base.errors import BadInput
 from workbench.base.process import Container
 from workbench.base.settings import Home
+from workbench.base.vocabulary import Backend
 from workbench.engine.planning.manylinux import ImageRecipe, manylinux_recipe
 from workbench.engine.recipe.model import MANYLINUX, Recipe
-from workbench.features.wheels.choice import PLUGIN_KINDS, built_kinds
 
 _OLDEST_OFFLINE_ROCM = 7
 
@@ -42,6 +42,8 @@ class Needs:
     installs: bool = False
     # A cold build of XLA. The practice project is not one.
     large_build: bool = False
+    # How many jobs it has, if the user has said.
+    build_jobs: int | None = None
     clang: bool = False
     host_compiler: bool = False
     patchelf: bool = False
@@ -62,11 +64,18 @@ class Machine:
     """`repeated` holds the variables of an earlier run, which take the place of this process's own."""
 
     def __init__(
-        self, home: Home, recipe: Recipe, *, is_login_node: bool = False, repeated: Mapping[str, str] | None = None
+        self,
+        home: Home,
+        recipe: Recipe,
+        *,
+        is_login_node: bool = False,
+        builds_plugin: bool = False,
+        repeated: Mapping[str, str] | None = None,
     ) -> None:
         self.home = home
         self.recipe = recipe
         self.is_login_node = is_login_node
+        self._builds_plugin = builds_plugin
         self.repeated = dict(repeated or {})
         library_path = self.repeated.get("LD_LIBRARY_PATH", os.environ.get("LD_LIBRARY_PATH", ""))
         if library_path != without_empty_libraries(library_path):
@@ -151,7 +160,8 @@ class Machine:
             return RocmChoice(None)
         if not self.recipe.rocm:
             return RocmChoice(self._installed_rocm)
-        return choose_rocm(self.home, self.recipe, self.targets if is_sdk(self.recipe) else [])
+        wanted = self.recipe.rocm_request
+        return choose_rocm(self.home, wanted, self.targets if wanted.is_sdk else [])
 
     @property
     def rocm(self) -> Rocm | None:
@@ -160,7 +170,7 @@ class Machine:
     @property
     def rocm_major(self) -> int | None:
         installed = self.rocm.major if self.rocm else None
-        if self.recipe.is_offline and not set(built_kinds(self.recipe)) & set(PLUGIN_KINDS):
+        if self.recipe.is_offline and not self._builds_plugin:
             # Published wheels load without ROCm, so an old or absent one need not name them.
             return self.recipe.rocm_major or max(installed or 0, _OLDEST_OFFLINE_ROCM)
         return self.recipe.rocm_major or installed
@@ -171,10 +181,10 @@ class Machine:
 
     @cached_property
     def environment(self) -> EnvSpec:
-        recipe = msgspec.structs.replace(self.recipe, python=self._python)
+        wanted = self.recipe.replace(python=self._python).env_request
         if self.image and self.container:
-            return choose_environment_in(self.home, recipe, self.image, self.container)
-        spec = choose_environment(self.home, recipe)
+            return choose_environment_in(self.home, wanted, self.image, self.container)
+        spec = choose_environment(self.home, wanted)
         if self.python_download:
             return msgspec.structs.replace(spec, base=Python(f"{self.python_download.folder}/bin/python", self._python))
         return spec
@@ -224,7 +234,7 @@ class Machine:
     def debugger(self) -> str | None:
         if self.image:
             return self.image.facts.get("rocgdb") or self.image.facts.get("gdb")
-        return find_debugger(self.rocm if self.recipe.backend == "rocm" else None)
+        return find_debugger(self.rocm if self.recipe.backend == Backend.ROCM else None)
 
     @property
     def build_python(self) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from workbench.adapters.host.containers import Engine
 from workbench.adapters.sources.remotes import find_revision
+from workbench.adapters.sources.spec import parse_source
 from workbench.adapters.sources.vault import File, Tree
 from workbench.adapters.upstream.releases import PLUGIN_REPOSITORY
 from workbench.base.errors import BadInput, NotReady
@@ -14,7 +15,8 @@ from workbench.base.process import Console, Step
 from workbench.base.redaction import without_credentials
 from workbench.base.settings import Home
 from workbench.base.storage import digest, locked
-from workbench.engine.recipe.model import Recipe, parse_source
+from workbench.base.vocabulary import StageName
+from workbench.engine.recipe.model import Recipe
 
 DOCKERFILE = "docker/manylinux/Dockerfile.jax-manylinux_2_28-therock"
 
@@ -66,5 +68,5 @@ def make_image(home: Home, engine: Engine, image: ImageRecipe, console: Console)
         console.say(f"Making {image.tag}. Upstream's Dockerfile compiles LLVM, which takes long, once.")
         arguments = [f"--build-arg={name}={value}" for name, value in image.arguments.items()]
         argv = [*engine.argv, "build", f"--file={DOCKERFILE}", f"--tag={image.tag}", *arguments, "."]
-        if console.run(Step("sources", context, argv)) != 0:
+        if console.run(Step(StageName.SOURCES, context, argv)) != 0:
             raise NotReady("The manylinux image could not be made.", "The log has the engine's reason.")

@@ -17,19 +17,19 @@ _FRACTION_VARIABLES = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTIO
 _USUAL_FRACTION = 0.75
 
 
+def offline_refusal(reason: str) -> BadInput:
+    fix = "Leave that out, or use --backend rocm or --backend cpu."
+    return BadInput(f"{reason}, and the offline backend only compiles.", fix)
+
+
 def refuse_what_executes(recipe: Recipe) -> None:
-    """Raise BadInput for whatever needs a program to run on a GPU."""
-    has_tests = not recipe.runs_command and bool(recipe.test or recipe.suite or recipe.keyword)
-    refused = {
-        "JAX's tests execute their programs": has_tests,
-        "MaxText's training executes its program": bool(recipe.maxtext),
-        "--profile times a program as it executes": recipe.profile,
-        "--gpus chooses GPUs to execute on": bool(recipe.gpus),
-    }
-    for reason, applies in refused.items():
-        if applies:
-            fix = "Leave that out, or use --backend rocm or --backend cpu."
-            raise BadInput(f"{reason}, and the offline backend only compiles.", fix)
+    """Raise BadInput if an offline recipe has a key that needs a program to run on a GPU."""
+    if not recipe.is_offline:
+        return
+    if recipe.profile:
+        raise offline_refusal("--profile times a program as it executes")
+    if recipe.gpus:
+        raise offline_refusal("--gpus chooses GPUs to execute on")
     if recipe.plugin_package:
         message = f"The offline backend compiles with the ROCm plugin, and this recipe has {recipe.plugin_package}."
         raise BadInput(message, "Use --backend cpu.")

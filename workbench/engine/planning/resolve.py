@@ -1,6 +1,8 @@
 """From the names in a recipe to exact trees."""
 
 import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -12,6 +14,7 @@ from workbench.adapters.sources.picks import Series, find_series, pick_series
 from workbench.adapters.sources.remotes import Progress, Unreachable, find_revision
 from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.source import Source
+from workbench.adapters.sources.spec import PINNED, SourceSpec, parse_source
 from workbench.adapters.sources.vault import Vault
 from workbench.adapters.upstream.layouts import IGNORED_BUILD_FILES, PLUGIN_REPO, probe_layout
 from workbench.adapters.upstream.pins import Pin, UnreadablePin, local_folder, read_pin, require_pin
@@ -25,53 +28,80 @@ from workbench.adapters.upstream.releases import (
 from workbench.base.checks import Check, error, ok, warning
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
-from workbench.base.typed_files import SIZE_LIMIT, read_typed_text
+from workbench.base.typed_files import SIZE_LIMIT, is_path, read_typed_text
+from workbench.base.vocabulary import PLUGIN_KINDS, WheelKind
 from workbench.engine.planning import pin_checks
-from workbench.engine.recipe.model import ON_TOP_KEYS, PINNED, Recipe, SourceSpec, is_path, parse_source
+from workbench.engine.recipe.model import ON_TOP_KEYS, Recipe
 from workbench.engine.records.plan import Resolved
-from workbench.features.wheels.choice import PLUGIN_KINDS, builds_xla, built_kinds, loaded_kinds
 
 
 def pin_of(vault: Vault, source: Source, name: str) -> Pin | None:
     return anchored(read_pin(vault.tree(source).read, name), source.repo) if source.tree else None
 
 
-def jax_alone(home: Home, recipe: Recipe, progress: Progress) -> Source | None:
-    """The recipe's JAX with all that goes on top of it, whatever its XLA and its wheels are."""
-    own = {key: [entry for entry in getattr(recipe, key) if entry.startswith("jax:")] for key in ON_TOP_KEYS}
-    jax = Resolver(home, Vault(home), recipe, progress).named_jax()
-    alone = msgspec.structs.replace(recipe, jax=jax, xla=PINNED, build=["none"], wheel=[], maxtext="", **own)
-    return Resolver(home, Vault(home), alone, progress).resolve(with_tests=True).jax
+@dataclass(frozen=True)
+class SourceNeeds:
+    """What a provider will do with the sources."""
+
+    built: Sequence[WheelKind] = ()
+    # The wheels that the backend loads.
+    loaded: Sequence[WheelKind] = ()
+    # The user's own command builds all of them from JAX's source.
+    has_own_build_command: bool = False
+    # The release that the other wheels come from, if the recipe names one.
+    release: str = ""
+
+    @property
+    def builds_plugin(self) -> bool:
+        return any(kind in PLUGIN_KINDS for kind in self.built)
+
+    @property
+    def builds_xla(self) -> bool:
+        """Whether XLA goes into a built wheel that the backend loads."""
+        return any(kind != WheelKind.JAX and kind in self.loaded for kind in self.built)
+
+
+def jax_alone(home: Home, recipe: Recipe, needs: SourceNeeds, progress: Progress) -> Source | None:
+    """Return the recipe's JAX with all that goes on top of it, whatever its XLA is."""
+    needs = SourceNeeds(loaded=needs.loaded, release=needs.release)
+    on_jax = {key: [entry for entry in recipe.value(key) if entry.startswith("jax:")] for key in ON_TOP_KEYS}
+    jax = Resolver(home, recipe, needs, progress).named_jax()
+    alone = recipe.replace(jax=jax, xla=PINNED, **on_jax)
+    return Resolver(home, alone, needs, progress).resolve(reads_jax=True).jax
 
 
 class Resolver:
-    def __init__(self, home: Home, vault: Vault, recipe: Recipe, progress: Progress) -> None:
+    def __init__(self, home: Home, recipe: Recipe, needs: SourceNeeds, progress: Progress) -> None:
         self.home = home
-        self.vault = vault
+        self.vault = Vault(home)
         self.recipe = recipe
+        self.needs = needs
         self.progress = progress
         self.notes: list[Check] = []
         self.dropped: list[str] = []
-        self.built = built_kinds(recipe)
         self._usual_xla_repo = home.settings.xla_repo
 
-    def resolve(self, *, with_tests: bool) -> Resolved:
-        recipe = self.recipe
+    def resolve(self, *, reads_jax: bool, others: Sequence[str] = ()) -> Resolved:
+        """With `reads_jax`, JAX's source is fetched even if nothing is built. `others` are a workload's keys."""
+        needs = self.needs
         self._refuse_untested_xla()
-        jax, plugin = self._jax_and_plugin_repo(with_tests=with_tests)
-        jax = jax and self._patched(jax, "jax")
-        builds_plugin = bool(set(self.built) & set(PLUGIN_KINDS))
-        if jax and plugin is None and builds_plugin and not recipe.build_command:
-            plugin = self._plugin_repo_for(jax)
-        builds_plugin_in_jax = builds_plugin and plugin is None
-        xla = None
+        jax, plugin = self._jax_and_plugin_repo(reads_jax=reads_jax)
+        if jax:
+            jax = self._patched(jax, "jax")
+            if plugin is None and needs.builds_plugin and not needs.has_own_build_command:
+                plugin = self._plugin_repo_for(jax)
+        sources = {"jax": jax, "xla": None, "plugin_repo": plugin, "plugin_xla": None}
         if jax and jax.tree:
-            xla = self._xla_for(jax, is_built=builds_plugin_in_jax or "jaxlib" in self.built)
+            builds_plugin_in_jax = needs.builds_plugin and plugin is None
+            sources["xla"] = self._xla_for(jax, is_built=builds_plugin_in_jax or WheelKind.JAXLIB in needs.built)
             if builds_plugin_in_jax:
                 self.notes += pin_checks.check_hipcc(self.vault.tree(jax))
-        plugin_xla = self._xla_for(plugin, is_built=builds_plugin) if plugin else None
-        maxtext = self._source(recipe.maxtext, "") if parse_source(recipe.maxtext).repo else None
-        return Resolved(jax, xla, plugin, plugin_xla, self.notes, maxtext, self.dropped)
+        if plugin:
+            sources["plugin_xla"] = self._xla_for(plugin, is_built=needs.builds_plugin)
+        for key in others:
+            if parse_source(self.recipe.value(key)).repo:
+                sources[key] = self._source(self.recipe.value(key), "")
+        return Resolved(sources, self.notes, self.dropped)
 
     def named_jax(self) -> str:
         """Return the recipe's `jax`, with the commit in place of `fitting`."""
@@ -87,9 +117,9 @@ class Resolver:
         self.notes.append(pin_checks.describe_fit(repo, fit))
         return str(SourceSpec(repo, fit.commit))
 
-    def _jax_and_plugin_repo(self, *, with_tests: bool) -> tuple[Source | None, Source | None]:
+    def _jax_and_plugin_repo(self, *, reads_jax: bool) -> tuple[Source | None, Source | None]:
         plugin = self._source(self.recipe.plugin_repo, PLUGIN_REPOSITORY) if self.recipe.plugin_repo else None
-        jax = self._chosen_jax(has_plugin_repo=plugin is not None, with_tests=with_tests)
+        jax = self._chosen_jax(has_plugin_repo=plugin is not None, reads_jax=reads_jax)
         if jax and self._is_plugin_repo(jax):
             if plugin:
                 raise BadInput("Both --jax and --plugin-repo name rocm-jax.", "Give --jax a JAX repository.")
@@ -99,21 +129,21 @@ class Resolver:
                 f"{plugin.repo} is not rocm-jax: it has no jax_rocm_plugin/build/build.py.", "Check --plugin-repo."
             )
         if plugin and jax is None:
-            jax = self._jax_pinned_by(plugin, with_tests=with_tests)
+            jax = self._jax_pinned_by(plugin, reads_jax=reads_jax)
         return jax, plugin
 
     def _refuse_untested_xla(self) -> None:
         is_chosen = parse_source(self.recipe.xla).ref != PINNED or any(self._changes("xla"))
-        with_xla = [kind for kind in loaded_kinds(self.recipe) if kind != "jax"]
-        if is_chosen and not builds_xla(self.recipe):
+        with_xla = [kind for kind in self.needs.loaded if kind != WheelKind.JAX]
+        if is_chosen and not self.needs.builds_xla:
             raise BadInput(
                 f"The chosen XLA would not be tested: it goes into no built wheel that {self.recipe.backend} loads.",
                 f"Add {with_xla[-1]} to --build, or leave XLA pinned.",
             )
-        if is_chosen and "pjrt" in with_xla and "pjrt" not in self.built:
+        if is_chosen and WheelKind.PJRT in with_xla and WheelKind.PJRT not in self.needs.built:
             message = "XLA's GPU compiler and runtime are in pjrt, which is prebuilt and so not the chosen XLA."
             self.notes.append(warning("prebuilt", message, "Add pjrt to --build"))
-        if any(self._changes("jax")) and not self.built:
+        if any(self._changes("jax")) and not self.needs.built:
             self.notes.append(warning("prebuilt", "Nothing is built, so the patches to JAX reach only its tests."))
 
     def _changes(self, side: str) -> tuple[list[str], list[str], list[str]]:
@@ -127,22 +157,22 @@ class Resolver:
     def _is_plugin_repo(self, source: Source) -> bool:
         return probe_layout(self.vault.tree(source).read).name == PLUGIN_REPO
 
-    def _chosen_jax(self, *, has_plugin_repo: bool, with_tests: bool) -> Source | None:
+    def _chosen_jax(self, *, has_plugin_repo: bool, reads_jax: bool) -> Source | None:
         named = self.named_jax()
         if has_plugin_repo and (not named or parse_source(named).ref == PINNED):
             return None
-        if not named and self.recipe.prebuilt_version and not self.built:
-            if not with_tests:
+        if not named and self.needs.release and not self.needs.built:
+            if not reads_jax:
                 return None
-            named = release_tag(self.recipe.prebuilt_version)
+            named = release_tag(self.needs.release)
         return self._source(named or "HEAD", self.home.settings.jax_repo)
 
-    def _jax_pinned_by(self, plugin: Source, *, with_tests: bool) -> Source:
+    def _jax_pinned_by(self, plugin: Source, *, reads_jax: bool) -> Source:
         if (pin := pin_of(self.vault, plugin, "jax")) is None:
             raise BadInput(f"{plugin.repo} pins no JAX commit.", "Name one with --jax.")
         spec = parse_source(self.recipe.jax)
         repo = spec.repo if spec.ref == PINNED and spec.repo else pin.repo
-        if with_tests or {"jax", "jaxlib"} & set(self.built) or any(self._changes("jax")):
+        if reads_jax or {"jax", "jaxlib"} & set(self.needs.built) or any(self._changes("jax")):
             try:
                 return self._pinned(repo, pin)
             except Unreachable as failure:

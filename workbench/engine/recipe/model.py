@@ -1,209 +1,231 @@
-"""A recipe as data, and the names of sources."""
+"""A recipe: all that the user chose for a run. It has the keys that the engine reads, and features add theirs."""
 
-import os
-import re
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Collection
+from operator import add
+from typing import Any, Self, TypeVar
 
-import msgspec
+from workbench.adapters.envs.request import EnvRequest
+from workbench.adapters.host.rocm_request import RocmRequest
+from workbench.adapters.sources.spec import PINNED, within
+from workbench.base.json_values import JsonObject
+from workbench.base.vocabulary import Backend
+from workbench.engine.recipe import readers
+from workbench.engine.recipe.keys import (
+    KEYS,
+    EnumKey,
+    Key,
+    ListKey,
+    NamesKey,
+    NumberKey,
+    Options,
+    SwitchKey,
+    TextKey,
+    register_keys,
+)
 
-from workbench.base.errors import BadInput
-from workbench.base.redaction import HIDDEN, URL_LOGIN, is_secret, note_secrets
+GroupOfKeys = TypeVar("GroupOfKeys", bound=Options)
 
-WHEEL_KINDS = ("jax", "jaxlib", "plugin", "pjrt")
-BACKENDS = ("rocm", "cpu", "offline")
-STAGES = ("sources", "build", "install", "smoke", "test")
-PINNED = "pinned"
 SOURCE_KEYS = ("jax", "xla", "plugin_repo")
 ON_TOP_KEYS = ("replay", "cherry_pick", "patch")
+DEBUG_KEYS = ("xla_log", "dump_hlo", "dump_modules", "dump_passes", "backtrace", "profile")
 MANYLINUX = "manylinux"
-_ARGUMENT_KEYS = ("command", "maxtext_option", "pytest_option")
 
 
-class Recipe(msgspec.Struct, frozen=True, omit_defaults=True):
-    jax: str = ""
-    xla: str = PINNED
-    plugin_repo: str = ""
-    cherry_pick: list[str] = []
-    patch: list[str] = []
-    build: list[str] = msgspec.field(default_factory=lambda: ["all"])
-    prebuilt_version: str = ""
-    index_url: str = ""
-    find_links: list[str] = []
-    wheel: list[str] = []
-    gfx: list[str] = []
-    backend: str = "rocm"
-    gpus: list[str] = []
-    rocm: str = ""
-    rocm_index_url: str = ""
-    rocm_find_links: str = ""
-    rocm_major: int | None = None
-    python: str = ""
-    env: str = ""
-    into: str = ""
-    test: list[str] = []
-    suite: list[str] = []
-    keyword: str = ""
-    test_timeout: int = 1800
-    retries: int = 1
-    test_workers: int | None = None
-    pytest_option: list[str] = []
-    known_failures: str = ""
-    set_env: list[str] = []
-    skip_check: list[str] = []
-    symbols: list[str] = []
-    clang: str = ""
-    cpu_features: str = "release"
-    jobs: int | None = None
-    bazel: str = ""
-    bazel_option: list[str] = []
-    bazel_startup_option: list[str] = []
-    suites: dict[str, list[str]] = {}
-    plugin_package: str = ""
-    build_command: list[str] = []
-    wheel_dir: str = ""
-    replay: list[str] = []
-    command: list[str] = []
-    command_dir: str = ""
-    command_timeout: int | None = None
-    maxtext: str = ""
-    maxtext_option: list[str] = []
-    xla_log: list[str] = []
-    dump_hlo: bool = False
-    dump_modules: str = ""
-    dump_passes: str = ""
-    backtrace: bool = False
-    profile: bool = False
-    container: str = ""
-    container_option: list[str] = []
-    image_source: str = ""
-    slurm: bool = False
-    slurm_build: list[str] = []
-    slurm_test: list[str] = []
-    good: str = ""
-    bad: str = ""
-    bisect_in: str = ""
-    good_xla: str = ""
-    bad_xla: str = ""
-    find_fix: bool = False
-    metric: str = ""
-    manual: bool = False
-    repeats: int | None = None
-    any_failure: bool = False
-    each_jax: list[str] = []
-    each_xla: list[str] = []
-    each_python: list[str] = []
-    each_rocm: list[str] = []
-    each_gfx: list[str] = []
-    each_container: list[str] = []
-    exclude: list[str] = []
-    fresh: bool = False
-    topology: str = ""
-    gpu_spec: str = ""
+class Recipe(Options, JsonObject):
+    """It never changes. Read a feature's keys as `recipe[TestOptions].retries`."""
+
+    # The sources
+    jax = TextKey(
+        0,
+        "SOURCE",
+        "REPO@REF, a REF of the default repository, a working tree, or 'fitting'.",
+        read=readers.source,
+        merge=within,
+    )
+    xla = TextKey(
+        1,
+        "SOURCE",
+        "Likewise. By default 'pinned': the commit that JAX names.",
+        default=PINNED,
+        read=readers.source,
+        merge=within,
+    )
+    plugin_repo = TextKey(
+        2, "SOURCE", "rocm-jax. Chosen for you when the JAX commit needs it.", read=readers.source, merge=within
+    )
+    cherry_pick = ListKey(
+        3,
+        "xla:COMMIT",
+        "A commit, A..B or pr/N to apply on top of xla: or jax:.",
+        read=readers.commit_to_apply,
+        is_personal=True,
+    )
+    patch = ListKey(
+        4,
+        "xla:FILE",
+        "A patch to apply on top of xla: or jax:, after the cherry-picks.",
+        read=readers.patch,
+        is_personal=True,
+    )
+    replay = ListKey(
+        41,
+        "xla:COMMIT",
+        "A fork's commit to apply first. If it conflicts, it is dropped.",
+        read=readers.commit_to_apply,
+        is_personal=True,
+    )
+
+    # The machine
+    gfx = NamesKey(10, "LIST", "gfx targets or TheRock families. Detected by default.", read=readers.lower_case)
+    backend = EnumKey(11, "BACKEND", "rocm, cpu, or offline, which only compiles for a GPU.", default=Backend.ROCM)
+    topology = TextKey(
+        77, "HOSTSxGPUS", "Offline: the absent machine, as in 1x8. By default 1x1.", read=readers.topology
+    )
+    gpu_spec = TextKey(
+        78, "FILE", "Offline: a dump's gpu_target_config.pbtxt, in place of our description.", read=readers.path
+    )
+    gpus = NamesKey(12, "LIST", "Which GPUs to use, numbered as 'workbench gpus' lists them.", is_personal=True)
+    rocm = TextKey(
+        13, "ROCM", "A ROCm folder, a TheRock tarball (file or URL) or pip:VERSION.", read=readers.path_or_url
+    )
+    rocm_index_url = TextKey(14, "URL", "The index for pip:VERSION.", is_free_text=True)
+    rocm_find_links = TextKey(
+        15, "URL", "A page or folder with the wheels for pip:VERSION.", read=readers.path_or_url, is_free_text=True
+    )
+    rocm_major = NumberKey[int | None](
+        16, "N", "Names the ROCm wheels where no ROCm is installed.", default=None, least=6
+    )
+    clang = TextKey(31, "PATH", "The compiler.", read=readers.program)
+    container = TextKey(
+        53, "IMAGE", "Build and test in this image. 'manylinux' is made from upstream's.", read=readers.image
+    )
+    container_option = ListKey(
+        54, "OPT", "Anything else for docker run or podman run.", is_free_text=True, is_personal=True
+    )
+    image_source = TextKey(
+        55, "SOURCE", "The rocm-jax whose Dockerfile makes the manylinux image.", read=readers.source
+    )
+    skip_check = NamesKey(29, "ID", "Overrule one check.", read=readers.lower_case, is_personal=True)
+
+    # The environment
+    python = TextKey(17, "VERSION_OR_PATH", "The environment's Python.", read=readers.program)
+    env = TextKey(
+        18, "NAME", "An environment of the workbench's own.", read=readers.name, replaces=["into"], is_personal=True
+    )
+    into = TextKey(
+        19,
+        "PYTHON",
+        "Install into this existing Python instead.",
+        read=readers.program,
+        replaces=["env"],
+        is_personal=True,
+    )
+    plugin_package = TextKey(
+        38, "NAME", "Names a plugin that is not ROCm's, such as the practice project's.", read=readers.name
+    )
+    set_env = ListKey(
+        28,
+        "NAME=VALUE",
+        "A variable for the tests or the command.",
+        read=readers.variable,
+        merge=add,
+        is_free_text=True,
+        is_personal=True,
+    )
+    fresh = SwitchKey(76, "", "Reuse no earlier result: no matrix cell, and no smoke test.")
+
+    # The debug switches
+    xla_log = NamesKey(47, "MODULE=LEVEL", "XLA's logs from a source file, or from 'all'.", read=readers.log_level)
+    dump_hlo = SwitchKey(48, "", "Keep HLO dumps with the run.")
+    dump_modules = TextKey(49, "REGEX", "Dump only the HLO modules that match.", read=readers.regex)
+    dump_passes = TextKey(
+        50, "REGEX", "Also dump after the passes that match; 'all' for every one.", read=readers.regex
+    )
+    backtrace = SwitchKey(51, "", "Run under gdb, for a native backtrace of a crash.")
+    profile = SwitchKey(52, "", "Keep a trace from JAX's profiler with the run.")
+
+    def __init__(self, **values: Any) -> None:
+        given = [KEYS[name] for name, value in values.items() if not _is_unset(KEYS[name], value)]
+        super().__init__({key.name: values[key.name] for key in given})
+
+    def __getitem__(self, options: type[GroupOfKeys]) -> GroupOfKeys:
+        return options(self.values)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Recipe) and self.chosen_values() == other.chosen_values()
+
+    def __repr__(self) -> str:
+        return f"Recipe({self.chosen_values()})"
+
+    def value(self, name: str) -> Any:
+        """Return the value of any feature's key."""
+        return KEYS[name].value_in(self.values)
+
+    def chosen_values(self) -> dict[str, Any]:
+        """Return the values that differ from their defaults."""
+        return {name: value for name, value in self.to_json().items() if value != KEYS[name].default}
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**{**self.values, **changes})
+
+    def without(self, *names: str) -> Self:
+        """Return the recipe with these keys at their defaults."""
+        return type(self)(**{name: value for name, value in self.values.items() if name not in names})
+
+    def only_for(self, command: str) -> Self:
+        """Return the recipe without the keys that belong to other commands."""
+        return self.without(*(name for name in self.values if KEYS[name].owner.ONLY_FOR not in ("", command)))
+
+    def to_json(self) -> dict[str, Any]:
+        stored = [key for key in KEYS.values() if key.name in self.values or key.is_always_stored]
+        stored.sort(key=lambda key: key.position)
+        return {key.name: self.values.get(key.name, key.default) for key in stored}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        known = {name: value for name, value in fields.items() if name in KEYS}
+        return cls(**{name: KEYS[name].from_json(value) for name, value in known.items()})
+
+    def free_text_fields(self) -> Collection[str]:
+        return [name for name in self.values if KEYS[name].is_free_text]
+
+    def words(self) -> list[str]:
+        """Return each text and each item of a list."""
+        words = []
+        for value in self.to_json().values():
+            if isinstance(value, list):
+                words += value
+            elif isinstance(value, str):
+                words.append(value)
+        return words
+
+    def variables(self) -> dict[str, str]:
+        return dict(entry.split("=", 1) for entry in self.set_env)
+
+    @property
+    def rocm_request(self) -> RocmRequest:
+        return RocmRequest(self.rocm, self.rocm_index_url, self.rocm_find_links)
+
+    @property
+    def env_request(self) -> EnvRequest:
+        return EnvRequest(self.env, self.into, self.python, bool(self.container), self.plugin_package or self.backend)
 
     @property
     def is_offline(self) -> bool:
-        return self.backend == "offline"
+        return self.backend == Backend.OFFLINE
 
     @property
     def loads_rocm_plugin(self) -> bool:
-        return self.backend in ("rocm", "offline")
-
-    @property
-    def runs_command(self) -> bool:
-        return bool(self.command or self.maxtext)
+        return self.backend in (Backend.ROCM, Backend.OFFLINE)
 
     @property
     def dumps_hlo(self) -> bool:
         return self.dump_hlo or bool(self.dump_modules or self.dump_passes)
 
-    @property
-    def uses_slurm(self) -> bool:
-        return self.slurm or bool(self.slurm_build or self.slurm_test)
 
-    def words(self) -> list[str]:
-        values = msgspec.structs.astuple(self)
-        return [
-            word
-            for value in values
-            for word in (value if isinstance(value, list) else [value])
-            if isinstance(word, str)
-        ]
-
-    def variables(self) -> dict[str, str]:
-        return dict(entry.split("=", 1) for entry in self.set_env)
+def _is_unset(key: Key[Any], value: Any) -> bool:
+    """A default that the user typed out stays in the stored recipe, as it does in those of version 0.1.0."""
+    return value is key.default or (not value and value == key.default)
 
 
-def with_secrets(recipe: Recipe, *, was_stored: bool = False) -> Recipe:
-    """A recipe that was stored has lost its secrets. Those that are variables come back from the environment.
-
-    So do a command's: `--hf_token ***` from HF_TOKEN. A command that was just typed may hold asterisks of its own.
-    """
-    variables = recipe.variables()
-    for name in [name for name, value in variables.items() if HIDDEN in value]:
-        variables[name] = _exported_secret(name)
-    recipe = msgspec.structs.replace(recipe, set_env=[f"{name}={value}" for name, value in variables.items()])
-    if was_stored:
-        recipe = msgspec.structs.replace(
-            recipe, **{key: _with_named_secrets(getattr(recipe, key)) for key in _ARGUMENT_KEYS}
-        )
-    if lost := [word for word in recipe.words() if HIDDEN in word and (was_stored or word not in recipe.command)]:
-        raise BadInput(f"The secret in '{lost[0]}' was not stored.", "Give it again, or keep a login in ~/.netrc.")
-    note_secrets(recipe.words())
-    return recipe
-
-
-def _exported_secret(name: str) -> str:
-    if name not in os.environ:
-        raise BadInput(f"The value of {name} is a secret, and was not stored.", f"export {name}, and try again.")
-    return os.environ[name]
-
-
-def _with_named_secrets(words: list[str]) -> list[str]:
-    """Fill in `--name ***` and `name=***` from the variable NAME."""
-    restored = []
-    for previous, word in pairwise(["", *words]):
-        if word == HIDDEN and re.fullmatch(r"--?\w[\w-]*", previous) and is_secret(previous, "a value"):
-            word = _exported_secret(_variable_for(previous))
-        elif (found := re.fullmatch(r"([\w-]+)=\*\*\*", word)) and is_secret(found[1], "a value"):
-            word = f"{found[1]}={_exported_secret(_variable_for(found[1]))}"
-        restored.append(word)
-    return restored
-
-
-def _variable_for(option: str) -> str:
-    return option.lstrip("-").replace("-", "_").upper()
-
-
-class SourceSpec(NamedTuple):
-    """An empty `repo` means the default repository. No `ref` means the working tree at `repo`."""
-
-    repo: str
-    ref: str | None
-
-    def __str__(self) -> str:
-        return self.repo if self.ref is None else f"{self.repo}@{self.ref}" if self.repo else self.ref
-
-
-def is_path(text: str) -> bool:
-    return text.startswith((".", "/", "~"))
-
-
-def is_url(text: str) -> bool:
-    return "://" in text or re.match(r"[\w.-]+@[\w.-]+:", text) is not None
-
-
-def parse_source(text: str) -> SourceSpec:
-    if is_path(text) and os.path.isdir(text):
-        return SourceSpec(text, None)
-    # The @ of a URL's login, as in git@host:path, does not start a ref.
-    login = re.match(r"[a-z+]+://[^/]*|[\w.-]+@[\w.-]+:", text)
-    start = login.end() if login else 1
-    if login and (password := URL_LOGIN.search(text)):
-        start = max(start, password.end())
-    marks = [mark.start() for mark in re.finditer(r"@(?!\{)", text) if mark.start() >= start]
-    if marks:
-        return SourceSpec(text[: marks[-1]], text[marks[-1] + 1 :] or "HEAD")
-    if is_path(text):
-        return SourceSpec(text, None)
-    return SourceSpec(text, "HEAD") if login else SourceSpec("", text)
+register_keys(Recipe)

@@ -2,58 +2,42 @@
 
 import json
 import shlex
-from typing import Any
-
-import msgspec
 
 from workbench.base.redaction import public
 from workbench.base.typed_files import VERSION
-from workbench.engine.recipe.fields import FIELDS
+from workbench.base.vocabulary import StageName
+from workbench.engine.recipe.keys import KEYS
 from workbench.engine.recipe.model import Recipe
 
 
-def chosen_values(recipe: Recipe) -> dict[str, Any]:
-    defaults = Recipe()
-    return {key: value for key in FIELDS if (value := getattr(recipe, key)) != getattr(defaults, key)}
-
-
 def as_toml(recipe: Recipe) -> str:
-    def line(key: str, value: object) -> str:
-        # JSON's strings, numbers and lists are TOML's too, except that TOML wants DEL escaped.
-        return f"{key} = {json.dumps(value, ensure_ascii=False)}\n".replace("\x7f", "\\u007f")
+    lines = [_toml_line("version", VERSION)]
+    # In TOML, all that follows a table's heading belongs to that table.
+    tables = []
+    for name, value in public(recipe).chosen_values().items():
+        if isinstance(value, dict):
+            tables += ["", f"[{name}]", *(_toml_line(json.dumps(entry), value[entry]) for entry in value)]
+        else:
+            lines.append(_toml_line(name, value))
+    return "\n".join(lines + tables) + "\n"
 
-    recipe = public(recipe)
-    values = {"version": VERSION} | chosen_values(recipe)
-    suites = values.pop("suites", None)
-    text = "".join(line(key, value) for key, value in values.items())
-    if suites:
-        text += "\n[suites]\n" + "".join(line(json.dumps(name), tests) for name, tests in recipe.suites.items())
-    return text
+
+def _toml_line(name: str, value: object) -> str:
+    # JSON's strings, numbers and lists are TOML's too, except that TOML wants DEL escaped.
+    return f"{name} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f")
 
 
 def as_flags(recipe: Recipe) -> list[str]:
-    """The recipe as a command line. Suites that only the recipe defines are spelled out as tests."""
-    spelled_out = [test for name in recipe.suite for test in recipe.suites.get(name, [])]
-    others = [name for name in recipe.suite if name not in recipe.suites]
-    flat = msgspec.structs.replace(recipe, test=[*recipe.test, *spelled_out], suite=others, suites={})
-    flags: list[str] = []
-    for key, value in chosen_values(flat).items():
-        field = FIELDS[key]
-        if key == "command" or field.shape == "switch":
-            flags += [field.flag] * (key != "command")
-            continue
-        items = value if field.shape == "words" else [",".join(value) if field.shape == "names" else value]
-        for item in items:
-            flags += ["-k", item] if key == "keyword" else [f"{field.flag}={item}"]
-    return [*flags, "--", *recipe.command] if recipe.command else flags
+    for options in {KEYS[name].owner for name in recipe.values}:
+        recipe = recipe.replace(**recipe[options].values_for_flags())
+    chosen = recipe.chosen_values()
+    # Nothing after -- is read as a flag.
+    names = sorted(chosen, key=lambda name: KEYS[name].flag == "--")
+    return [word for name in names for word in KEYS[name].as_flags(chosen[name])]
 
 
-def only_for(command: str, recipe: Recipe) -> Recipe:
-    """Without the keys that belong to other commands."""
-    others = [key for key, field in FIELDS.items() if field.only not in ("", command)]
-    return msgspec.structs.replace(recipe, **{key: getattr(Recipe(), key) for key in others})
-
-
-def as_command(command: str, recipe: Recipe, until: str = "test") -> str:
-    stage = [f"--until={until}"] if until != "test" else []
-    return shlex.join(["workbench", command, *stage, *as_flags(public(only_for(command, recipe)))])
+def as_command(command: str, recipe: Recipe, until: StageName = StageName.TEST) -> str:
+    words = ["workbench", command]
+    if until != StageName.TEST:
+        words.append(f"--until={until}")
+    return shlex.join(words + as_flags(public(recipe.only_for(command))))

@@ -7,6 +7,7 @@ from workbench.adapters.bazel.failure import kind_of_build_failure
 from workbench.adapters.logs.diagnosis import Finding, diagnose
 from workbench.adapters.testing.results import Result
 from workbench.base.errors import FailureKind
+from workbench.base.vocabulary import Status
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import Record
 
@@ -17,7 +18,7 @@ _OLD_WORDING = (
     ("smoke", r"The smoke test failed at its step '(?P<step>\w+)'", FailureKind.SMOKE),
     ("test", r"[\d,]+ tests? did not pass|The command ended with|The loss is NaN", FailureKind.TEST),
     ("test", r"The command did not end within", FailureKind.TIME_LIMIT),
-    ("test", r"No test was selected|MaxText ended without", FailureKind.TEST),
+    ("test", r"No test was selected|\w+ ended without a training step", FailureKind.TEST),
     ("test", r"Can't start", FailureKind.CANNOT_START),
 )
 _OLD_ENDING = re.compile(r"(?:process|pytest) (?:ended with signal|was killed by) (SIG\w+)")
@@ -51,7 +52,7 @@ def migrate_failure(folder: RunFolder, record: Record, results: Sequence[Result]
     if error is None or error.kind is not None:
         return
     error.kind = FailureKind.INFRASTRUCTURE
-    if stage is None or record.status != "failed":
+    if stage is None or record.status != Status.FAILED:
         return
     for stage_name, wording, kind in _OLD_WORDING:
         if stage_name in ("", stage.name) and (found := re.match(wording, error.message)):

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from workbench.adapters.testing.results import read_results
 from workbench.base import detached
-from workbench.base.errors import BadInput, FailureKind, WorkbenchError
+from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.settings import Home
-from workbench.base.storage import damaged, is_locked, load, load_problem, locked, save
-from workbench.base.text import MARKS
-from workbench.engine.records.record import Failure, Record
-from workbench.features.slurm.jobs import JobState, Submission, jobs_of, state_of, time_limit_words
+from workbench.base.storage import damaged, load, load_problem, locked, save
+from workbench.base.vocabulary import Status
+from workbench.engine.records.launcher import Absence, all_launchers, launcher_for
+from workbench.engine.records.record import Record
 
 # In seconds, about 30,000 years.
 _LARGEST_FIGURE = 1e12
@@ -67,7 +67,7 @@ class RunFolder:
 
     @property
     def cancel_request(self) -> Path:
-        return self.path / "cancel"
+        return self.path / detached.CANCEL_REQUEST
 
     @property
     def lock(self) -> Path:
@@ -103,55 +103,36 @@ class RunFolder:
         record = self._load()
         if record is None or not record.is_live:
             return record
-        on_slurm = record.recipe.uses_slurm
-        if is_locked(self.lock) if on_slurm else detached.is_alive(self.path, record.host):
+        absence = launcher_for(record.recipe).find_absence(self.path, record.host)
+        if absence is None:
             return record
-        jobs = [state_of(job) for job in jobs_of(self.path)] if on_slurm else []
         # The worker may have finished between the two looks.
         record = self._load()
         if record and record.is_live:
-            self._judge(record, jobs)
-            # Slurm soon forgets a job and how it ended, and no job is left to write that down.
-            if jobs and all(job.has_ended for job in jobs):
-                with suppress(OSError):
-                    self.write(record)
+            self._note_absence(record, absence)
         return record
 
-    def _judge(self, record: Record, jobs: list[JobState]) -> None:
-        """A record that says it is live, while nothing here holds its lock."""
-        current = next((job for job in jobs if job.state != "COMPLETED"), None)
-        if current and not current.has_ended:
-            if record.status == "queued" and not record.waiting_for:
-                why = ", ".join(word for word in (current.partition, current.reason) if word not in ("", "None"))
-                record.waiting_for = f"Slurm job {current.job.id} ({why})"
+    def _note_absence(self, record: Record, absence: Absence) -> None:
+        if absence.status == Status.QUEUED:
+            if record.status == Status.QUEUED and not record.waiting_for:
+                record.waiting_for = absence.waiting_for
             return
-        record.status, record.progress, record.waiting_for = "lost", None, ""
-        message = "The run's worker is gone: it was killed, or the machine went down."
-        fix = f"Its log is kept, and so is all that was compiled. Repeat it with: workbench rerun {self.id}"
-        kind = FailureKind.INFRASTRUCTURE
-        if current and current.ran_out_of_time:
-            kind = FailureKind.TIME_LIMIT
-            record.status, (message, fix) = "failed", time_limit_words(current.job)
-        elif current and (current.state == "CANCELLED" or self.cancel_request.exists()):
-            record.status = "cancelled"
-        elif current:
-            message = f"Slurm job {current.job.id} ended as {current.state} before the run did."
-        record.error = None if record.status == "cancelled" else Failure(message, fix, kind=kind)
+        record.status = absence.status
+        record.error = absence.failure
+        record.progress = None
+        record.waiting_for = ""
         for stage in record.stages:
-            stage.status = record.status if stage.status == "running" else stage.status
+            if stage.status == Status.RUNNING:
+                stage.status = absence.status
         if record.tests:
             record.tests = read_results(self.results).counts(record.recipe.backend)
+        if absence.must_be_saved:
+            with suppress(OSError):
+                self.write(record)
 
     def may_be_live(self) -> bool:
-        """Return whether a worker or a Slurm job may have the run, judged without its record."""
-        try:
-            if detached.is_alive(self.path, host="some other host"):
-                return True
-        except OSError:
-            return True
-        if load_problem(self.path / "slurm.json", Submission):
-            return True
-        return not all(state_of(job).has_ended for job in jobs_of(self.path))
+        """Return whether a worker or a scheduler may have the run, judged without its record."""
+        return any(launcher.may_be_live(self.path) for launcher in all_launchers())
 
     def problem(self) -> WorkbenchError | None:
         """Return why the record can't be read, or None when it can be or when there is none."""
@@ -167,7 +148,7 @@ class RunFolder:
 
 
 def _makes_sense(record: Record) -> bool:
-    """Return whether a record that has the right types also has statuses, figures and variables that can be used."""
+    """Return whether a record that has the right types also has figures and variables that can be used."""
     figures = [record.created, record.finished]
     for stage in record.stages:
         figures += [stage.seconds, stage.started, stage.expected_seconds]
@@ -175,9 +156,8 @@ def _makes_sense(record: Record) -> bool:
         figures += [build.actions_run, build.cache_hits, *build.slowest_actions.values()]
     if progress := record.progress:
         figures += [progress.done, progress.total]
-    has_statuses = record.status in MARKS and all(stage.status in MARKS for stage in record.stages)
     has_variables = all("=" in entry for entry in record.recipe.set_env)
-    return has_statuses and has_variables and all(abs(figure or 0) < _LARGEST_FIGURE for figure in figures)
+    return has_variables and all(abs(figure or 0) < _LARGEST_FIGURE for figure in figures)
 
 
 def run_numbers(home: Home) -> list[int]:

@@ -15,14 +15,15 @@ from workbench.base.measure.training import Training
 from workbench.base.process import describe_exit
 from workbench.base.storage import Stored
 from workbench.base.text import MARKS
+from workbench.base.vocabulary import StageName, Status
 from workbench.engine.recipe.model import Recipe
 
-LIVE = ("queued", "running")
+LIVE = (Status.QUEUED, Status.RUNNING)
 
 
 class Stage(msgspec.Struct):
-    name: str
-    status: str = "pending"
+    name: StageName
+    status: Status = Status.PENDING
     seconds: float = 0.0
     started: float | None = None
     # From earlier runs of the same `kind`.
@@ -31,7 +32,7 @@ class Stage(msgspec.Struct):
     log_offset: int = 0
 
     def elapsed(self) -> float:
-        return time.time() - self.started if self.status == "running" and self.started else self.seconds
+        return time.time() - self.started if self.status == Status.RUNNING and self.started else self.seconds
 
 
 class EnvName(msgspec.Struct):
@@ -82,9 +83,9 @@ class Failure(msgspec.Struct):
 
 class Record(Stored, kw_only=True):
     id: int
-    status: str
+    status: Status
     recipe: Recipe
-    until: str
+    until: StageName
     sources: dict[str, Source | None]
     stages: list[Stage]
     wheels: list[Wheel] = []
@@ -120,16 +121,16 @@ class Record(Stored, kw_only=True):
 
     @property
     def exit_code(self) -> int:
-        if self.status == "failed" and self.error:
+        if self.status == Status.FAILED and self.error:
             return self.error.exit_code
         return {"failed": 1, "lost": 1, "cancelled": 130}.get(self.status, 0)
 
     @property
     def current_stage(self) -> Stage | None:
-        return next((stage for stage in reversed(self.stages) if stage.status != "pending"), None)
+        return next((stage for stage in reversed(self.stages) if stage.status != Status.PENDING), None)
 
-    def has_passed(self, stage_name: str) -> bool:
-        return any(stage.name == stage_name and stage.status == "passed" for stage in self.stages)
+    def has_passed(self, stage_name: StageName) -> bool:
+        return any(stage.name == stage_name and stage.status == Status.PASSED for stage in self.stages)
 
     def elapsed(self) -> float:
         if self.is_live:
@@ -138,7 +139,7 @@ class Record(Stored, kw_only=True):
 
     def time_left(self) -> float | None:
         """From earlier runs, or failing that from the pace so far. None when neither says anything."""
-        ahead = [stage for stage in self.stages if stage.status in ("pending", "running")]
+        ahead = [stage for stage in self.stages if stage.status in (Status.PENDING, Status.RUNNING)]
         if not self.is_live or not ahead:
             return None
         current, progress = ahead[0], self.progress
@@ -163,18 +164,18 @@ class Record(Stored, kw_only=True):
     @property
     def mark(self) -> str:
         """The status as one sign. An offline pass has its own, since it proves less."""
-        return COMPILED_MARK if self.status == "passed" and not self.executed else MARKS[self.status]
+        return COMPILED_MARK if self.status == Status.PASSED and not self.executed else MARKS[self.status]
 
     def _what_happened(self) -> str:
         stage = self.current_stage
-        if self.status == "queued":
+        if self.status == Status.QUEUED:
             return f"waiting for {self.waiting_for}" if self.waiting_for else "starting"
         if self.tests:
             return f"{self.tests.summary()} on {self.tests.backend}"
-        if self.command and self.status in ("running", "passed", "failed"):
+        if self.command and self.status in (Status.RUNNING, Status.PASSED, Status.FAILED):
             return self.command.summary()
-        if self.status == "passed" and self.compiled:
+        if self.status == Status.PASSED and self.compiled:
             return f"compiled for {', '.join(program.target for program in self.compiled)}"
-        if self.status == "passed":
+        if self.status == Status.PASSED:
             return f"until {self.until}"
         return f"{'in' if self.is_live else 'at'} {stage.name}" if stage else ""

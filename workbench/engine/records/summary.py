@@ -1,6 +1,5 @@
 """Plans and runs in words, the same for the app and the commands."""
 
-import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -9,6 +8,7 @@ from workbench.adapters.offline.compiled import MAY_BE_OFFLINE_ONLY
 from workbench.base.measure.training import CURVES, TrainingStep, curve
 from workbench.base.reports.charts import chart, side_by_side, value_range
 from workbench.base.text import counted, duration
+from workbench.base.vocabulary import StageName, Status
 from workbench.engine.records.record import Record
 
 if TYPE_CHECKING:
@@ -19,11 +19,11 @@ _SLURM_SHOWN = ("SLURM_JOB_ID", "SLURM_JOB_NODELIST", "SLURM_JOB_GPUS")
 
 def progress_line(record: Record) -> str:
     stage, progress = record.current_stage, record.progress
-    if record.status == "queued" or stage is None:
+    if record.status == Status.QUEUED or stage is None:
         return record.outcome()
     parts = [f"{stage.name} {duration(stage.elapsed())}"]
     if progress and progress.total:
-        unit = "steps" if record.command else "tests" if stage.name == "test" else "actions"
+        unit = "steps" if record.command else "tests" if stage.name == StageName.TEST else "actions"
         parts.append(f"{progress.done:,} of {progress.total:,} {unit}")
     if (left := record.time_left()) is not None and left >= 1:
         parts.append(f"about {duration(left)} left")
@@ -32,7 +32,7 @@ def progress_line(record: Record) -> str:
 
 def offline_note(record: Record) -> str:
     """Return the caution that goes with a command that failed offline. The smoke test gives its own."""
-    has_failed = record.status == "failed" and record.command is not None and not record.command.could_not_start
+    has_failed = record.status == Status.FAILED and record.command is not None and not record.command.could_not_start
     return MAY_BE_OFFLINE_ONLY if has_failed and not record.executed else ""
 
 
@@ -67,18 +67,9 @@ def plan_facts(plan: "Plan") -> list[tuple[str, str]]:
     )
     if plan.recipe.is_offline:
         facts.append(("topology", f"{plan.recipe.topology or '1x1'}, compiled only: nothing runs on a GPU"))
-    origins = {"built": "to build", "stored": "stored"}
-    for wheel in plan.wheels:
-        origin = f"prebuilt from {wheel.prebuilt.place}" if wheel.prebuilt else origins[wheel.origin]
-        named = "" if wheel.package == wheel.kind else f" ({wheel.package})"
-        facts.append((f"{wheel.kind}.whl", f"{wheel.version} {origin}{named}"))
-    facts.append(("env", f"{plan.env.name if plan.env.is_ours else plan.env.python} (Python {plan.env.base.version})"))
-    if plan.tests:
-        names = plan.tests.selection.arguments()
-        facts.append(("tests", ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")))
-    if plan.command:
-        facts.append(("command", plan.maxtext.title if plan.maxtext else shlex.join(plan.recipe.command)))
-    facts += [("container", plan.recipe.container)] if plan.recipe.container else []
+    facts += plan.facts.items()
+    if plan.recipe.container:
+        facts.append(("container", plan.recipe.container))
     return facts
 
 

@@ -16,6 +16,7 @@ from workbench.base.errors import Cancelled, FailureKind, WorkbenchError
 from workbench.base.process import Step, signal_group
 from workbench.base.redaction import without_secrets
 from workbench.base.text import colours_only
+from workbench.base.vocabulary import StageName
 
 _TERMINAL_SIZE = (50, 240)
 _POLL_SECONDS = 0.1
@@ -62,7 +63,7 @@ class LogConsole:
             message = f"Can't start {program}: {error}"
             raise WorkbenchError(message, "Check that it is installed.", kind=FailureKind.CANNOT_START) from None
         child.ptyproc.delayafterclose = 0
-        if step.stage == "test":
+        if step.stage == StageName.TEST:
             # Nobody is there to answer, so a prompt must fail and not wait.
             child.sendeof()
         folder, in_time = Folder(), False

@@ -1,43 +1,72 @@
 """What the stages of one run share: its plan, its record, its log and its leases."""
 
 import os
+import socket
 import time
+from abc import ABC, abstractmethod
 from pathlib import Path
 
+from workbench.adapters.envs.environment import Environment
 from workbench.adapters.sources.vault import Vault
-from workbench.adapters.testing.runner import Runner
-from workbench.base.settings import Home
-from workbench.base.storage import try_lock
+from workbench.base.errors import WorkbenchError
+from workbench.base.storage import digest, save, try_lock
+from workbench.base.vocabulary import Status
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan
 from workbench.engine.records.record import Progress
 from workbench.engine.runs.console import LogConsole
-from workbench.features.slurm.jobs import Job
 
 _SAVE_SECONDS = 0.25
 
 
-class Session:
-    def __init__(self, home: Home, folder: RunFolder, plan: Plan, job: Job | None = None) -> None:
-        self.home = home
+class NodeJob(ABC):
+    """The scheduler's job that this process is, when it is one."""
+
+    # Its node need not be fit to test on.
+    only_builds: bool
+
+    @abstractmethod
+    def ending(self) -> WorkbenchError | None:
+        """Return why the scheduler is ending the job, if it is."""
+
+
+class RunContext:
+    def __init__(self, folder: RunFolder, plan: Plan, job: NodeJob | None = None) -> None:
+        self.home = folder.home
         self.folder = folder
         self.plan = plan
         self.job = job
         self.record = folder.record()
-        self.vault = Vault(home)
-        self.runner: Runner | None = None
-        self.was_signalled = False
+        self.vault = Vault(self.home)
+        self._was_signalled = False
         self.done_of_total: tuple[int, int] | None = None
         self.console = LogConsole(folder.log.open("ab", buffering=0), self.is_cancelled, self._show_console)
         self._leases: dict[Path, int] = {}
         self._saved = 0.0
 
+    @property
+    def environment(self) -> Environment:
+        return Environment(self.home, self.plan.env)
+
+    def cancel(self) -> None:
+        self._was_signalled = True
+
     def is_cancelled(self) -> bool:
-        return self.was_signalled or self.folder.cancel_request.exists()
+        return self._was_signalled or self.folder.cancel_request.exists()
 
     def save(self) -> None:
         self._saved = time.monotonic()
         self.folder.write(self.record)
+
+    def save_plan(self) -> None:
+        """A scheduler's job plans only its own part, so its plan must not replace the run's."""
+        if self.job is None:
+            save(self.folder.plan_file, self.plan)
+
+    def warn(self, message: str) -> None:
+        if message not in self.record.warnings:
+            self.record.warnings.append(message)
+            self.console.say(f"warning: {message}")
 
     def show(self, progress: Progress) -> None:
         if progress != self.record.progress and time.monotonic() - self._saved > _SAVE_SECONDS:
@@ -54,7 +83,7 @@ class Session:
             holder = lock.read_text().strip()
             waiting_for = f"{what}, which {holder} is using" if holder else what
             if self.record.waiting_for != waiting_for:
-                self.record.status, self.record.waiting_for = "queued", waiting_for
+                self.record.status, self.record.waiting_for = Status.QUEUED, waiting_for
                 self.console.say(f"Waiting for {waiting_for}.")
                 self.save()
             self.console.check_cancelled()
@@ -63,11 +92,18 @@ class Session:
         os.ftruncate(descriptor, 0)
         os.write(descriptor, f"run {self.record.id}".encode())
         if self.record.waiting_for:
-            self.record.status, self.record.waiting_for = "running", ""
+            self.record.status, self.record.waiting_for = Status.RUNNING, ""
             # Time in the queue says nothing about how long the stage takes.
             if (stage := self.record.current_stage) and stage.started:
                 stage.started += time.time() - began
             self.save()
+
+    def lease_gpus(self) -> None:
+        # A scheduler numbers each job's GPUs from 0, so only the UUID says which card it is. Partitions may share one.
+        host = socket.gethostname()
+        cards = {digest(host, gpu.device if gpu.uuid in ("", "GPU-XX") else gpu.uuid): gpu for gpu in self.plan.gpus}
+        for name, gpu in sorted(cards.items()):
+            self.lease(self.home.locks / f"gpu-{name}", f"GPU {gpu.index}")
 
     def release(self, *locks: Path) -> None:
         """The given leases, or all of them."""

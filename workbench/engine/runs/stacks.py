@@ -10,12 +10,13 @@ from workbench.adapters.host.debugger import family_of, find_debugger, native_st
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.redaction import without_secrets
 from workbench.base.storage import write_atomically
+from workbench.base.vocabulary import StageName, Status
 from workbench.engine.records.folder import RunFolder
-from workbench.engine.runs.context import Session
+from workbench.engine.runs.context import RunContext
 
 
 def ask_for_stacks(folder: RunFolder) -> str:
-    if folder.record().status != "running":
+    if folder.record().status != Status.RUNNING:
         raise BadInput(f"Run {folder.id} is not running.", "For the stack of a crash, run it with --backtrace.")
     folder.stack_request.touch()
     while folder.stack_request.exists():
@@ -25,30 +26,31 @@ def ask_for_stacks(folder: RunFolder) -> str:
     return folder.stacks.read_text()
 
 
-def answer_stack_requests(session: Session) -> None:
+def answer_stack_requests(context: RunContext) -> None:
     def listen() -> None:
         while True:
             time.sleep(0.3)
             with suppress(OSError):
-                if session.folder.stack_request.exists():
-                    write_atomically(session.folder.stacks, without_secrets(_stacks(session)).encode(errors="replace"))
-                    session.folder.stack_request.unlink()
+                if context.folder.stack_request.exists():
+                    write_atomically(context.folder.stacks, without_secrets(_stacks(context)).encode(errors="replace"))
+                    context.folder.stack_request.unlink()
 
     threading.Thread(target=listen, daemon=True).start()
 
 
-def _stacks(session: Session) -> str:
-    plan = session.plan
+def _stacks(context: RunContext) -> str:
+    plan = context.plan
     if (debugger := find_debugger(plan.rocm)) is None:
         return str(no_debugger())
-    inside = first_processes(plan.smoke.container) if plan.smoke and plan.smoke.container else []
+    container = next((step.container for step in plan.steps if step.stage == StageName.SMOKE), None)
+    inside = first_processes(container) if container else []
     processes = [process for process in family_of([os.getpid(), *inside]) if process.pid != os.getpid()]
-    start = session.console.written
+    start = context.console.written
     text = "\n\n".join(native_stacks(debugger, process) for process in processes) or "The run has no process just now."
-    if plan.recipe.backtrace and plan.command and processes:
-        wait_for_quiet(lambda: session.console.written)
-        with session.folder.log.open("rb") as log:
+    if plan.recipe.backtrace and context.record.command and processes:
+        wait_for_quiet(lambda: context.console.written)
+        with context.folder.log.open("rb") as log:
             log.seek(start)
             return f"{text}\n{log.read(4_000_000).decode(errors='replace')}"
-    session.console.say(text)
+    context.console.say(text)
     return text

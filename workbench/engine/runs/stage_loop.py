@@ -1,116 +1,121 @@
-"""The detached process that carries out one run. It reads its plan from standard input."""
+"""Going through a run's stages, and writing down how each one ended."""
 
 import os
 import signal
 import socket
 import time
-import traceback
 from contextlib import suppress
 
 import msgspec
 
 from workbench.adapters.logs.diagnosis import Finding, diagnose
 from workbench.base import detached
-from workbench.base.errors import Cancelled, FailureKind, WorkbenchError, explained
+from workbench.base.debug_log import explained
+from workbench.base.errors import Cancelled, WorkbenchError, WorkerLost
 from workbench.base.redaction import note_secrets
 from workbench.base.settings import Home
 from workbench.base.text import duration
+from workbench.base.vocabulary import StageName, Status
 from workbench.engine.records.failure_kinds import kind_given_log
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan
 from workbench.engine.records.record import Failure, Stage
-from workbench.engine.runs.context import Session
+from workbench.engine.runs.context import RunContext
 from workbench.engine.runs.stacks import answer_stack_requests
-from workbench.engine.runs.stages import STAGE_WORK
-from workbench.features.slurm.jobs import Job, state_of, time_limit_words
+from workbench.engine.runs.stages import Stages
 
 # Given back just before the last write, so that a run that filled the disk can still say so.
 _RESERVE_BYTES = 128 * 1024
 
 
-class _Lost(WorkbenchError):
-    pass
-
-
-def carry_out(session: Session, last_stage: str) -> None:
-    """The stages that are still to do, up to `last_stage`. A run with more of them goes back into the queue."""
-    record, reserve = session.record, session.folder.path / "reserve"
-    for name in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(name, lambda *_: setattr(session, "was_signalled", True))
-    answer_stack_requests(session)
+def run_stages(context: RunContext, last_stage: StageName) -> None:
+    """Run the stages that are still to do, up to `last_stage`. A run with more of them goes back into the queue."""
+    record = context.record
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: context.cancel())
+    answer_stack_requests(context)
+    reserve = context.folder.path / "reserve"
     with suppress(OSError):
         reserve.write_bytes(bytes(_RESERVE_BYTES))
-    record.status, record.pid, record.host, record.waiting_for = "running", os.getpid(), socket.gethostname(), ""
-    for stage in [stage for stage in record.stages if stage.status == "pending"]:
-        _run_stage(session, stage)
-        if stage.status != "passed" or stage.name == last_stage:
+    record.status = Status.RUNNING
+    record.pid = os.getpid()
+    record.host = socket.gethostname()
+    record.waiting_for = ""
+
+    stages = Stages(context)
+    for stage in [stage for stage in record.stages if stage.status == Status.PENDING]:
+        _run_stage(stages, stage)
+        if stage.status != Status.PASSED or stage.name == last_stage:
             break
+
     reserve.unlink(missing_ok=True)
-    if stage.status == "passed" and last_stage != record.until:
-        record.status = "queued"
+    if stage.status == Status.PASSED and last_stage != record.until:
+        record.status = Status.QUEUED
     else:
-        record.status, record.finished, record.waiting_for = stage.status, time.time(), ""
-        with suppress(OSError):
-            session.console.say(f"\x1b[1mRun {record.id} {record.status} after {duration(record.elapsed())}.\x1b[0m")
+        _end_run(context, stage.status)
     # Whoever sees the run end may start the next at once.
-    session.release()
-    session.save()
+    context.release()
+    context.save()
 
 
-def _run_stage(session: Session, stage: Stage) -> None:
-    stage.status, stage.started, stage.log_offset = "running", time.time(), session.console.written
+def _end_run(context: RunContext, status: Status) -> None:
+    record = context.record
+    record.status = status
+    record.finished = time.time()
+    record.waiting_for = ""
+    with suppress(OSError):
+        context.console.say(f"\x1b[1mRun {record.id} {status} after {duration(record.elapsed())}.\x1b[0m")
+
+
+def _run_stage(stages: Stages, stage: Stage) -> None:
+    context = stages.context
+    stage.status = Status.RUNNING
+    stage.started = time.time()
+    stage.log_offset = context.console.written
     failure: WorkbenchError | None = None
     try:
-        session.save()
-        session.console.say(f"\x1b[1;36m── {stage.name} ──\x1b[0m")
-        session.console.check_cancelled()
-        STAGE_WORK[stage.name](session)
+        context.save()
+        context.console.say(f"\x1b[1;36m── {stage.name} ──\x1b[0m")
+        context.console.check_cancelled()
+        stages.run(stage.name)
     except Exception as error:
-        if not isinstance(error, WorkbenchError | OSError):
-            traceback.print_exc()
-        failure = explained(error, session.folder.path / detached.OUTPUT)
-    if failure and session.job:
-        failure = _as_slurm_ended_it(session.job) or failure
+        failure = explained(error)
+    if failure and context.job:
+        failure = context.job.ending() or failure
     stage.seconds = round(stage.elapsed(), 3)
-    stage.status = "passed" if failure is None else {Cancelled: "cancelled", _Lost: "lost"}.get(type(failure), "failed")
-    session.record.progress = None
-    if failure and stage.status != "cancelled":
-        _explain(session, stage, failure)
+    stage.status = _status_after(failure)
+    context.record.progress = None
+    if failure and stage.status != Status.CANCELLED:
+        _explain(context, stage, failure)
 
 
-def _as_slurm_ended_it(job: Job) -> WorkbenchError | None:
-    """Slurm signals all of a job's processes, so its time limit would look like a cancel or like a crash."""
-    state = state_of(job, fresh=True)
-    if state.ran_out_of_time:
-        return WorkbenchError(*time_limit_words(job), kind=FailureKind.TIME_LIMIT)
-    if state.state in ("NODE_FAIL", "PREEMPTED") or state.reason == "NodeDown":
-        return _Lost(f"Slurm job {job.id} lost its node.", "Repeat the run with: workbench rerun")
-    return Cancelled() if state.state in ("CANCELLED", "COMPLETING") else None
+def _status_after(failure: WorkbenchError | None) -> Status:
+    if failure is None:
+        return Status.PASSED
+    if isinstance(failure, Cancelled):
+        return Status.CANCELLED
+    return Status.LOST if isinstance(failure, WorkerLost) else Status.FAILED
 
 
-def _explain(session: Session, stage: Stage, failure: WorkbenchError) -> None:
-    record = session.record
+def _explain(context: RunContext, stage: Stage, failure: WorkbenchError) -> None:
+    record = context.record
     record.error = Failure(failure.message, failure.fix, failure.exit_code, failure.kind, failure.step)
     with suppress(OSError):
-        findings = diagnose(session.folder.log, stage.log_offset)
+        findings = diagnose(context.folder.log, stage.log_offset)
         if not record.executed:
             # The plugin always finds no GPU offline, so that explains nothing.
             findings = [finding for finding in findings if finding.id != "plugin-sees-no-gpu"]
         record.error.kind = kind_given_log(failure.kind, findings, record)
-        with session.folder.log.open("rb") as log:
+        with context.folder.log.open("rb") as log:
             own_line = sum(chunk.count(b"\n") for chunk in iter(lambda: log.read(1 << 20), b"")) + 1
         if not findings and all(found.cause != failure.message for found in record.findings):
             findings = [Finding(f"{stage.name}-failed", own_line, failure.message, failure.fix)]
         record.findings[:0] = findings
-        session.console.say(f"\x1b[31mERROR:\x1b[0m {failure}")
+        context.console.say(f"\x1b[31mERROR:\x1b[0m {failure}")
 
 
-def main() -> None:
-    number, feed = detached.take_over()
-    home, plan = Home(), msgspec.json.decode(feed, type=Plan)
+def run_detached(number: str, lock: str) -> None:
+    """Carry out the run whose plan is on standard input."""
+    plan = Plan.from_json(msgspec.json.decode(detached.take_over(lock)))
     note_secrets(plan.recipe.words())
-    carry_out(Session(home, RunFolder(home, number), plan), plan.until)
-
-
-if __name__ == "__main__":
-    main()
+    run_stages(RunContext(RunFolder(Home(), int(number)), plan), plan.until)

@@ -5,27 +5,41 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import msgspec
-
 from workbench.adapters.envs.environment import Environment
 from workbench.adapters.envs.install import Installer
 from workbench.adapters.store.wheels import Entry, Store
 from workbench.adapters.wheels.metadata import Wheel, mismatches
 from workbench.base.errors import BadInput, NotReady
 from workbench.base.process import Console
+from workbench.base.redaction import public
 from workbench.base.settings import Home
-from workbench.base.storage import locked, try_lock
+from workbench.base.storage import damaged, locked, try_lock
+from workbench.base.vocabulary import Origin
+from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
+
+
+def recipe_in(environment: Environment) -> Recipe | None:
+    """Return the recipe of the run that filled the environment."""
+    stored = environment.state.recipe
+    try:
+        return None if stored is None else Recipe.from_json(stored)
+    except ValueError:
+        raise damaged(environment.state_file) from None
+
+
+def remember_recipe(environment: Environment, recipe: Recipe) -> None:
+    environment.update(recipe=public(recipe).to_json())
 
 
 def wheels_beside(home: Home, entry: Entry, environment: Environment) -> list[Wheel]:
     """The set that a stored wheel belongs to: the wheels of the run that built it, over the environment's others."""
     record = RunFolder(home, entry.run).read() if entry.run else None
-    chosen = Wheel(entry.kind, str(Store(home).file(entry)), entry.sha256, "stored", entry.key)
-    return over(environment, [*(record.wheels if record else ()), chosen])
+    chosen = Wheel(entry.kind, str(Store(home).file(entry)), entry.sha256, Origin.STORED, entry.key)
+    return merge_wheel_sets(environment, [*(record.wheels if record else ()), chosen])
 
 
-def over(environment: Environment, wheels: list[Wheel]) -> list[Wheel]:
+def merge_wheel_sets(environment: Environment, wheels: list[Wheel]) -> list[Wheel]:
     if {"jax", "jaxlib"} <= {wheel.kind for wheel in wheels}:
         return list({wheel.kind: wheel for wheel in wheels}.values())
     return list({wheel.kind: wheel for wheel in (*environment.state.wheels, *wheels)}.values())
@@ -57,7 +71,7 @@ def switch(environment: Environment, wheels: list[Wheel], console: Console, run:
                     if environment.spec.is_ours
                     else {"env": "", "into": environment.spec.python}
                 )
-                environment.update(recipe=msgspec.structs.replace(record.recipe, **place))
+                remember_recipe(environment, record.recipe.replace(**place))
 
 
 def restore(environment: Environment, console: Console) -> None:

@@ -3,11 +3,14 @@
 import time
 
 from workbench.adapters.sources.remotes import locate
+from workbench.adapters.sources.spec import parse_source
 from workbench.adapters.sources.vault import Vault
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
+from workbench.base.vocabulary import StageName
+from workbench.engine.features import workload_of
 from workbench.engine.planning.planner import make_plan
-from workbench.engine.recipe.model import SOURCE_KEYS, Recipe, parse_source
+from workbench.engine.recipe.model import SOURCE_KEYS, Recipe
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.runs.launch import request_cancel, start_run
 
@@ -19,13 +22,13 @@ _SETTLE_SECONDS = 0.1
 class Watch:
     """Compares snapshots on each `poll`, so ignored files and a save that changes nothing start no run."""
 
-    def __init__(self, home: Home, recipe: Recipe, until: str = "test") -> None:
+    def __init__(self, home: Home, recipe: Recipe, until: StageName = StageName.TEST) -> None:
         self.home = home
         self.recipe = recipe
         self.until = until
         self.run: RunFolder | None = None
         self.first_run: RunFolder | None = None
-        specs = [parse_source(getattr(recipe, key)) for key in (*SOURCE_KEYS, "maxtext")]
+        specs = [parse_source(recipe.value(key)) for key in (*SOURCE_KEYS, *workload_of(recipe).source_keys)]
         self.checkouts = [locate(home, spec.repo) for spec in specs if spec.ref is None]
         if not self.checkouts:
             raise BadInput(

@@ -2,26 +2,27 @@
 
 import os
 
-import msgspec
-
 from workbench.adapters.envs.environment import FOR_STUDIES, Environment, Loan, is_for_studies, list_environments
 from workbench.adapters.sources.remotes import Progress, quiet
 from workbench.adapters.sources.vault import Vault
-from workbench.base.errors import WorkbenchError, explained
+from workbench.base.debug_log import explained
+from workbench.base.errors import WorkbenchError
 from workbench.base.process import PlainConsole
 from workbench.base.settings import Home
 from workbench.base.storage import load
+from workbench.base.vocabulary import StageName, stages_until
+from workbench.engine.features import workload_of
 from workbench.engine.planning.planner import make_plan
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
-from workbench.engine.records.plan import Plan, Resolved, stages_until
+from workbench.engine.records.plan import Plan, Resolved
 from workbench.engine.runs.switch import put_originals_back, switch
 
 
 def plan_for_study(
     home: Home,
     recipe: Recipe,
-    until: str,
+    until: StageName,
     progress: Progress = quiet,
     resolved: Resolved | None = None,
     *,
@@ -32,19 +33,19 @@ def plan_for_study(
     It does when the recipe names one, when the user will try the run `by_hand`, and when a command or an option of
     pytest may use packages that the user has installed.
     """
-    if recipe.env or recipe.into or by_hand or "install" not in stages_until(until):
+    if recipe.env or recipe.into or by_hand or StageName.INSTALL not in stages_until(until):
         return make_plan(home, recipe, until, progress, resolved)
-    if recipe.command or recipe.pytest_option:
+    if workload_of(recipe).may_use_own_packages(recipe):
         plan = make_plan(home, recipe, until, progress, resolved)
         if Environment(home, plan.env).state.wheels:
             return plan
         resolved = plan.resolved
-    return make_plan(home, msgspec.structs.replace(recipe, env=FOR_STUDIES), until, progress, resolved)
+    return make_plan(home, recipe.replace(env=FOR_STUDIES), until, progress, resolved)
 
 
 def borrow(home: Home, plan: Plan, study: str) -> bool:
     """Note what the user's environment holds before `plan` changes it. Return whether it has to be given back."""
-    if is_for_studies(plan.env.name) or "install" not in stages_until(plan.until):
+    if is_for_studies(plan.env.name) or StageName.INSTALL not in stages_until(plan.until):
         return False
     environment = Environment(home, plan.env)
     if plan.env.is_ours and not environment.state.wheels:
@@ -90,7 +91,7 @@ def _restore(environment: Environment, loan: Loan) -> None:
         put_originals_back(environment, console)
     environment.update(previous=loan.previous, recipe=loan.recipe)
     plan = load(RunFolder(environment.home, loan.run or 0).plan_file, Plan)
-    if plan and plan.tests and plan.resolved.jax:
+    if plan and plan.resolved.jax and plan.resolved.jax.tree and environment.checkout.exists():
         Vault(environment.home).check_out(plan.resolved.jax, environment.checkout)
     # Commands without --env take the environment that was changed last.
     os.utime(environment.state_file, (loan.changed, loan.changed))

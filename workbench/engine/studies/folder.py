@@ -4,22 +4,24 @@ import os
 import signal
 import socket
 import time
-import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import ClassVar, Generic, Self, TypeVar
 
-import msgspec
-
 from workbench.adapters.host.variables import repeatable, steering_variables
 from workbench.base import detached
-from workbench.base.errors import BadInput, Cancelled, NotReady, WorkbenchError, explained
+from workbench.base.debug_log import explained
+from workbench.base.errors import BadInput, Cancelled, NotReady, WorkbenchError
+from workbench.base.json_values import decode, encode
 from workbench.base.settings import Home
 from workbench.base.storage import Stored, load, load_problem, save, try_lock
-from workbench.engine.recipe.model import Recipe, with_secrets
+from workbench.base.vocabulary import StageName, Status
+from workbench.engine.planning.checks.overruling import refuse_unless_ready
+from workbench.engine.recipe.model import Recipe
+from workbench.engine.recipe.secrets import with_secrets
 from workbench.engine.records.plan import Plan
 from workbench.engine.records.record import Failure
-from workbench.engine.runs.launch import refuse_unless_ready, start_run
+from workbench.engine.runs.launch import start_run
 from workbench.engine.studies.environments import borrow, give_back
 
 NOT_EXECUTED = "compiled offline, nothing ran on a GPU"
@@ -27,9 +29,9 @@ NOT_EXECUTED = "compiled offline, nothing ran on a GPU"
 
 class Study(Stored, kw_only=True):
     id: int = 0
-    status: str = "running"
+    status: Status = Status.RUNNING
     recipe: Recipe
-    until: str
+    until: StageName
     error: Failure | None = None
     created: float = 0.0
     host: str = ""
@@ -44,7 +46,7 @@ class Study(Stored, kw_only=True):
 
     @property
     def is_live(self) -> bool:
-        return self.status == "running"
+        return self.status == Status.RUNNING
 
 
 S = TypeVar("S", bound=Study)
@@ -64,6 +66,7 @@ def _set_variables(variables: dict[str, str]) -> None:
 
 class StudyFolder(Generic[S]):
     NOUN: ClassVar[str]
+    PLURAL: ClassVar[str]
     DRIVER: ClassVar[str]
     KIND: type[S]
 
@@ -75,9 +78,9 @@ class StudyFolder(Generic[S]):
         self._file = self.path / f"{self.NOUN}.json"
         self._cancel_request = self.path / "cancel"
 
-    @staticmethod
-    def parent(home: Home) -> Path:
-        raise NotImplementedError
+    @classmethod
+    def parent(cls, home: Home) -> Path:
+        return home.data / cls.PLURAL
 
     @classmethod
     def new(cls, home: Home) -> Self:
@@ -109,7 +112,7 @@ class StudyFolder(Generic[S]):
             # The driver may have finished between the two looks.
             study = load(self._file, self.KIND)
             if study and study.is_live:
-                study.status = "lost"
+                study.status = Status.LOST
         return study
 
     def study(self) -> S:
@@ -130,14 +133,14 @@ class StudyFolder(Generic[S]):
             time.sleep(0.02)
         try:
             self._cancel_request.unlink(missing_ok=True)
-            study.id, study.status, study.error, study.host = self.id, "running", None, socket.gethostname()
+            study.id, study.status, study.error, study.host = self.id, Status.RUNNING, None, socket.gethostname()
             study.executed = not recipe.is_offline
             study.warnings = []
             if study.variables is None:
                 study.variables = current_variables()
             study.created = study.created or time.time()
             self.write(study)
-            detached.spawn(self.DRIVER, self.path, lock, msgspec.json.encode(recipe), self.home.variables())
+            detached.spawn(self.DRIVER, self.path, lock, encode(recipe), self.home.variables())
         finally:
             os.close(lock)
 
@@ -166,25 +169,26 @@ class StudyFolder(Generic[S]):
             raise Cancelled
 
     @classmethod
-    def drive(cls, work: Callable[[Self, S], str]) -> None:
+    def drive(cls, number: str, lock: str, work: Callable[[Self, S], Status]) -> None:
         """The driver's whole life. `work` returns the status that the study ends with."""
-        number, feed = detached.take_over()
-        folder = cls(Home(), number)
+        feed = detached.take_over(lock)
+        folder = cls(Home(), int(number))
         signal.signal(signal.SIGINT, lambda *_: folder._cancel_request.touch())
         study = folder.study()
-        study.recipe, study.pid = with_secrets(msgspec.json.decode(feed, type=Recipe)), os.getpid()
+        study.recipe, study.pid = with_secrets(decode(feed, Recipe)), os.getpid()
         folder.write(study)
         _set_variables(study.variables or {})
         try:
             study.status = work(folder, study)
         except Cancelled:
-            study.status = "cancelled"
+            study.status = Status.CANCELLED
         except Exception as error:
-            if not isinstance(error, WorkbenchError):
-                traceback.print_exc()
-            failure = explained(error, folder.path / detached.OUTPUT)
-            study.status, study.error = "failed", Failure(failure.message, failure.fix, failure.exit_code, failure.kind)
+            failure = explained(error)
+            study.status, study.error = (
+                Status.FAILED,
+                Failure(failure.message, failure.fix, failure.exit_code, failure.kind),
+            )
         # While it waits for a verdict, the user is trying the step's wheels.
-        if study.status != "waiting":
+        if study.status != Status.WAITING:
             folder.give_back_environments(study)
         folder.write(study)

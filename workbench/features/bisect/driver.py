@@ -3,23 +3,27 @@
 import time
 from contextlib import suppress
 
-import msgspec
-
 from workbench.adapters.envs.environment import named_environment
 from workbench.adapters.sources.remotes import Unreachable, find_revision
+from workbench.adapters.sources.spec import parse_source
 from workbench.base.errors import BadInput, Cancelled, WorkbenchError
-from workbench.engine.recipe.model import parse_source
+from workbench.base.vocabulary import Level, StageName, Status
+from workbench.engine.features import runs_command
+from workbench.engine.planning.checks.overruling import ChecksFailed
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan
 from workbench.engine.records.record import Record
-from workbench.engine.runs.launch import ChecksFailed, cancel_run
+from workbench.engine.runs.launch import cancel_run
 from workbench.engine.studies.environments import plan_for_study
 from workbench.features.bisect.histories import GitHistories, recipe_at
 from workbench.features.bisect.model import Bisection, BisectionFolder, Step, label_of
 from workbench.features.bisect.observing import STAGE_NAMES, observe
+from workbench.features.bisect.options import BisectOptions
 from workbench.features.bisect.search import SKIP, Change, Move, Point, Search
 from workbench.features.bisect.verdicts import failure_of, weigh
-from workbench.features.wheels.choice import builds_xla
+from workbench.features.command.options import CommandOptions
+from workbench.features.jax_tests.options import TestOptions
+from workbench.features.wheels.choice import source_needs
 
 # So many steps in a row that fail for no fault of their commit mean that the machine or the network is at fault.
 _MISHAPS_IN_A_ROW = 3
@@ -39,7 +43,7 @@ class Driver:
         self._mishaps_in_a_row = 0
         self._tried_again: set[Point] = set()
 
-    def search(self) -> str:
+    def search(self) -> Status:
         """Run steps until there is an answer or a need for the user, and return the bisection's status."""
         bisection = self.bisection
         bisection.culprit, bisection.subject = None, ""
@@ -51,12 +55,12 @@ class Driver:
             move = self._next_move()
             if move.kind == "answer":
                 self._conclude(move)
-                return "passed"
+                return Status.PASSED
             assert move.point is not None
             if move.kind == "bad end":
                 raise self._bad_end(move.point, move.why)
-            if bisection.recipe.manual and self._is_ready_to_try(move.point):
-                return "waiting"
+            if bisection.recipe[BisectOptions].manual and self._is_ready_to_try(move.point):
+                return Status.WAITING
             self.folder.check_cancelled()
             self._begin(Step(move.point, move.why, faults={}))
 
@@ -91,7 +95,7 @@ class Driver:
 
     def _ask(self, put_off: set[Point]) -> Move:
         bisection, recipe = self.bisection, self.bisection.recipe
-        enters_pins = recipe.bisect_in != "jax" and builds_xla(recipe)
+        enters_pins = recipe[BisectOptions].bisect_in != "jax" and source_needs(recipe).builds_xla
         move = Search(bisection.old, bisection.new, self.histories, weigh(bisection, put_off), enters_pins).next_move()
         bisection.candidates, bisection.span, bisection.bounds = move.candidates, move.span, move.bounds
         return move
@@ -124,29 +128,28 @@ class Driver:
 
     def _plan(self, point: Point) -> Plan:
         recipe, until = recipe_at(self.bisection.recipe, point), self.bisection.until
-        by_hand, failure = self.bisection.recipe.manual, failure_of(self.bisection)
-        ends_at_smoke = until == "smoke" or (recipe.is_offline and not recipe.runs_command)
+        by_hand, failure = self.bisection.recipe[BisectOptions].manual, failure_of(self.bisection)
+        ends_at_smoke = until == StageName.SMOKE or (recipe.is_offline and not runs_command(recipe))
         # The search does its own repeating, a hang must not hold it up, and a smoke test under trial must really run.
-        recipe = msgspec.structs.replace(
-            recipe,
+        recipe = recipe.replace(
             retries=0,
-            command_timeout=recipe.command_timeout or recipe.test_timeout,
+            command_timeout=recipe[CommandOptions].command_timeout or recipe[TestOptions].test_timeout,
             fresh=recipe.fresh or ends_at_smoke or "smoke" in failure,
         )
         tests = [name for name in failure if name not in STAGE_NAMES]
-        if tests and not by_hand and not self.bisection.recipe.metric:
+        if tests and not by_hand and not self.bisection.recipe[BisectOptions].metric:
             # A commit that lacks one of these files still has the recipe's own choice.
             with suppress(BadInput):
-                quick = [suite for suite in recipe.suite if suite == "quick"]
-                return plan_for_study(self.home, msgspec.structs.replace(recipe, test=tests, suite=quick), until)
+                quick = [suite for suite in recipe[TestOptions].suite if suite == "quick"]
+                return plan_for_study(self.home, recipe.replace(test=tests, suite=quick), until)
         return plan_for_study(self.home, recipe, until, by_hand=by_hand)
 
     def _finish(self, step: Step) -> None:
         bisection, run = self.bisection, RunFolder(self.home, step.run or 0)
         record, was_live = self._wait_for(run)
-        if record is None or record.status in ("lost", "cancelled"):
+        if record is None or record.status in (Status.LOST, Status.CANCELLED):
             bisection.steps.pop()
-            if record and was_live and record.status == "cancelled":
+            if record and was_live and record.status == Status.CANCELLED:
                 raise Cancelled
             step.is_mishap, step.skipped = True, "its run was lost"
         else:
@@ -209,10 +212,10 @@ class Driver:
         said, see = f"The {name} end ({label_of(end)})", f"See: workbench show {last.run}"
         if side == SKIP:
             reason = last.detail() or (
-                "it gave no number" if self.bisection.recipe.metric else "it lacks the failing test"
+                "it gave no number" if self.bisection.recipe[BisectOptions].metric else "it lacks the failing test"
             )
             return WorkbenchError(f"{said} can't be judged: {reason}.", f"Choose another end. {see}")
-        if self.bisection.recipe.metric:
+        if self.bisection.recipe[BisectOptions].metric:
             return WorkbenchError(
                 "The two ends can't be told apart by this number.", "Measure more steps, or check the ends."
             )
@@ -227,12 +230,12 @@ class Driver:
 def _is_about_the_commit(error: WorkbenchError) -> bool:
     """Return whether a plan was refused for what its commits hold, and not for the machine or the network."""
     if isinstance(error, ChecksFailed):
-        return all(check.id in _CHECKS_OF_A_COMMIT for check in error.checks if check.level == "error")
+        return all(check.id in _CHECKS_OF_A_COMMIT for check in error.checks if check.level == Level.ERROR)
     cause: BaseException | None = error
     while cause and not isinstance(cause, Unreachable | OSError):
         cause = cause.__context__
     return cause is None
 
 
-if __name__ == "__main__":
-    BisectionFolder.drive(lambda folder, bisection: Driver(folder, bisection).search())
+def drive(number: str, lock: str) -> None:
+    BisectionFolder.drive(number, lock, lambda folder, bisection: Driver(folder, bisection).search())

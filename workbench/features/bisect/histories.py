@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from itertools import islice, pairwise
 from pathlib import Path
 
-import msgspec
-
 from workbench.adapters.sources.history import pins_of
 from workbench.adapters.sources.remotes import Clone, find_revision, locate
 from workbench.adapters.sources.repository import Repository
+from workbench.adapters.sources.spec import PINNED, SourceSpec, parse_source
 from workbench.adapters.upstream.wheel_inputs import safe_paths
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
-from workbench.engine.recipe.model import PINNED, Recipe, SourceSpec, parse_source
-from workbench.engine.recipe.writing import only_for
+from workbench.base.vocabulary import StageName
+from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import list_runs
+from workbench.features.bisect.options import BisectOptions
 from workbench.features.bisect.search import Change, Node, Point, Rev
 
 # More commits than this are no fork but another stretch of history, and are walked back as they are.
@@ -33,9 +33,7 @@ def recipe_at(recipe: Recipe, point: Point) -> Recipe:
         f"{side}:{commit}" for side, rev in (("jax", point.jax), ("xla", point.xla)) if rev for commit in rev.replays
     ]
     jax = SourceSpec(point.jax.repo, point.jax.commit)
-    return msgspec.structs.replace(
-        only_for("run", recipe), jax=str(jax), xla=str(xla), replay=[*replays, *recipe.replay]
-    )
+    return recipe.only_for("run").replace(jax=str(jax), xla=str(xla), replay=[*replays, *recipe.replay])
 
 
 def holder_of(home: Home, old: Rev, new: Rev) -> tuple[str, Repository]:
@@ -114,7 +112,7 @@ class GitHistories:
         return commits
 
     def _weighed(self, nodes: list[Node], repository: Repository) -> list[Node]:
-        if self.recipe.bisect_in:
+        if self.recipe[BisectOptions].bisect_in:
             return nodes
         pins = self._read_pins(repository, [node.rev.commit for node in nodes])
         places: dict[str, int] = {}
@@ -152,8 +150,8 @@ class GitHistories:
         self._built, self._built_inputs = list(own), None
         for record in islice(list_runs(self.home), 1000):
             jax, xla = record.sources.get("jax"), record.sources.get("xla")
-            is_alike = all(getattr(record.recipe, key) == getattr(self.recipe, key) for key in _BUILD_KEYS)
-            is_kept = record.has_passed("build") and all(Path(wheel.file).exists() for wheel in record.wheels)
+            is_alike = all(record.recipe.value(key) == self.recipe.value(key) for key in _BUILD_KEYS)
+            is_kept = record.has_passed(StageName.BUILD) and all(Path(wheel.file).exists() for wheel in record.wheels)
             if jax and is_alike and is_kept and not jax.edited and not (xla and xla.edited):
                 self._built.append(Point(Rev(jax.commit), Rev(xla.commit) if xla and not xla.pinned else None))
 

@@ -2,16 +2,16 @@
 
 import math
 import statistics
-from pathlib import Path
 
 import msgspec
 
 from workbench.adapters.logs.signature import Signature
-from workbench.base.settings import Home
+from workbench.adapters.sources.spec import PINNED
 from workbench.base.text import counted, duration
-from workbench.engine.recipe.model import PINNED
+from workbench.base.vocabulary import Status
 from workbench.engine.studies.folder import NOT_EXECUTED, Study, StudyFolder
 from workbench.features.bisect.evidence import USUAL_REPEATS, Flakiness
+from workbench.features.bisect.options import BisectOptions
 from workbench.features.bisect.search import Change, Point, Rev
 
 
@@ -119,8 +119,10 @@ class Bisection(Study, kw_only=True):
         if not builds + repeats:
             return None
         confirming = sum(step.why == "confirm" for step in self.steps)
-        passes = self.flakiness.passes_to_confirm if self.flakiness else self.recipe.repeats or USUAL_REPEATS
-        to_repeat = 0.0 if self.recipe.manual else max(passes - confirming, 1)
+        passes = (
+            self.flakiness.passes_to_confirm if self.flakiness else self.recipe[BisectOptions].repeats or USUAL_REPEATS
+        )
+        to_repeat = 0.0 if self.recipe[BisectOptions].manual else max(passes - confirming, 1)
         if self.flakiness:
             # A bad commit takes runs / failures tries on average, and a good one about twice that.
             to_repeat += self.steps_left() * 1.5 * self.flakiness.runs / self.flakiness.failures
@@ -137,11 +139,11 @@ class Bisection(Study, kw_only=True):
             verb = "Fixed" if self.finds_fix else "Broken"
             commit = f"{'losing ' * self.culprit.is_lost}{self.culprit.source} {self.culprit.commit[:10]}"
             return f"{verb} by {commit}: {self.subject}"
-        if self.status == "passed":
+        if self.status == Status.PASSED:
             return f"It is one of {counted(len(self.candidates), 'commit')}, which can't be told apart."
         if self.error:
             return self.error.message
-        if self.status == "waiting":
+        if self.status == Status.WAITING:
             return f"Waiting for your verdict on {self.steps[-1].label()}"
         left = f"{counted(self.span[1] - self.span[0], 'candidate')} left"
         if not self.is_live:
@@ -157,8 +159,7 @@ class Bisection(Study, kw_only=True):
 
 
 class BisectionFolder(StudyFolder[Bisection]):
-    NOUN, DRIVER, KIND = "bisection", "workbench.features.bisect.driver", Bisection
-
-    @staticmethod
-    def parent(home: Home) -> Path:
-        return home.bisections
+    NOUN = "bisection"
+    PLURAL = "bisections"
+    DRIVER = "workbench.features.bisect.driver:drive"
+    KIND = Bisection

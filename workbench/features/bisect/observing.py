@@ -10,11 +10,13 @@ from workbench.adapters.testing.signatures import signature_of
 from workbench.base.errors import FailureKind
 from workbench.base.process import describe_exit, from_shell
 from workbench.base.text import plain
+from workbench.base.vocabulary import Origin, Outcome, StageName
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.failure_kinds import is_mishap, migrate_failure
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import CommandResult, Record
 from workbench.features.bisect.model import Fault, Step
+from workbench.features.bisect.options import BisectOptions
 
 STEP_TIME = "step-time"
 STAGE_NAMES = ("build", "smoke", "command")
@@ -27,28 +29,28 @@ def observe(step: Step, record: Record, folder: RunFolder, recipe: Recipe) -> No
     results = list(read_results(folder.results).tests.values())
     migrate_failure(folder, record, results)
     step.is_done, step.seconds = True, sum(stage.seconds for stage in record.stages)
-    step.built = bool(record.build) or any(wheel.origin == "built" for wheel in record.wheels)
+    step.built = bool(record.build) or any(wheel.origin == Origin.BUILT for wheel in record.wheels)
     step.seen, step.faults, step.number, step.skipped = {}, {}, None, ""
     step.is_mishap = is_mishap(record)
     error = record.error
     if error and step.is_mishap:
         step.skipped = error.message
     elif error and error.kind is FailureKind.BUILD:
-        if record.until == "build":
+        if record.until == StageName.BUILD:
             step.note("build", Fault(Signature(Symptom.ERROR)))
         else:
             step.skipped = "does not build"
     elif error and error.kind is FailureKind.SMOKE:
         step.note("smoke", Fault(output_signature(_output(folder, record, _OUTPUT_OF_A_FAILURE)), error.step))
     else:
-        _observe_workload(step, record, folder, results, recipe.metric)
+        _observe_workload(step, record, folder, results, recipe[BisectOptions].metric)
         tested_nothing = not step.faults and not (record.tests and record.tests.passed)
-        if error and tested_nothing and not recipe.manual:
+        if error and tested_nothing and not recipe[BisectOptions].manual:
             step.skipped = step.skipped or error.message
 
 
 def _observe_workload(step: Step, record: Record, folder: RunFolder, results: list[Result], metric: str) -> None:
-    for name in filter(record.has_passed, STAGE_NAMES):
+    for name in filter(record.has_passed, (StageName.BUILD, StageName.SMOKE)):
         step.note(name, None)
     if record.command:
         output = _output(folder, record, _OUTPUT_READ if metric else _OUTPUT_OF_A_FAILURE)
@@ -57,7 +59,7 @@ def _observe_workload(step: Step, record: Record, folder: RunFolder, results: li
         for result in results:
             if signature := signature_of(result):
                 step.note(result.pytest_id, Fault(signature))
-            elif result.outcome == "passed":
+            elif result.outcome == Outcome.PASSED:
                 step.note(result.pytest_id, None)
         step.number = _number(_output(folder, record, _OUTPUT_READ), metric) if metric else None
 

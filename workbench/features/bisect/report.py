@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby
 
-import msgspec
-
 from workbench.adapters.sources.remotes import locate
 from workbench.base.errors import WorkbenchError
 from workbench.base.settings import Home
 from workbench.base.text import as_markdown, counted, fenced, markdown_table, plain
+from workbench.base.vocabulary import Status
 from workbench.engine.recipe.writing import as_command
 from workbench.features.bisect.histories import recipe_at
 from workbench.features.bisect.model import Bisection, Step
+from workbench.features.bisect.options import BisectOptions
 from workbench.features.bisect.search import Change, Rev
 from workbench.features.bisect.verdicts import failure_of
-from workbench.features.history.report import fit_to_send
+from workbench.features.history.report import redact_for_sharing
 
 _CANDIDATES_SHOWN = 50
 
@@ -32,7 +32,7 @@ def bisection_report(home: Home, bisection: Bisection) -> str:
         ]
         parts += ["## Fork commits that did not apply", "\n".join(listing)]
     parts += ["## Repeat it", fenced("\n".join(_commands(bisection)), "sh")]
-    return fit_to_send(plain("\n\n".join(parts))) + "\n"
+    return redact_for_sharing(plain("\n\n".join(parts))) + "\n"
 
 
 def _answer(home: Home, bisection: Bisection) -> list[str]:
@@ -50,7 +50,7 @@ def _answer(home: Home, bisection: Bisection) -> list[str]:
 
 def _evidence(bisection: Bisection) -> list[str]:
     parts = ["## Evidence"]
-    if (failure := failure_of(bisection)) and not bisection.recipe.metric:
+    if (failure := failure_of(bisection)) and not bisection.recipe[BisectOptions].metric:
         shown = list(failure.items())[:20]
         parts.append("\n".join(f"- {as_markdown(name)}: {as_markdown(cause)}" for name, cause in shown))
     if flakiness := bisection.flakiness:
@@ -83,15 +83,15 @@ def _commands(bisection: Bisection) -> list[str]:
         return f"{rev.repo}@{rev.commit}" if rev else ""
 
     ends = {"good": named(good.jax), "bad": named(bad.jax)}
-    if recipe.bisect_in == "xla":
+    if recipe[BisectOptions].bisect_in == "xla":
         ends = {"jax": named(good.jax), "good": named(good.xla) or "pinned", "bad": named(bad.xla) or "pinned"}
-    elif recipe.bisect_in == "jax":
+    elif recipe[BisectOptions].bisect_in == "jax":
         ends |= {"xla": named(good.xla) or recipe.xla}
     else:
         ends |= {"good_xla": named(good.xla), "bad_xla": named(bad.xla)}
     lines = [f"export {name}={shlex.quote(value)}" for name, value in (bisection.variables or {}).items()]
-    lines += ["# The search", as_command("bisect", msgspec.structs.replace(recipe, **ends), bisection.until)]
-    if bisection.status == "passed" and bisection.bounds:
+    lines += ["# The search", as_command("bisect", recipe.replace(**ends), bisection.until)]
+    if bisection.status == Status.PASSED and bisection.bounds:
         for title, point in zip(("# Before the change", "# After it"), bisection.bounds, strict=True):
             lines += [title, as_command("run", recipe_at(recipe, point), bisection.until)]
     return lines

@@ -5,7 +5,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from workbench.base.text import MARKS, counted
-from workbench.engine.recipe.fields import keys_only_for
+from workbench.base.vocabulary import Status
+from workbench.engine.recipe.keys import keys_only_for
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.summary import progress_line
 from workbench.features.bisect import service as control
@@ -77,7 +78,7 @@ class BisectionScreen(StudyPage):
             paint(
                 (
                     study.outcome(),
-                    "heading" if study.status in ("passed", "waiting") else "error" if study.error else "",
+                    "heading" if study.status in (Status.PASSED, Status.WAITING) else "error" if study.error else "",
                 )
             )
         )

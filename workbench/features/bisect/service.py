@@ -3,12 +3,11 @@
 from contextlib import suppress
 from itertools import permutations
 
-import msgspec
-
 from workbench.adapters.host.tools import fetch_tools
 from workbench.adapters.sources.history import pins_of
 from workbench.adapters.sources.remotes import Progress, find_revision, quiet
 from workbench.adapters.sources.source import Source
+from workbench.adapters.sources.spec import PINNED, parse_source, within
 from workbench.adapters.sources.vault import Vault
 from workbench.adapters.upstream.releases import XLA_REPOSITORIES
 from workbench.base.errors import BadInput
@@ -16,31 +15,33 @@ from workbench.base.process import PlainConsole
 from workbench.base.redaction import public_json
 from workbench.base.settings import Home
 from workbench.base.storage import digest, write_atomically
+from workbench.base.vocabulary import StageName, Status
+from workbench.engine.features import runs_command
+from workbench.engine.planning.checks.overruling import refuse_unless_ready
 from workbench.engine.planning.planner import make_plan
-from workbench.engine.recipe.model import PINNED, Recipe, parse_source
-from workbench.engine.recipe.reading import within
-from workbench.engine.recipe.writing import only_for
+from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan
-from workbench.engine.runs.launch import cancel_run, refuse_unless_ready
+from workbench.engine.runs.launch import cancel_run
 from workbench.engine.studies.folder import current_variables
 from workbench.features.bisect.histories import holder_of, recipe_at
 from workbench.features.bisect.model import Bisection, BisectionFolder, Step
 from workbench.features.bisect.observing import STEP_TIME
+from workbench.features.bisect.options import BisectOptions
 from workbench.features.bisect.search import Point, Rev
 
 VERDICTS = ("good", "bad", "skip")
 
 
-def start_bisection(home: Home, recipe: Recipe, until: str, progress: Progress = quiet) -> BisectionFolder:
+def start_bisection(home: Home, recipe: Recipe, until: StageName, progress: Progress = quiet) -> BisectionFolder:
     """The same question again goes on with the bisection that has not yet answered it."""
-    recipe = only_for("bisect", recipe)
+    recipe = recipe.only_for("bisect")
     ends = _Ends(home, recipe, progress)
     good, bad = ends.points()
     if good == bad:
         raise BadInput("The good end and the bad end are the same commit.", "Check --good and --bad.")
     _check_metric(recipe)
-    recipe = msgspec.structs.replace(recipe, patch=[*ends.patches, *recipe.patch])
+    recipe = recipe.replace(patch=[*ends.patches, *recipe.patch])
     plans = [make_plan(home, recipe_at(recipe, end), until, progress) for end in (bad, good)]
     for plan in plans:
         refuse_unless_ready(plan)
@@ -49,8 +50,8 @@ def start_bisection(home: Home, recipe: Recipe, until: str, progress: Progress =
         resume(folder)
         return folder
     if python := _python_for_both(home, plans, progress):
-        recipe = msgspec.structs.replace(recipe, python=python)
-    finds_fix = recipe.find_fix or ends.is_older(bad, good)
+        recipe = recipe.replace(python=python)
+    finds_fix = recipe[BisectOptions].find_fix or ends.is_older(bad, good)
     old, new = (bad, good) if finds_fix else (good, bad)
     folder = BisectionFolder.new(home)
     folder.start(Bisection(recipe=recipe, until=until, old=old, new=new, finds_fix=finds_fix, identity=identity))
@@ -58,11 +59,11 @@ def start_bisection(home: Home, recipe: Recipe, until: str, progress: Progress =
 
 
 def _check_metric(recipe: Recipe) -> None:
-    if recipe.metric == STEP_TIME and not recipe.runs_command:
+    if recipe[BisectOptions].metric == STEP_TIME and not runs_command(recipe):
         raise BadInput("A step time comes from MaxText or from a command.", "Add --maxtext auto, or -- COMMAND.")
-    if recipe.metric == STEP_TIME and recipe.is_offline:
+    if recipe[BisectOptions].metric == STEP_TIME and recipe.is_offline:
         raise BadInput("Offline, nothing runs, so there is no step time.", "Choose a backend that runs the steps.")
-    if recipe.metric and recipe.manual:
+    if recipe[BisectOptions].metric and recipe[BisectOptions].manual:
         raise BadInput("--metric and --manual are two ways to judge.", "Leave one out.")
 
 
@@ -70,7 +71,7 @@ def _unanswered(home: Home, identity: str) -> BisectionFolder | None:
     """Return the bisection that was asked this question under the same variables, and has not ended."""
     for earlier in BisectionFolder.all(home):
         is_same = earlier.identity == identity and earlier.variables in (None, current_variables())
-        if is_same and earlier.status not in ("passed", "failed"):
+        if is_same and earlier.status not in (Status.PASSED, Status.FAILED):
             return BisectionFolder(home, earlier.id)
     return None
 
@@ -83,7 +84,7 @@ def _python_for_both(home: Home, plans: list[Plan], progress: Progress) -> str:
             # A Python that the recipe names is never fetched, and this end needs it in any case.
             pythons = [download for download in plan.downloads if download.specs[0].startswith("python=")]
             fetch_tools(home, pythons, PlainConsole(progress))
-            recipe = msgspec.structs.replace(other.recipe, python=version)
+            recipe = other.recipe.replace(python=version)
             with suppress(BadInput):
                 if not make_plan(home, recipe, other.until, progress, other.resolved).errors:
                     return version
@@ -99,18 +100,24 @@ class _Ends:
 
     def points(self) -> tuple[Point, Point]:
         recipe = self.recipe
-        if not recipe.good or not recipe.bad:
+        if not recipe[BisectOptions].good or not recipe[BisectOptions].bad:
             raise BadInput("A bisection needs both ends.", "Give --good and --bad.")
-        if recipe.bisect_in and (recipe.good_xla or recipe.bad_xla):
+        if recipe[BisectOptions].bisect_in and (recipe[BisectOptions].good_xla or recipe[BisectOptions].bad_xla):
             raise BadInput("--good-xla and --bad-xla are for a search in both repositories.", "Leave --in out.")
-        if recipe.bisect_in == "xla":
+        if recipe[BisectOptions].bisect_in == "xla":
             jax = self._rev("jax", recipe.jax or "HEAD", is_held=True)
-            return Point(jax, self._xla(recipe.good, jax)), Point(jax, self._xla(recipe.bad, jax))
-        good, bad = (self._rev("jax", within(recipe.jax, end)) for end in (recipe.good, recipe.bad))
-        if recipe.bisect_in == "jax" and parse_source(recipe.xla).ref != PINNED:
+            return Point(jax, self._xla(recipe[BisectOptions].good, jax)), Point(
+                jax, self._xla(recipe[BisectOptions].bad, jax)
+            )
+        good, bad = (
+            self._rev("jax", within(recipe.jax, end)) for end in (recipe[BisectOptions].good, recipe[BisectOptions].bad)
+        )
+        if recipe[BisectOptions].bisect_in == "jax" and parse_source(recipe.xla).ref != PINNED:
             held = self._xla(recipe.xla, bad, is_held=True)
             return Point(good, held), Point(bad, held)
-        return Point(good, self._xla(recipe.good_xla, good)), Point(bad, self._xla(recipe.bad_xla, bad))
+        return Point(good, self._xla(recipe[BisectOptions].good_xla, good)), Point(
+            bad, self._xla(recipe[BisectOptions].bad_xla, bad)
+        )
 
     def _xla(self, text: str, jax: Rev, *, is_held: bool = False) -> Rev | None:
         if not text or parse_source(text).ref == PINNED:
@@ -150,11 +157,11 @@ def resume(folder: BisectionFolder) -> None:
 
 def cancel(folder: BisectionFolder) -> Bisection:
     bisection = folder.stop()
-    if bisection.status in ("lost", "waiting"):
+    if bisection.status in (Status.LOST, Status.WAITING):
         for step in bisection.steps:
             if step.run and not step.is_done:
                 cancel_run(RunFolder(folder.home, step.run))
-        bisection.status = "cancelled"
+        bisection.status = Status.CANCELLED
         folder.give_back_environments(bisection)
         folder.write(bisection)
     return bisection

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection
 
+from workbench.base.vocabulary import StageName
 from workbench.features.bisect.evidence import FAIL, PASS, USUAL_REPEATS, Numbers, Outcomes
 from workbench.features.bisect.model import Bisection, Fault, Step
+from workbench.features.bisect.options import BisectOptions
 from workbench.features.bisect.search import NEW, OLD, SKIP, Evidence, Point
 
 
@@ -52,7 +54,9 @@ def weigh(bisection: Bisection, put_off: Collection[Point] = ()) -> Evidence:
     for step in done:
         step.verdict = words[said.get(step.point, SKIP)]
     telling = [step for step in done if not step.is_mishap]
-    return (_weigh_numbers if bisection.recipe.metric else _weigh_outcomes)(bisection, telling, said, words)
+    return (_weigh_numbers if bisection.recipe[BisectOptions].metric else _weigh_outcomes)(
+        bisection, telling, said, words
+    )
 
 
 def _weigh_numbers(bisection: Bisection, steps: list[Step], said: dict[Point, str], words: dict[str, str]) -> Evidence:
@@ -70,12 +74,16 @@ def _weigh_outcomes(bisection: Bisection, steps: list[Step], said: dict[Point, s
     recipe, wanted = bisection.recipe, _faults_looked_for(bisection)
     runs: dict[Point, list[str]] = defaultdict(list)
     for step in steps:
-        result = "" if recipe.manual and not step.skipped else _result(step, wanted, any_failure=recipe.any_failure)
+        result = (
+            ""
+            if recipe[BisectOptions].manual and not step.skipped
+            else _result(step, wanted, any_failure=recipe[BisectOptions].any_failure)
+        )
         step.verdict = words.get(said.get(step.point) or result, "")
         if result:
             runs[step.point].append(result)
     # A build that has passed is stored, so repeats can't show that building is flaky.
-    repeats = recipe.repeats or (USUAL_REPEATS if bisection.until == "build" else None)
+    repeats = recipe[BisectOptions].repeats or (USUAL_REPEATS if bisection.until == StageName.BUILD else None)
     good, bad = bisection.good_and_bad
     outcomes = Outcomes(runs, bad, good, finds_fix=bisection.finds_fix, repeats=repeats, said=said)
     bisection.flakiness = outcomes.flakiness

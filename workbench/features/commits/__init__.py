@@ -1,1 +1,15 @@
-"""commits"""
+"""Browsing the histories of JAX and XLA, with their pins."""
+
+from workbench.engine.features import CommandSpec, Feature, HelpSection
+
+FEATURE = Feature(
+    "commits",
+    commands=[
+        CommandSpec(
+            "commits",
+            "commits.commands:commits",
+            HelpSection.START,
+            "List commits, each with the XLA commit that it pins.",
+        ),
+    ],
+)

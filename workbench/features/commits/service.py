@@ -7,9 +7,9 @@ from workbench.adapters.sources import history, remotes
 from workbench.adapters.sources.fitting import FITTING
 from workbench.adapters.sources.history import Commit
 from workbench.adapters.sources.repository import Repository
+from workbench.adapters.sources.spec import PINNED, SourceSpec
 from workbench.base.errors import WorkbenchError
 from workbench.base.settings import Home
-from workbench.engine.recipe.model import PINNED, SourceSpec
 from workbench.tui.state import AppState
 
 PAGE = 100

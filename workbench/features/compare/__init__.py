@@ -1,1 +1,15 @@
-"""compare"""
+"""What differs between two runs."""
+
+from workbench.engine.features import CommandSpec, Feature, HelpSection
+
+FEATURE = Feature(
+    "compare",
+    commands=[
+        CommandSpec(
+            "compare",
+            "compare.commands:compare",
+            HelpSection.RESULTS,
+            "Show how two runs differ: tests, step times, and inputs.",
+        ),
+    ],
+)

@@ -11,8 +11,8 @@ from workbench.base.errors import BadInput
 from workbench.base.measure.training import CURVES, Training, read_steps
 from workbench.base.settings import Home
 from workbench.base.text import MARKS, duration
+from workbench.base.vocabulary import Status
 from workbench.engine.recipe.model import SOURCE_KEYS
-from workbench.engine.recipe.writing import chosen_values
 from workbench.engine.records.baselines import baseline_runs
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import CommandResult, Record
@@ -244,7 +244,7 @@ def against_last_comparable(home: Home, record: Record) -> Comparison | None:
         if (
             other.selection == record.selection
             and (other.tests or other.command)
-            and other.status in ("passed", "failed")
+            and other.status in (Status.PASSED, Status.FAILED)
         ):
             return compare_runs(home, other, record)
     return None
@@ -257,7 +257,7 @@ def _facts(home: Home, record: Record) -> dict[str, str]:
         if source
     }
     facts |= {"ROCm": record.rocm, "targets": ",".join(record.targets), "host": record.host}
-    for key, value in chosen_values(record.recipe).items():
+    for key, value in record.recipe.chosen_values().items():
         if key not in SOURCE_KEYS:
             facts[f"recipe {key}"] = " ".join(map(str, value)) if isinstance(value, list) else str(value)
     facts |= {f"{wheel.kind} wheel": f"{wheel.name.version} {wheel.sha256[:10]}" for wheel in record.wheels}

@@ -1,1 +1,66 @@
-"""environments"""
+"""Entering, switching and verifying environments, and freeing space."""
+
+from workbench.engine.features import CommandSpec, Feature, HelpSection
+
+FEATURE = Feature(
+    "environments",
+    commands=[
+        CommandSpec(
+            "exec",
+            "environments.commands.enter:exec_",
+            HelpSection.DEBUG,
+            "Run a command in an environment, and exit as it does.",
+        ),
+        CommandSpec(
+            "shell",
+            "environments.commands.enter:shell",
+            HelpSection.DEBUG,
+            "Open a shell in an environment, where pip and uv keep its wheels.",
+        ),
+        CommandSpec(
+            "verify",
+            "environments.commands.enter:verify",
+            HelpSection.DEBUG,
+            "Check the installed files against the environment's wheels.",
+        ),
+        CommandSpec(
+            "gdb", "environments.commands.enter:gdb", HelpSection.DEBUG, "Open gdb, or rocgdb, on a test or a command."
+        ),
+        CommandSpec(
+            "stack",
+            "environments.commands.enter:stack",
+            HelpSection.DEBUG,
+            "Print the native stacks of a run that seems to hang.",
+        ),
+        CommandSpec(
+            "wheels",
+            "environments.commands.store:wheels",
+            HelpSection.STORE,
+            "List the stored wheels, and which environments use them.",
+        ),
+        CommandSpec(
+            "envs",
+            "environments.commands.store:envs",
+            HelpSection.STORE,
+            "List the environments, and the wheels in them.",
+        ),
+        CommandSpec(
+            "switch",
+            "environments.commands.store:switch",
+            HelpSection.STORE,
+            "Give an environment an earlier run's wheels, without building.",
+        ),
+        CommandSpec(
+            "inspect",
+            "environments.commands.store:inspect",
+            HelpSection.STORE,
+            "Show a wheel's gfx targets, GPU compiler, needed libraries and debug info.",
+        ),
+        CommandSpec(
+            "gc",
+            "environments.commands.store:gc",
+            HelpSection.STORE,
+            "Free space: wheels and Bazel's caches, and on request old runs.",
+        ),
+    ],
+)

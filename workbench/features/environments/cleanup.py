@@ -18,7 +18,6 @@ from workbench.base.settings import Home
 from workbench.base.storage import (
     disk_usage,
     is_locked,
-    load,
     load_problem,
     load_problems,
     locked,
@@ -27,7 +26,8 @@ from workbench.base.storage import (
 )
 from workbench.base.text import size
 from workbench.engine.records.folder import RunFolder, recorded_runs
-from workbench.engine.records.plan import Plan
+from workbench.engine.records.plan import stored_plan
+from workbench.features.wheels.model import WheelsPlan
 
 _DAY = 86_400
 _KEY = re.compile(r"\b[0-9a-f]{24}\b")
@@ -139,12 +139,14 @@ def _find_needs(home: Home) -> _Needs:
 def _add_live_run(needs: _Needs, folder: RunFolder, created: float) -> None:
     user = f"run {folder.id}"
     needs.busy, needs.busy_since = needs.busy or user, min(needs.busy_since, created)
-    if (plan := load(folder.plan_file, Plan)) is None:
+    try:
+        planned = stored_plan(folder)[WheelsPlan]
+    except BadInput:
         needs.any_wheel = needs.any_slot = f"{user}, whose plan can't be read"
         return
-    needs.wheels |= {wheel.key: user for wheel in plan.wheels}
-    if plan.builds:
-        needs.slots[plan.slot] = user
+    needs.wheels |= {wheel.key: user for wheel in planned.wheels}
+    if planned.builds:
+        needs.slots[planned.slot] = user
 
 
 def _add_unreadable_run(needs: _Needs, folder: RunFolder) -> None:

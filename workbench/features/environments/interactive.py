@@ -22,15 +22,17 @@ from workbench.adapters.testing.selection import pytest_arguments
 from workbench.base.errors import BadInput, NotReady, WorkbenchError
 from workbench.base.process import Step
 from workbench.base.redaction import HIDDEN
-from workbench.engine.planning.jax_steps import shadowing_folder, under_debugger, user_step
+from workbench.engine.planning.jax_steps import under_debugger
 from workbench.engine.planning.machine import Machine
-from workbench.engine.planning.offline import refuse_what_executes
-from workbench.engine.recipe.model import MANYLINUX, ON_TOP_KEYS, SOURCE_KEYS, Recipe, with_secrets
+from workbench.engine.planning.offline import offline_refusal, refuse_what_executes
+from workbench.engine.recipe.model import MANYLINUX, ON_TOP_KEYS, SOURCE_KEYS, Recipe
 from workbench.engine.recipe.reading import override
+from workbench.engine.recipe.secrets import with_secrets
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import stored_plan
-from workbench.features.jax_tests.planning import pytest_step
-from workbench.features.maxtext.upstream import names_a_cache
+from workbench.engine.runs.switch import recipe_in
+from workbench.features.command.planning import names_a_cache, shadowing_folder, user_step
+from workbench.features.jax_tests.planning import TESTS_EXECUTE, pytest_step
 
 # What an environment keeps of the recipe that filled it.
 _KEPT = (
@@ -47,14 +49,14 @@ _KEPT = (
 )
 
 
-class Visit:
+class InteractiveEnv:
     def __init__(self, environment: Environment, flags: Mapping[str, Any]) -> None:
         self.environment = environment
-        spec, earlier = environment.spec, environment.state.recipe or Recipe()
+        spec, earlier = environment.spec, recipe_in(environment) or Recipe()
         if not environment.state.wheels:
             raise BadInput(f"'{spec.name}' has no wheels of ours.", "Install some with: workbench run --until install")
         variables = [entry for entry in earlier.set_env if HIDDEN not in entry]
-        kept = {key: getattr(earlier, key) for key in _KEPT if HIDDEN not in getattr(earlier, key)}
+        kept = {key: earlier.value(key) for key in _KEPT if HIDDEN not in earlier.value(key)}
         if spec.container:
             # The very image, wherever its name has moved since.
             kept |= {
@@ -66,8 +68,7 @@ class Visit:
             kept["gpus"] = []
         kept |= {"env": spec.name} if spec.is_ours else {"into": spec.python}
         self.recipe = with_secrets(override(Recipe(**kept, set_env=variables), flags, Path.cwd()))
-        if self.recipe.is_offline:
-            refuse_what_executes(self.recipe)
+        refuse_what_executes(self.recipe)
         self.machine = Machine(environment.home, self.recipe)
         self.output = environment.folder / "debug" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
         if self.machine.is_provisional:
@@ -91,7 +92,7 @@ class Visit:
         if not self.machine.debugger:
             raise no_debugger()
         if test and self.recipe.is_offline:
-            refuse_what_executes(msgspec.structs.replace(self.recipe, test=[test]))
+            raise offline_refusal(TESTS_EXECUTE)
         if test and not (self.environment.checkout / file_of(test)).is_file():
             raise BadInput(
                 f"'{self.environment.spec.name}' has no test {test}.", "Name one as 'workbench results' does."
@@ -118,8 +119,8 @@ class Visit:
         try:
             sources = stored_plan(RunFolder(home, run or 0)).resolved.fetched()
             trees = [sources[key] for key in SOURCE_KEYS if key in sources and sources[key].ref is None]
-            earlier = self.environment.state.recipe or Recipe()
-            if any(getattr(earlier, key) for key in ON_TOP_KEYS):
+            earlier = recipe_in(self.environment) or Recipe()
+            if any(earlier.value(key) for key in ON_TOP_KEYS):
                 return []
             return [tree.path for tree in trees if Vault(home).snapshot(Repository(Path(tree.path))) != tree.tree]
         except (WorkbenchError, OSError):

@@ -1,1 +1,15 @@
-"""export"""
+"""A run's wheels and recipe as a folder for colleagues."""
+
+from workbench.engine.features import CommandSpec, Feature, HelpSection
+
+FEATURE = Feature(
+    "export",
+    commands=[
+        CommandSpec(
+            "export",
+            "export.commands:export",
+            HelpSection.STORE,
+            "Write a run's wheels, an index and its recipe, for colleagues.",
+        ),
+    ],
+)

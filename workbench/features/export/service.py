@@ -19,17 +19,16 @@ from workbench.adapters.wheels.metadata import Wheel
 from workbench.base.errors import BadInput
 from workbench.base.redaction import HIDDEN, TOKEN_FORMATS, public_json, without_credentials, without_secrets
 from workbench.base.storage import Stored, remove_tree
-from workbench.engine.recipe.model import ON_TOP_KEYS, Recipe, is_url
-from workbench.engine.recipe.writing import as_toml, chosen_values
+from workbench.base.typed_files import is_url
+from workbench.base.vocabulary import Origin, StageName, Status
+from workbench.engine.recipe.keys import KEYS
+from workbench.engine.recipe.model import Recipe
+from workbench.engine.recipe.writing import as_toml
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan, stored_plan
 from workbench.engine.records.record import Record
+from workbench.features.wheels.model import WheelsPlan
 
-# These say something of this machine or this user, and nothing of the work.
-_LOCAL_KEYS = (
-    "set_env", "env", "into", "gpus", "jobs", "test_workers", "skip_check", "command_dir", "container_option",
-    "slurm", "slurm_build", "slurm_test", *ON_TOP_KEYS,
-)  # fmt: skip
 _PATH_KEYS = ("clang", "bazel", "rocm", "rocm_find_links", "known_failures", "find_links", "image_source")
 
 
@@ -37,7 +36,7 @@ class Export(Stored, kw_only=True):
     """This is versions.json."""
 
     status: str
-    until: str
+    until: StageName
     python: str
     rocm: str
     targets: list[str]
@@ -49,7 +48,7 @@ class Export(Stored, kw_only=True):
 def export_run(folder: RunFolder, target: Path) -> Export:
     """The folder appears whole or not at all."""
     record, store = folder.record(), Store(folder.home)
-    if not record.has_passed("build") or not record.wheels:
+    if not record.has_passed(StageName.BUILD) or not record.wheels:
         raise BadInput(f"Run {record.id} has no finished set of wheels.", "Export one whose build passed.")
     if gone := [
         wheel
@@ -74,14 +73,14 @@ def export_run(folder: RunFolder, target: Path) -> Export:
 
 
 def _write(root: Path, folder: RunFolder, record: Record, plan: Plan) -> Export:
-    warnings = [] if record.status == "passed" else [f"Run {record.id} is {record.status}: {record.outcome()}."]
+    warnings = [] if record.status == Status.PASSED else [f"Run {record.id} is {record.status}: {record.outcome()}."]
     recipe = _shareable_recipe(root, Vault(folder.home), plan, record, warnings)
     (root / "recipe.toml").write_text(as_toml(recipe))
     wheels = []
     for wheel in record.wheels:
         shutil.copyfile(wheel.file, root / "wheels" / Path(wheel.file).name)
         _page(root / "simple" / wheel.name.package, {Path(wheel.file).name: _link("../../", wheel)})
-        found = audit(Path(wheel.file)) if wheel.origin != "prebuilt" else None
+        found = audit(Path(wheel.file)) if wheel.origin != Origin.PREBUILT else None
         warnings += [f"{Path(wheel.file).name} is {found}."] if found and not found.is_true else []
         facts = {"kind": wheel.kind, "name": wheel.name.package, "version": str(wheel.name.version)}
         wheels.append(
@@ -116,7 +115,7 @@ def _page(folder: Path, links: dict[str, str]) -> None:
 
 
 def _shareable_recipe(root: Path, vault: Vault, plan: Plan, record: Record, warnings: list[str]) -> Recipe:
-    values = {key: value for key, value in chosen_values(plan.recipe).items() if key not in _LOCAL_KEYS}
+    values = {key: value for key, value in plan.recipe.chosen_values().items() if not KEYS[key].is_personal}
     for key, value in list(values.items()):
         words = value if isinstance(value, list) else [value] if isinstance(value, str) else []
         kept = [_without_login(word) for word in words if not (key in _PATH_KEYS and word.startswith("/"))]
@@ -129,17 +128,19 @@ def _shareable_recipe(root: Path, vault: Vault, plan: Plan, record: Record, warn
             values[key] = kept if isinstance(value, list) else kept[0]
     values |= {"python": plan.env.base.version, "gfx": record.targets, "patch": []}
     given = {
-        wheel.kind for wheel in plan.wheels if wheel.prebuilt and (wheel.prebuilt.file or wheel.prebuilt.find_links)
+        wheel.kind
+        for wheel in plan[WheelsPlan].wheels
+        if wheel.prebuilt and (wheel.prebuilt.file or wheel.prebuilt.find_links)
     }
     values["wheel"] = [f"./wheels/{Path(wheel.file).name}" for wheel in record.wheels if wheel.kind in given]
-    if version := plan.prebuilt_version:
+    if version := plan[WheelsPlan].prebuilt_version:
         values["prebuilt_version"] = version
     resolved = plan.resolved
     sources = {
         "jax": resolved.jax,
         "xla": resolved.plugin_xla or resolved.xla,
         "plugin_repo": resolved.plugin_repo,
-        "maxtext": resolved.maxtext,
+        "maxtext": resolved.sources.get("maxtext"),
     }
     for name, source in sources.items():
         if source and source.tree:

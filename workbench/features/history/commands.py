@@ -10,10 +10,10 @@ import click
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
 from workbench.base.text import ago, duration
-from workbench.cli.completion import run_names
-from workbench.cli.output import json_option, print_json, print_table, say, terminal_width, warn_of_unreadable
-from workbench.features.launch.commands import run_argument
-from workbench.features.tour.commands import need_terminal
+from workbench.base.vocabulary import Outcome, Status
+from workbench.cli.output import json_option, print_json, print_table, say, warn_of_unreadable
+from workbench.cli.recipe_options import run_argument
+from workbench.cli.terminal import need_terminal
 
 if TYPE_CHECKING:
     from workbench.engine.records.folder import RunFolder
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 )
 @json_option
 def runs(limit: int | None, as_json: bool) -> None:
-    """List the runs, newest first."""
     from itertools import islice
 
     from workbench.engine.records.folder import recorded_runs
@@ -57,7 +56,6 @@ def _row(folder: "RunFolder", record: "Record | None") -> tuple[object, ...]:
 @run_argument
 @json_option
 def show(name: str, as_json: bool) -> None:
-    """Show a run: a number, or 'last'."""
     from workbench.cli.follow import print_record
     from workbench.engine.records.folder import find_run
 
@@ -70,7 +68,6 @@ def show(name: str, as_json: bool) -> None:
 @click.option("-f", "--follow", is_flag=True, help="Go on printing until the run ends.")
 @json_option
 def logs(name: str, follow: bool, as_json: bool) -> None:
-    """Print a run's log."""
     from workbench.base.text import plain
     from workbench.cli.follow import follow_log
     from workbench.engine.records.folder import find_run
@@ -99,7 +96,6 @@ def _log_named(name: str) -> Path | None:
 @click.command()
 @click.argument("name", metavar="FILE_OR_RUN")
 def view(name: str) -> int:
-    """Open a log of any size in the viewer."""
     home, path = Home(), _log_named(name)
     if path is None:
         from workbench.engine.records.folder import find_run
@@ -116,7 +112,6 @@ def view(name: str) -> int:
 @click.argument("name", metavar="FILE_OR_RUN")
 @json_option
 def explain(name: str, as_json: bool) -> None:
-    """Find the first real error in a log, its likely cause and a fix."""
     from workbench.adapters.logs.diagnosis import diagnose
     from workbench.engine.records.folder import find_run
 
@@ -125,7 +120,9 @@ def explain(name: str, as_json: bool) -> None:
     else:
         folder = find_run(Home(), name)
         record = folder.read()
-        findings = record.findings if record and record.status in ("passed", "failed") else diagnose(folder.log)
+        findings = (
+            record.findings if record and record.status in (Status.PASSED, Status.FAILED) else diagnose(folder.log)
+        )
     if as_json:
         print_json({"findings": findings})
         return
@@ -144,13 +141,12 @@ def explain(name: str, as_json: bool) -> None:
 @click.option("--junit", is_flag=True, help="Print JUnit XML.")
 @json_option
 def results(name: str, failed: bool, junit: bool, as_json: bool) -> None:
-    """List a run's tests with their outcomes."""
     from workbench.adapters.testing.results import FAILURES, by_cause, headline, read_results
     from workbench.engine.records.folder import find_run
 
     folder = find_run(Home(), name)
     found = read_results(folder.results)
-    tests = found.with_outcome(*FAILURES, "flaky") if failed else list(found.tests.values())
+    tests = found.with_outcome(*FAILURES, Outcome.FLAKY) if failed else list(found.tests.values())
     if junit:
         from workbench.adapters.testing.junit import junit_xml
 
@@ -169,26 +165,9 @@ def results(name: str, failed: bool, junit: bool, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("names", nargs=2, metavar="RUN RUN", shell_complete=run_names)
-@json_option
-def compare(names: tuple[str, str], as_json: bool) -> None:
-    """Show how two runs differ: tests, step times, and inputs."""
-    from workbench.engine.records.folder import find_run
-    from workbench.features.compare.service import compare_runs
-
-    home = Home()
-    comparison = compare_runs(home, *(find_run(home, name).record() for name in names))
-    if as_json:
-        print_json(comparison)
-        return
-    say("\n".join(text for _, text in comparison.lines(home, terminal_width())))
-
-
-@click.command()
 @run_argument
 @json_option
 def report(name: str, as_json: bool) -> None:
-    """Print a Markdown bug report for a run, without secrets."""
     from workbench.engine.records.folder import find_run
     from workbench.features.history.report import bug_report
 
@@ -205,7 +184,6 @@ def report(name: str, as_json: bool) -> None:
 @click.option("--undo", is_flag=True, help="Take the mark away again.")
 @json_option
 def keep(name: str, undo: bool, as_json: bool) -> None:
-    """Mark a run, so that gc never removes it."""
     from workbench.engine.records.folder import find_run
 
     folder = find_run(Home(), name)
@@ -216,6 +194,3 @@ def keep(name: str, undo: bool, as_json: bool) -> None:
         say(f"Run {folder.id} is no longer kept.")
     else:
         say(f"Run {folder.id} is kept. To undo that: workbench keep {folder.id} --undo")
-
-
-COMMANDS = [runs, show, logs, view, explain, results, compare, report, keep]

@@ -47,7 +47,7 @@ def editor_command(location: Location) -> list[str]:
     return [*editor, place] if name in ("hx", "subl", "zed") else [*editor, f"+{location.line}", location.path]
 
 
-def fit_to_send(text: str) -> str:
+def redact_for_sharing(text: str) -> str:
     text = _ASSIGNED_SECRET.sub(rf"\1{HIDDEN}", without_secrets(text))
     return text.replace(f"{Path.home()}/", "~/")
 
@@ -81,7 +81,7 @@ def bug_report(record: Record, folder: RunFolder) -> str:
         parts += ["## Inherited variables", fenced("\n".join(f"{name}={value}" for name, value in variables.items()))]
     if folder.packages.exists():
         parts += ["## Packages", fenced(folder.packages.read_text())]
-    return fit_to_send("\n\n".join(filter(None, parts)) + "\n")
+    return redact_for_sharing("\n\n".join(filter(None, parts)) + "\n")
 
 
 def _excerpt(record: Record, folder: RunFolder) -> str:

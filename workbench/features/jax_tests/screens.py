@@ -11,11 +11,15 @@ from textual.containers import Vertical
 
 from workbench.adapters.sources.vault import Tree, Vault
 from workbench.adapters.testing.results import file_of
-from workbench.adapters.testing.selection import BUILT_IN_SUITES, files_under, names_in, saved_suites, select_tests
+from workbench.adapters.testing.selection import BUILT_IN_SUITES, files_under, names_in
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.text import counted
+from workbench.engine.features import runs_command
 from workbench.engine.planning.resolve import jax_alone
-from workbench.engine.recipe.reading import read_value
+from workbench.engine.recipe.keys import KEYS
+from workbench.features.jax_tests.options import TestOptions
+from workbench.features.jax_tests.service import selected_tests
+from workbench.features.wheels.choice import source_needs
 from workbench.tui.dialogs import Choice, Picker, Prompt
 from workbench.tui.pages.page import Page
 from workbench.tui.widgets.changing_text import ChangingText
@@ -71,7 +75,7 @@ class TestsScreen(Page):
         app, recipe = self.app, self.app.recipe
 
         def read() -> tuple[Tree, str]:
-            jax = jax_alone(app.home, recipe, app.show_progress)
+            jax = jax_alone(app.home, recipe, source_needs(recipe), app.show_progress)
             if jax is None or jax.tree is None:
                 raise WorkbenchError("The JAX source could not be fetched.", "Choose one on the Commits screen.")
             tree = Vault(app.home).tree(jax)
@@ -106,14 +110,14 @@ class TestsScreen(Page):
         self._chosen = []
         if self._tree:
             try:
-                self._chosen = select_tests(recipe, self.app.home.settings, self._tree).arguments()
+                self._chosen = selected_tests(recipe, self.app.home.settings, self._tree).arguments()
             except BadInput as error:
                 mistake = f"  {error.message}"
         self._partly = {ancestor for name in self._chosen for ancestor in ancestors_of(name)}
-        suites = recipe.suite or ([] if recipe.test else ["smoke"])
+        suites = recipe[TestOptions].suite or ([] if recipe[TestOptions].test else ["smoke"])
         files = counted(len(set(map(file_of, self._chosen))), "file")
         summary = f"suite {', '.join(suites)}: {files}" if suites else f"tests in {files}"
-        summary = "a command, in place of tests" if recipe.runs_command else summary
+        summary = "a command, in place of tests" if runs_command(recipe) else summary
         self._summary.update(
             self.app.paint((" Chosen ", "muted"), (summary, "accent"), (mistake, "error"), ("   r runs it", "muted"))
         )
@@ -204,13 +208,13 @@ class TestsScreen(Page):
             self._choose([name])
 
     def _choose(self, names: list[str]) -> None:
-        self._use(names, [suite for suite in self.app.recipe.suite if suite == "quick"])
+        self._use(names, [suite for suite in self.app.recipe[TestOptions].suite if suite == "quick"])
 
     def _use(self, tests: list[str], suites: list[str]) -> None:
         self.app.change_recipe(test=tests, suite=suites, command=[], maxtext="")
 
     def action_pick_suite(self) -> None:
-        saved = saved_suites(self.app.recipe, self.app.home.settings)
+        saved = self.app.recipe[TestOptions].saved_suites(self.app.home.settings)
         notes = _SUITE_NOTES | {name: ", ".join(tests) for name, tests in saved.items()}
         picker = Picker(
             "Suites", [Choice(name, name, notes[name]) for name in dict.fromkeys([*BUILT_IN_SUITES, *saved])]
@@ -219,9 +223,11 @@ class TestsScreen(Page):
 
     def action_save_suite(self) -> None:
         def save(text: str) -> None:
-            names = read_value("suite", text, Path())
+            names = KEYS["suite"].parse(text, Path())
             if len(names) != 1:
                 raise BadInput("A suite's name is one word.", "Try again.")
-            self.app.change_recipe(suites=self.app.recipe.suites | {names[0]: self._chosen}, suite=names, test=[])
+            self.app.change_recipe(
+                suites=self.app.recipe[TestOptions].suites | {names[0]: self._chosen}, suite=names, test=[]
+            )
 
         self.app.push_screen(Prompt("Keep as a suite", "A name for the chosen tests.", "", save))

@@ -1,1 +1,35 @@
-"""launch"""
+"""Opening the app, and planning, starting, repeating and stopping runs."""
+
+from workbench.engine.features import CommandSpec, Feature, HelpSection
+
+FEATURE = Feature(
+    "launch",
+    commands=[
+        CommandSpec("open", "launch.commands.app:open_", HelpSection.START, "Open the app on a recipe."),
+        CommandSpec(
+            "completion",
+            "launch.commands.app:completion",
+            HelpSection.START,
+            "Print the script that completes commands in your shell.",
+        ),
+        CommandSpec(
+            "plan",
+            "launch.commands.runs:plan",
+            HelpSection.BUILD,
+            "Show the commits, checks and exact commands of a run.",
+        ),
+        CommandSpec(
+            "run", "launch.commands.runs:run", HelpSection.BUILD, "Build, install, and run the tests or a command."
+        ),
+        CommandSpec(
+            "rerun",
+            "launch.commands.runs:rerun",
+            HelpSection.BUILD,
+            "Repeat a run with the very same sources, edits included.",
+        ),
+        CommandSpec(
+            "wait", "launch.commands.runs:wait", HelpSection.BUILD, "Wait for a run to end, and exit as it did."
+        ),
+        CommandSpec("cancel", "launch.commands.runs:cancel", HelpSection.BUILD, "Stop a run. Bazel stays warm."),
+    ],
+)

@@ -7,14 +7,15 @@ from rich.text import Text
 from textual.binding import Binding
 
 from workbench.base.errors import WorkbenchError
+from workbench.base.vocabulary import Level
 from workbench.engine.planning.planner import make_plan
-from workbench.engine.recipe.fields import DEBUG_KEYS, FIELDS, keys_only_for
-from workbench.engine.recipe.model import Recipe
+from workbench.engine.recipe.keys import KEYS, keys_only_for
+from workbench.engine.recipe.model import DEBUG_KEYS, Recipe
 from workbench.engine.recipe.reading import override
 from workbench.engine.records.plan import Plan
 from workbench.engine.records.summary import plan_facts
 from workbench.features.launch.script import ScriptWriter
-from workbench.features.maxtext.upstream import AUTO
+from workbench.features.maxtext.options import AUTO, MaxTextOptions
 from workbench.tui.pages.form import Form, fields_named
 from workbench.tui.widgets.pane import Pane, checks_table, two_columns
 
@@ -35,7 +36,7 @@ _FIRST = (
 )
 _SECTIONS = {
     "Recipe": fields_named(
-        *_FIRST, *(key for key in keys_only_for("") if key not in _FIRST and FIELDS[key].shape != "table")
+        *_FIRST, *(key for key in keys_only_for("") if key not in _FIRST and KEYS[key].FITS_ONE_LINE)
     ),
     "MaxText": fields_named(
         "maxtext", "maxtext_option", "python", "env", "gpus", "set_env", "command_timeout", *DEBUG_KEYS
@@ -61,7 +62,9 @@ class RecipeScreen(Form):
     def recipe(self) -> Recipe:
         recipe = self.app.recipe
         return (
-            override(recipe, {"maxtext": recipe.maxtext or AUTO}, Path.cwd()) if self._section == "MaxText" else recipe
+            override(recipe, {"maxtext": recipe[MaxTextOptions].maxtext or AUTO}, Path.cwd())
+            if self._section == "MaxText"
+            else recipe
         )
 
     def start(self) -> None:
@@ -91,7 +94,7 @@ class RecipeScreen(Form):
         self._plan.border_subtitle = "not ready" if plan.errors else "r starts it"
         facts = two_columns((app.paint((name, "muted")), app.paint(value)) for name, value in plan_facts(plan))
         steps = [app.paint((f"# {step.stage}\n", "muted"), step.shell_line()) for step in plan.steps]
-        problems = [check for check in plan.checks if check.level != "ok"]
+        problems = [check for check in plan.checks if check.level != Level.OK]
         urgent: list[RenderableType] = [checks_table(app, problems), Text()] if problems else []
         self._plan.update(
             *urgent,

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import msgspec
 
+from workbench.adapters.bazel.build import Build
 from workbench.adapters.envs.environment import INSIDE
 from workbench.adapters.envs.guard import STARTUP
 from workbench.adapters.host import tools
-from workbench.adapters.host.rocm_setup import is_sdk, sdk_steps
+from workbench.adapters.host.rocm_setup import sdk_steps
 from workbench.adapters.sources.remotes import Clone, locate
 from workbench.adapters.sources.source import Source
 from workbench.adapters.sources.vault import Vault
@@ -21,8 +22,14 @@ from workbench.base.errors import BadInput
 from workbench.base.process import RUN_FOLDER, Step, is_passed_through
 from workbench.base.redaction import public, without_secrets
 from workbench.base.settings import Home
-from workbench.engine.recipe.model import is_url
-from workbench.engine.records.plan import Build, Plan, PlannedWheel, stages_until
+from workbench.base.typed_files import is_url
+from workbench.base.vocabulary import StageName, WheelKind, stages_until
+from workbench.engine.records.plan import Plan
+from workbench.features.command.model import CommandPlan
+from workbench.features.jax_tests.model import TestsPlan
+from workbench.features.maxtext.options import MaxTextOptions
+from workbench.features.slurm.options import SlurmOptions
+from workbench.features.wheels.model import PlannedWheel, WheelsPlan
 
 _PRELUDE = """\
 #!/usr/bin/env bash
@@ -65,7 +72,7 @@ class ScriptWriter:
         self.vault = Vault(home)
         self.lines = [_PRELUDE.format(python=shlex.quote(tools.base_python()))]
         self._moved = {
-            plan.slot: "$WORK/slot",
+            plan[WheelsPlan].slot: "$WORK/slot",
             **{download.folder: f"$WORK/conda/{Path(download.folder).name}" for download in plan.downloads},
             **{str(home.build / name): f"$WORK/{name}" for name in ("bazel", "disk-cache", "rocm")},
             str(home.envs / plan.env.name): "$WORK/env",
@@ -78,7 +85,7 @@ class ScriptWriter:
 
     def write(self) -> str:
         recipe = self.plan.recipe
-        if recipe.container or recipe.uses_slurm or recipe.maxtext or recipe.is_offline:
+        if recipe.container or recipe[SlurmOptions].uses_slurm or recipe[MaxTextOptions].maxtext or recipe.is_offline:
             message = "A script can't hold a container, Slurm, MaxText or the offline backend."
             raise BadInput(message, "'workbench plan' lists their commands.")
         parts = {
@@ -129,10 +136,13 @@ class ScriptWriter:
 
     def _sources(self) -> None:
         plan = self.plan
-        for build in plan.builds:
+        for build in plan[WheelsPlan].builds:
             for folder, source in build.checkouts.items():
                 self._checkout(folder, source)
-        self.lines += [self._command("ln", "-sf", path, f"{plan.slot}/bin/{name}") for name, path in plan.links.items()]
+        self.lines += [
+            self._command("ln", "-sf", path, f"{plan[WheelsPlan].slot}/bin/{name}")
+            for name, path in plan[WheelsPlan].links.items()
+        ]
         for download in plan.downloads:
             self._file(tools.FETCH_SCRIPT)
             self.lines.append(self._step(download.step(self.home)))
@@ -144,8 +154,8 @@ class ScriptWriter:
         self.lines.append(
             f"if [ ! -e {self._word(str(folder / 'ready'))} ]; then\n{self._command('rm', '-rf', str(folder))}"
         )
-        if is_sdk(recipe):
-            self.lines += map(self._step, sdk_steps(self.home, recipe, self.plan.targets, folder))
+        if recipe.rocm_request.is_sdk:
+            self.lines += map(self._step, sdk_steps(self.home, recipe.rocm_request, self.plan.targets, folder))
             self.lines.append(f'ln -s "$({self._word(str(folder / "venv/bin/rocm-sdk"))} path --root)" {root}')
         else:
             archive = self._word(str(folder / "rocm.tar") if is_url(recipe.rocm) else recipe.rocm)
@@ -156,13 +166,15 @@ class ScriptWriter:
         self.lines.append(f"{self._command('touch', str(folder / 'ready'))}\nfi")
 
     def _build(self) -> None:
-        for build in self.plan.builds:
+        for build in self.plan[WheelsPlan].builds:
             output = self._word(build.outputs[0])
             self.lines += [f"rm -rf {output} && mkdir -p {output}", self._step(build.step)]
-            self.lines += [self._collect(build, wheel) for wheel in self.plan.wheels if wheel.kind in build.kinds]
+            self.lines += [
+                self._collect(build, wheel) for wheel in self.plan[WheelsPlan].wheels if wheel.kind in build.kinds
+            ]
 
     def _collect(self, build: Build, wheel: PlannedWheel) -> str:
-        abi = self.plan.env.base.abi if wheel.kind in ("jaxlib", "plugin") else "none"
+        abi = self.plan.env.base.abi if wheel.kind in (WheelKind.JAXLIB, WheelKind.PLUGIN) else "none"
         return self._command(
             "collect", f"{wheel.package.replace('-', '_')}-{wheel.version or '*'}-*-{abi}-*.whl", *build.outputs
         )
@@ -173,7 +185,7 @@ class ScriptWriter:
 
     def _install(self) -> None:
         plan = self.plan
-        for wheel in plan.wheels:
+        for wheel in plan[WheelsPlan].wheels:
             if wheel.prebuilt:
                 # The first words start the workbench's own pip.
                 attempts = [
@@ -186,7 +198,9 @@ class ScriptWriter:
                 self.lines.append(
                     f"echo {shlex.quote(f'warning: not applied to {wheel.package}: {workaround_named(name).why}')}"
                 )
-        self.lines += [self._step(step) for step in plan.steps if step.stage == "install" and "venv" in step.argv[:2]]
+        self.lines += [
+            self._step(step) for step in plan.steps if step.stage == StageName.INSTALL and "venv" in step.argv[:2]
+        ]
         self.lines += [
             f"old=$({self._pip('freeze', '')} | grep -ioE '^jax.rocm[a-z0-9_-]*' || true)",
             f'[ -z "$old" ] || {self._pip("uninstall", "$old")}',
@@ -197,18 +211,19 @@ class ScriptWriter:
         ]
 
     def _smoke(self) -> None:
-        assert self.plan.smoke is not None
+        step = self.plan[WheelsPlan].smoke
+        assert step is not None
         for name in ("workbench_evidence.py", "workbench_imports.py", "workbench_smoke.py"):
             self._file(INSIDE / name)
-        self.lines.append(self._step(self.plan.smoke))
+        self.lines.append(self._step(step))
 
     def _test(self) -> None:
-        job, jax = self.plan.tests, self.plan.resolved.jax
+        job, jax = self.plan[TestsPlan].tests, self.plan.resolved.jax
         self.lines.append('mkdir -p "$WORK/helpers/startup"')
         self._file(STARTUP / "sitecustomize.py")
         if self.plan.recipe.backtrace:
             self._file(INSIDE / "backtrace.gdb")
-        if command := self.plan.command:
+        if command := self.plan[CommandPlan].command:
             # Each time the script runs it makes new wheels, which no cached program fits.
             self.lines.append('rm -rf "$WORK/env/guard" && mkdir -p "$WORK/env/guard"')
             variables = {name: value for name, value in command.env.items() if not name.endswith("_CONSTRAINT")}

@@ -5,13 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
-from workbench.base.errors import NotReady
+from workbench.base.errors import BadInput, NotReady
 from workbench.base.settings import Home
 from workbench.base.text import size
+from workbench.base.vocabulary import Level, StageName
 from workbench.cli.output import ProgressLine, json_option, print_checks, print_json, print_table, say
 from workbench.cli.recipe_options import recipe_from, recipe_options, until_option
-from workbench.features.machine.selftest import selftest
+from workbench.engine.features import runs_command
+from workbench.features.machine.selftest import USUAL_RECIPE, SelfTest
 
 
 @click.command()
@@ -24,8 +27,6 @@ from workbench.features.machine.selftest import selftest
 )
 @json_option
 def gpus(saved: Path | None, as_json: bool) -> int:
-    """List the GPUs, and the gfx targets that a build would use."""
-    import msgspec
 
     from workbench.adapters.host.detect import detect_gpus, from_saved_output
     from workbench.adapters.host.rocm import find_rocm
@@ -68,8 +69,7 @@ def gpus(saved: Path | None, as_json: bool) -> int:
     "--fix", is_flag=True, help="Fetch patchelf, clang, Bazel or a Python where one is missing. Needs no root."
 )
 @json_option
-def doctor(until: str, fix: bool, as_json: bool, **options: Any) -> int:
-    """Check that this machine has what a run needs."""
+def doctor(until: StageName, fix: bool, as_json: bool, **options: Any) -> int:
     from workbench.adapters.host.tools import fetch_tools
     from workbench.base.process import PlainConsole
     from workbench.features.machine.service import examine
@@ -85,14 +85,13 @@ def doctor(until: str, fix: bool, as_json: bool, **options: Any) -> int:
         print_json({"checks": checks})
     else:
         print_checks(checks)
-    return NotReady.exit_code if any(check.level == "error" for check in checks) else 0
+    return NotReady.exit_code if any(check.level == Level.ERROR for check in checks) else 0
 
 
 @click.command()
 @recipe_options
 @json_option
 def image(as_json: bool, **options: Any) -> None:
-    """Make upstream's manylinux image now, and print its name."""
     from workbench.adapters.host.containers import Engine
     from workbench.engine.planning.manylinux import make_image, manylinux_recipe
     from workbench.engine.runs.console import LogConsole
@@ -104,4 +103,21 @@ def image(as_json: bool, **options: Any) -> None:
     print_json({"image": wanted.tag}) if as_json else say(wanted.tag)
 
 
-COMMANDS = [gpus, doctor, image, selftest]
+@click.command()
+@recipe_options
+@click.option(
+    "--report", "path", type=click.Path(path_type=Path), default="workbench-selftest.md", help="The new file to write."
+)
+def selftest(path: Path, **options: Any) -> int:
+    """By default it tests AMD's published 0.10.2 wheels, then builds and tests that release. Allow it two hours.
+    With no GPU, it compiles with the published wheels offline.
+    """
+    recipe = recipe_from(options, USUAL_RECIPE)
+    if path.exists():
+        raise BadInput(f"{path} already exists.", "Give another --report.")
+    if runs_command(recipe):
+        raise BadInput("A self-test runs tests, not a command.", "Give another recipe.")
+    test = SelfTest(recipe, path)
+    test.run()
+    say(f"Wrote {path}. It describes this machine, so read it before you share it.")
+    return test.exit_code

@@ -11,7 +11,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.process import PlainConsole
 from workbench.base.text import size
 from workbench.engine.planning.machine import Machine
-from workbench.engine.recipe.writing import as_flags, only_for
+from workbench.engine.recipe.writing import as_flags
 from workbench.features.machine.service import examine
 from workbench.tui.dialogs import Choice, Confirm, Picker
 from workbench.tui.pages.page import Page
@@ -80,7 +80,7 @@ class MachineScreen(Page):
         )
 
     def action_image(self) -> None:
-        flags = as_flags(only_for("run", self.app.with_changes(command=[])))
+        flags = as_flags(self.app.recipe.only_for("run").without("command"))
         question = "Its Dockerfile compiles LLVM, which takes long. It is made once for each ROCm."
         self.app.push_screen(
             Confirm("Make the image?", question, lambda: self.app.call_later(self.app.run_workbench, "image", *flags))

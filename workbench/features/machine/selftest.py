@@ -10,17 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import click
-import msgspec
-
-from workbench.base.errors import BadInput, NotReady
+from workbench.base.errors import NotReady
 from workbench.base.text import MARKS, duration, fenced, markdown_table, plain
+from workbench.base.vocabulary import Backend
 from workbench.cli.output import say
-from workbench.cli.recipe_options import recipe_from, recipe_options
 from workbench.engine.recipe.model import Recipe
+from workbench.features.wheels.options import WheelOptions
 
 _RELEASE = "0.10.2"
-_USUAL = Recipe(jax=f"ROCm/jax@rocm-jaxlib-v{_RELEASE}", suite=["quick"], env="selftest")
+USUAL_RECIPE = Recipe(jax=f"ROCm/jax@rocm-jaxlib-v{_RELEASE}", suite=["quick"], env="selftest")
 _PROGRAM = "import jax; print(jax.devices(), jax.jit(lambda x: x @ x.T)(jax.numpy.ones((64, 64))).sum())"
 _DEBUGGED = ["--dump-hlo", "--profile", "--xla-log=hlo_pass_pipeline=1", "--", "python", "-c", _PROGRAM]
 _OUTPUT_KEPT = 6000
@@ -52,14 +50,14 @@ class SelfTest:
         if recipe.is_offline:
             self._compile_offline()
             return
-        if recipe.backend == "rocm":
+        if recipe.backend == Backend.ROCM:
             self._details += _raw_gpu_text()
             if not self._try("Find the GPUs", ["gpus"]):
                 self._compile_offline()
                 self._leave_out("Build, test and run on a GPU", "there is no usable GPU")
                 return
-            version = recipe.prebuilt_version or _RELEASE
-            published = msgspec.structs.replace(recipe, build=["none"], prebuilt_version=version)
+            version = recipe[WheelOptions].prebuilt_version or _RELEASE
+            published = recipe.replace(build=["none"], prebuilt_version=version)
             self._try("Test the published wheels", ["run", *_flags(published)], checked=published)
         if self._try("Check the machine", ["doctor", "--fix", *_flags(recipe)], checked=recipe):
             self._build_and_use()
@@ -69,13 +67,13 @@ class SelfTest:
     def _compile_offline(self) -> None:
         recipe = self.recipe
         offline = Recipe(
-            backend="offline",
+            backend=Backend.OFFLINE,
             gfx=recipe.gfx or ["gfx942"],
             gpu_spec=recipe.gpu_spec,
             build=["none"],
-            prebuilt_version=recipe.prebuilt_version or _RELEASE,
-            index_url=recipe.index_url,
-            find_links=recipe.find_links,
+            prebuilt_version=recipe[WheelOptions].prebuilt_version or _RELEASE,
+            index_url=recipe[WheelOptions].index_url,
+            find_links=recipe[WheelOptions].find_links,
             python=recipe.python,
             skip_check=recipe.skip_check,
         )
@@ -120,7 +118,7 @@ class SelfTest:
     def _add(self, row: Row) -> None:
         from importlib import metadata
 
-        from workbench.features.history.report import fit_to_send
+        from workbench.features.history.report import redact_for_sharing
 
         self._rows.append(row)
         cells = [
@@ -133,30 +131,8 @@ class SelfTest:
             markdown_table(("Trial", "Result", "Time"), cells),
             *self._details,
         ]
-        self.path.write_text(fit_to_send("\n\n".join(parts) + "\n"), encoding="utf-8")
+        self.path.write_text(redact_for_sharing("\n\n".join(parts) + "\n"), encoding="utf-8")
         say(f"{row.title}: {row.note or row.status}", status=row.status)
-
-
-@click.command()
-@recipe_options
-@click.option(
-    "--report", "path", type=click.Path(path_type=Path), default="workbench-selftest.md", help="The new file to write."
-)
-def selftest(path: Path, **options: Any) -> int:
-    """Try the whole path on this machine, and write a report.
-
-    By default it tests AMD's published 0.10.2 wheels, then builds and tests that release. Allow it two hours.
-    With no GPU, it compiles with the published wheels offline.
-    """
-    recipe = recipe_from(options, _USUAL)
-    if path.exists():
-        raise BadInput(f"{path} already exists.", "Give another --report.")
-    if recipe.runs_command:
-        raise BadInput("A self-test runs tests, not a command.", "Give another recipe.")
-    test = SelfTest(recipe, path)
-    test.run()
-    say(f"Wrote {path}. It describes this machine, so read it before you share it.")
-    return test.exit_code
 
 
 def _flags(recipe: Recipe) -> list[str]:

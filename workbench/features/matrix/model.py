@@ -7,16 +7,19 @@ from pathlib import Path
 import msgspec
 
 from workbench.adapters.envs.environment import FOR_STUDIES
+from workbench.adapters.sources.spec import parse_source
 from workbench.base.errors import BadInput, suggest
 from workbench.base.settings import Home
 from workbench.base.storage import digest
-from workbench.engine.recipe.model import Recipe, parse_source
-from workbench.engine.recipe.reading import override, read_value
-from workbench.engine.recipe.writing import only_for
+from workbench.engine.recipe.keys import KEYS
+from workbench.engine.recipe.model import Recipe
+from workbench.engine.recipe.reading import override
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Resolved
 from workbench.engine.records.record import Failure, Record
 from workbench.engine.studies.folder import Study, StudyFolder
+from workbench.features.matrix.options import MatrixOptions
+from workbench.features.slurm.options import SlurmOptions
 
 # The last changes fastest. Cells that differ in Python alone share most, so they follow each other.
 AXES = ("jax", "xla", "container", "rocm", "gfx", "python")
@@ -50,15 +53,14 @@ class Matrix(Study, kw_only=True):
 
 
 class MatrixFolder(StudyFolder[Matrix]):
-    NOUN, DRIVER, KIND = "matrix", "workbench.features.matrix.service", Matrix
-
-    @staticmethod
-    def parent(home: Home) -> Path:
-        return home.matrices
+    NOUN = "matrix"
+    PLURAL = "matrices"
+    DRIVER = "workbench.features.matrix.service:drive"
+    KIND = Matrix
 
 
 def spread(recipe: Recipe) -> list[dict[str, str]]:
-    axes = {axis: list(dict.fromkeys(values)) for axis in AXES if (values := getattr(recipe, f"each_{axis}"))}
+    axes = {axis: list(dict.fromkeys(values)) for axis in AXES if (values := recipe.value(f"each_{axis}"))}
     if not axes:
         raise BadInput(
             "A matrix needs something to vary.", "Give --each-jax, --each-python, --each-rocm or --each-gfx."
@@ -68,7 +70,7 @@ def spread(recipe: Recipe) -> list[dict[str, str]]:
     if "python" in axes and (recipe.into or recipe.env):
         raise BadInput("One environment can't hold several Pythons.", "Leave --env and --into out.")
     cells = everything = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
-    for rule in recipe.exclude:
+    for rule in recipe[MatrixOptions].exclude:
         if not any(_matches(rule, cell) for cell in everything):
             raise BadInput(f"The exclusion '{rule}' matches no cell.", "Write its values as the axes have them.")
         cells = [cell for cell in cells if not _matches(rule, cell)]
@@ -82,8 +84,8 @@ def _matches(rule: str, cell: dict[str, str]) -> bool:
         axis, _, wanted = (part.strip() for part in condition.partition("="))
         if (value := cell.get(axis.lower())) is None:
             raise BadInput(f"The exclusion '{rule}' names '{axis}', which does not vary.", suggest(axis, cell))
-        if wanted.lower() not in (value.lower(), short(value).lower()) and read_value(
-            f"each_{axis.lower()}", [wanted], Path.cwd()
+        if wanted.lower() not in (value.lower(), short(value).lower()) and KEYS[f"each_{axis.lower()}"].parse(
+            [wanted], Path.cwd()
         ) != [value]:
             return False
     return True
@@ -91,7 +93,7 @@ def _matches(rule: str, cell: dict[str, str]) -> bool:
 
 def recipe_of(recipe: Recipe, values: dict[str, str]) -> Recipe:
     flags = {axis: value.replace("+", ",") if axis == "gfx" else value for axis, value in values.items()}
-    if recipe.uses_slurm and not recipe.env and not recipe.into:
+    if recipe[SlurmOptions].uses_slurm and not recipe.env and not recipe.into:
         # Jobs run side by side, and must not wait for one environment while they hold GPUs.
         flags["env"] = f"{FOR_STUDIES}-{digest(values)[:8]}"
-    return override(only_for("run", recipe), flags, Path.cwd())
+    return override(recipe.only_for("run"), flags, Path.cwd())

@@ -10,6 +10,7 @@ from workbench.adapters.testing.junit import as_document, suites_of
 from workbench.adapters.testing.results import Result, Results, read_results
 from workbench.base.settings import Home
 from workbench.base.text import MARKS, as_markdown, counted, markdown_table
+from workbench.base.vocabulary import Outcome, Status
 from workbench.engine.records.failure_kinds import is_mishap, migrate_failure
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import Record
@@ -43,10 +44,10 @@ class Entry(NamedTuple):
     @property
     def word(self) -> str:
         """The status as it is shown. What passed offline was only compiled."""
-        return "compiled" if self.record and self.status == "passed" and not self.record.executed else self.status
+        return "compiled" if self.record and self.status == Status.PASSED and not self.record.executed else self.status
 
     def __str__(self) -> str:
-        stage = self.record.current_stage if self.record and self.status == "running" else None
+        stage = self.record.current_stage if self.record and self.status == Status.RUNNING else None
         return f"{self.record.mark if self.record else MARKS[self.status]} {stage.name if stage else self.word}"
 
 
@@ -73,7 +74,7 @@ class Grid:
         ]
 
     def title(self) -> str:
-        is_only_compiled = self.matrix.status == "passed" and not self.matrix.executed
+        is_only_compiled = self.matrix.status == Status.PASSED and not self.matrix.executed
         return f"Matrix {self.matrix.id} {'compiled' if is_only_compiled else self.matrix.status}"
 
     def summary(self) -> str:
@@ -82,7 +83,7 @@ class Grid:
 
     @property
     def exit_code(self) -> int:
-        if self.matrix.status == "cancelled":
+        if self.matrix.status == Status.CANCELLED:
             return 130
         if self.matrix.error or any(entry.status not in ("passed", "refused") for entry in self.entries):
             return 1
@@ -109,9 +110,13 @@ class Grid:
                 return f"it breaks {counted(len(broken), 'test')}: {', '.join(broken[:5])}."
             if untested := [*comparison.no_longer_run, *comparison.newly_skipped]:
                 return f"{counted(len(untested), 'test')} no longer ran: {', '.join(untested[:5])}."
-        if old.status == "passed":
-            return "it breaks nothing." if new.status == "passed" else f"it breaks JAX ({new.detail})."
-        return "it mends what failed." if new.status == "passed" else "both fail, and no test fails that passed before."
+        if old.status == Status.PASSED:
+            return "it breaks nothing." if new.status == Status.PASSED else f"it breaks JAX ({new.detail})."
+        return (
+            "it mends what failed."
+            if new.status == Status.PASSED
+            else "both fail, and no test fails that passed before."
+        )
 
     def _had_a_mishap(self, entry: Entry) -> bool:
         assert entry.record is not None
@@ -133,7 +138,7 @@ class Grid:
         suites: list[ElementTree.Element] = []
         for entry in self.entries:
             results = read_results(RunFolder(self.home, entry.cell.run).results) if entry.cell.run else Results(Path())
-            outcome = {"passed": "passed", "failed": "failed"}.get(entry.status, "error")
+            outcome = Outcome(entry.status) if entry.status in (Status.PASSED, Status.FAILED) else Outcome.ERROR
             results.tests["cell::run"] = Result(
                 "cell::run", outcome, entry.record.elapsed() if entry.record else 0, entry.detail
             )

@@ -7,7 +7,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from workbench.base.text import MARKS
-from workbench.engine.recipe.fields import keys_only_for
+from workbench.engine.features import runs_command
+from workbench.engine.recipe.keys import keys_only_for
 from workbench.features.matrix.model import Matrix, MatrixFolder
 from workbench.features.matrix.report import Entry, Grid
 from workbench.features.matrix.service import cancel_matrix, start_matrix
@@ -140,7 +141,7 @@ class GridScreen(StudyPage):
 
     def action_cancel(self) -> None:
         question = "The cells that have passed are kept, and R runs the others."
-        if self._grid and (self._grid.matrix.recipe.runs_command or self._grid.matrix.recipe.fresh):
+        if self._grid and (runs_command(self._grid.matrix.recipe) or self._grid.matrix.recipe.fresh):
             question = "The results so far are kept, and R runs every cell again."
         self.app.push_screen(
             Confirm("Cancel the matrix?", question, lambda: self.steer(lambda: cancel_matrix(self.folder)))

@@ -4,8 +4,6 @@ import time
 from itertools import islice
 from pathlib import Path
 
-import msgspec
-
 from workbench.adapters.envs.environment import is_for_studies
 from workbench.adapters.host.variables import repeatable
 from workbench.adapters.sources.remotes import Progress, quiet
@@ -13,19 +11,25 @@ from workbench.base.errors import Cancelled, WorkbenchError
 from workbench.base.redaction import public_json
 from workbench.base.settings import Home
 from workbench.base.storage import load
+from workbench.base.vocabulary import Level, StageName, Status
+from workbench.engine.features import runs_command
+from workbench.engine.planning.checks.overruling import ChecksFailed, refuse_unless_ready
 from workbench.engine.recipe.model import Recipe
-from workbench.engine.recipe.writing import only_for
 from workbench.engine.records.folder import RunFolder, list_runs
 from workbench.engine.records.plan import Plan
 from workbench.engine.records.record import Failure, Record
-from workbench.engine.runs.launch import ChecksFailed, cancel_run, refuse_unless_ready, unfinished_tests
+from workbench.engine.runs.launch import cancel_run
 from workbench.engine.studies.environments import plan_for_study
+from workbench.features.jax_tests.model import TestsPlan
+from workbench.features.jax_tests.service import unfinished_tests
 from workbench.features.matrix.model import Cell, Matrix, MatrixFolder, recipe_of, spread
+from workbench.features.slurm.options import SlurmOptions
+from workbench.features.wheels.model import WheelsPlan
 
 
-def start_matrix(home: Home, recipe: Recipe, until: str, progress: Progress = quiet) -> MatrixFolder:
+def start_matrix(home: Home, recipe: Recipe, until: StageName, progress: Progress = quiet) -> MatrixFolder:
     """Every cell is planned first, so that an impossible one is known at once."""
-    recipe = only_for("matrix", recipe)
+    recipe = recipe.only_for("matrix")
     cells = [Cell(values) for values in spread(recipe)]
     earlier = _reusable_runs(home, recipe, until)
     for cell in cells:
@@ -48,21 +52,23 @@ def start_matrix(home: Home, recipe: Recipe, until: str, progress: Progress = qu
 
 def _refusal(error: WorkbenchError) -> Failure:
     if isinstance(error, ChecksFailed):
-        first = next(check for check in error.checks if check.level == "error")
+        first = next(check for check in error.checks if check.level == Level.ERROR)
         return Failure(first.message, first.fix, error.exit_code)
     return Failure(error.message, error.fix, error.exit_code)
 
 
-def _reusable_runs(home: Home, recipe: Recipe, until: str) -> list[Record]:
+def _reusable_runs(home: Home, recipe: Recipe, until: StageName) -> list[Record]:
     """Return the earlier runs that may stand for a cell.
 
     None does for a command or a GPU's description, since their files may have changed.
     """
-    if recipe.fresh or recipe.gpu_spec or (recipe.runs_command and until == "test"):
+    if recipe.fresh or recipe.gpu_spec or (runs_command(recipe) and until == StageName.TEST):
         return []
     records = islice(list_runs(home), 2000)
     return [
-        record for record in records if record.is_live or (record.status == "passed" and not _tested_nothing(record))
+        record
+        for record in records
+        if record.is_live or (record.status == Status.PASSED and not _tested_nothing(record))
     ]
 
 
@@ -90,23 +96,24 @@ def _has_done(home: Home, record: Record, plan: Plan) -> bool:
 def _question(recipe: Recipe) -> bytes:
     """Return the recipe without the keys that change no result. The backend stays: offline is no GPU's result."""
     env = "" if is_for_studies(recipe.env) else recipe.env
-    return public_json(msgspec.structs.replace(recipe, env=env, fresh=False))
+    return public_json(recipe.replace(env=env, fresh=False))
 
 
 def _work(plan: Plan) -> object:
+    job = plan[TestsPlan].tests
     trees = {name: (source.commit, source.tree) for name, source in plan.resolved.fetched().items()}
     return (
         trees,
-        [wheel.key for wheel in plan.wheels],
+        [wheel.key for wheel in plan[WheelsPlan].wheels],
         plan.rocm_fingerprint,
         plan.env.base.version,
         plan.env.container and plan.env.container.image,
         plan.targets,
-        plan.tests and (plan.tests.selection, plan.tests.known_failures),
+        job and (job.selection, job.known_failures),
     )
 
 
-def run_cells(folder: MatrixFolder, matrix: Matrix) -> str:
+def run_cells(folder: MatrixFolder, matrix: Matrix) -> Status:
     home, values = folder.home, spread(matrix.recipe)
     try:
         while True:
@@ -117,7 +124,11 @@ def run_cells(folder: MatrixFolder, matrix: Matrix) -> str:
                 (cell, record) for cell, record in zip(matrix.cells, records, strict=True) if record and record.is_live
             ]
             if not waiting and not live:
-                return "passed" if all(record and record.status == "passed" for record in records) else "failed"
+                return (
+                    Status.PASSED
+                    if all(record and record.status == Status.PASSED for record in records)
+                    else Status.FAILED
+                )
             if (
                 turn := next((index for index in waiting if _may_start(matrix, matrix.cells[index], live)), None)
             ) is None:
@@ -137,8 +148,8 @@ def run_cells(folder: MatrixFolder, matrix: Matrix) -> str:
 
 def _may_start(matrix: Matrix, cell: Cell, live: list[tuple[Cell, Record]]) -> bool:
     """A cell is planned only once the wheels that it can share are stored. Here, one builds while another tests."""
-    building = [other for other, record in live if not record.has_passed("build")]
-    if matrix.recipe.uses_slurm:
+    building = [other for other, record in live if not record.has_passed(StageName.BUILD)]
+    if matrix.recipe[SlurmOptions].uses_slurm:
         return all(other.label("python") != cell.label("python") for other in building)
     return not building and len(live) < 2
 
@@ -150,12 +161,12 @@ def cancel_cells(home: Home, matrix: Matrix) -> None:
 
 
 def cancel_matrix(folder: MatrixFolder) -> Matrix:
-    if (matrix := folder.stop()).status == "lost":
+    if (matrix := folder.stop()).status == Status.LOST:
         cancel_cells(folder.home, matrix)
         folder.give_back_environments(matrix)
         folder.write(matrix)
     return matrix
 
 
-if __name__ == "__main__":
-    MatrixFolder.drive(run_cells)
+def drive(number: str, lock: str) -> None:
+    MatrixFolder.drive(number, lock, run_cells)

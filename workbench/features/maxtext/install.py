@@ -13,18 +13,18 @@ from workbench.adapters.envs.verify import find_damage
 from workbench.adapters.wheels.metadata import applicable, parse_name
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.storage import digest, write_atomically
-from workbench.engine.records.plan import MaxTextPlan
-from workbench.engine.runs.context import Session
+from workbench.engine.runs.context import RunContext
+from workbench.features.maxtext.model import ChosenMaxText, checkout_in
 
 # Its lists are a lock file written as floors, and its own setup takes the lowest too.
 _AS_LOCKED = ["--resolution=lowest-direct"]
 
 
-def install_maxtext(session: Session, installer: Installer, maxtext: MaxTextPlan) -> None:
+def install_maxtext(context: RunContext, installer: Installer, maxtext: ChosenMaxText) -> None:
     environment = installer.environment
     install_requirements(installer, maxtext)
-    if source := session.plan.resolved.maxtext:
-        session.vault.check_out(source, environment.maxtext)
+    if source := context.plan.resolved.sources.get("maxtext"):
+        context.vault.check_out(source, checkout_in(environment))
     else:
         found = environment.packages().get("maxtext")
         if found is None or found.version != str(parse_name(maxtext.wheel).version):
@@ -33,7 +33,7 @@ def install_maxtext(session: Session, installer: Installer, maxtext: MaxTextPlan
         raise WorkbenchError(f"Installing {maxtext.title} changed {damage[0]}.", "workbench verify --restore")
 
 
-def install_requirements(installer: Installer, maxtext: MaxTextPlan) -> None:
+def install_requirements(installer: Installer, maxtext: ChosenMaxText) -> None:
     """Install the requirements as locked. On a JAX newer than the lock, those built on JAX are the newest for it."""
     environment = installer.environment
     python = environment.spec.base.version

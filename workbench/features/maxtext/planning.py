@@ -1,87 +1,85 @@
-"""The last stage as a command: the user's own, or MaxText's training."""
+"""Planning MaxText's training."""
 
-import os
 from pathlib import Path
 
 import msgspec
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from workbench.adapters.envs.environment import Environment
-from workbench.adapters.sources.remotes import Progress
-from workbench.adapters.sources.source import Source
-from workbench.adapters.sources.vault import Vault
 from workbench.base.checks import Check, error, ok, warning
 from workbench.base.errors import BadInput, suggest
 from workbench.base.process import RUN_FOLDER, Step
-from workbench.engine.planning.jax_steps import shadowing_folder, user_step
-from workbench.engine.planning.machine import Machine
-from workbench.engine.records.plan import MaxTextPlan
+from workbench.base.storage import digest
+from workbench.base.vocabulary import StageName
+from workbench.engine.planning.context import PlanContext, WorkloadPlanner
+from workbench.engine.planning.offline import offline_refusal
+from workbench.engine.planning.python_choice import Condition, meets
+from workbench.engine.recipe.model import Recipe
+from workbench.engine.records.plan import Plan
+from workbench.features.command.planning import add_command, user_step
 from workbench.features.maxtext import upstream as maxtext
+from workbench.features.maxtext.model import ChosenMaxText, MaxTextPlan, checkout_in
+from workbench.features.maxtext.options import AUTO, MaxTextOptions
 from workbench.features.maxtext.releases import newest_release_for, read_release, release_wheel
+from workbench.features.wheels.pythons import expected_jax_version
 
 
-def plan_command(machine: Machine, checks: list[Check]) -> Step:
-    recipe = machine.recipe
-    cwd = recipe.command_dir or os.getcwd()
-    if not os.path.isdir(cwd):
-        raise BadInput(f"The command's folder {cwd} does not exist.", "Correct --command-dir.")
-    if shadow := shadowing_folder(cwd):
-        checks.append(
-            warning("command", f"The command may import {shadow}, and not the installed jax.", "Run it elsewhere")
-        )
-    if maxtext.names_a_cache(recipe.command):
-        checks.append(
-            warning("command", "jax_cache_dir may serve programs that another build compiled.", "Leave it out")
-        )
-    return user_step(machine, cwd, recipe.command, RUN_FOLDER)
+class MaxTextPlanner(WorkloadPlanner):
+    def last_stage(self, recipe: Recipe, until: StageName) -> StageName:
+        if recipe.is_offline:
+            raise offline_refusal("MaxText's training executes its program")
+        return until
+
+    def python_conditions(self, context: PlanContext) -> list[Condition]:
+        if not context.reaches(StageName.INSTALL):
+            return []
+        _, found, _ = _find_maxtext(context, expected_jax_version(context.recipe, context.layout))
+        return [meets(found.python)]
+
+    def plan(self, context: PlanContext, plan: Plan) -> None:
+        if not context.reaches(StageName.INSTALL):
+            return
+        recipe, jax_version = context.recipe, context.needs.jax_version
+        settings = dict(option.split("=", 1) for option in recipe[MaxTextOptions].maxtext_option)
+        if "jax_cache_dir" in settings:
+            raise BadInput("jax_cache_dir can't be set: each set of wheels has its own.", "Leave it out.")
+        title, found, wheel = _find_maxtext(context, jax_version)
+        plan.add(MaxTextPlan(ChosenMaxText(title, found.requirements, str(wheel or ""), str(found.jax_floor or ""))))
+        for key in settings:
+            if key.partition(".")[0] not in found.keys:
+                message = f"{title} has no setting '{key}' in base.yml."
+                plan.checks.append(warning("maxtext", message, suggest(key, found.keys)))
+        plan.checks += _fits(found, title, jax_version, plan.env.base.version)
+        if context.reaches(StageName.TEST):
+            add_command(plan, _training_step(context, found, settings), title)
+            plan.selection = digest([], True, recipe[MaxTextOptions].maxtext_option, recipe.backend)
 
 
-def plan_maxtext(
-    machine: Machine, source: Source | None, jax_version: str, checks: list[Check], progress: Progress
-) -> tuple[MaxTextPlan, Step]:
-    recipe, spec = machine.recipe, machine.environment
-    options = dict(option.split("=", 1) for option in recipe.maxtext_option)
-    if recipe.command or "jax_cache_dir" in options:
-        message = (
-            "A recipe can't have both a command and MaxText."
-            if recipe.command
-            else "jax_cache_dir can't be set: each set of wheels has its own."
-        )
-        raise BadInput(message, "Leave it out.")
-    title, found, wheel = _find_maxtext(machine, source, jax_version, progress)
-    for key in options:
-        if key.partition(".")[0] not in found.keys:
-            checks.append(warning("maxtext", f"{title} has no setting '{key}' in base.yml.", suggest(key, found.keys)))
-    checks += _fits(found, title, jax_version, spec.base.version)
-    environment = Environment(machine.home, spec)
-    root = environment.maxtext / found.root if source else environment.site_packages
-    argv = [spec.python, "-m", found.module, str(root / found.config)]
-    step = user_step(
-        machine, RUN_FOLDER, argv + found.arguments(recipe.backend, f"{RUN_FOLDER}/maxtext", options), RUN_FOLDER
-    )
+def _training_step(context: PlanContext, found: maxtext.MaxText, settings: dict[str, str]) -> Step:
+    environment = Environment(context.home, context.machine.environment)
+    is_from_source = context.resolved.sources.get("maxtext") is not None
+    root = checkout_in(environment) / found.root if is_from_source else environment.site_packages
+    argv = [environment.spec.python, "-m", found.module, str(root / found.config)]
+    argv += found.arguments(context.recipe.backend, f"{RUN_FOLDER}/maxtext", settings)
+    step = user_step(context.machine, RUN_FOLDER, argv, RUN_FOLDER)
     variables = maxtext.VARIABLES | step.env
-    variables["PYTHONPATH"] += f":{root}" if source else ""
-    step = msgspec.structs.replace(step, env=variables, unset=[*step.unset, *maxtext.UNSET])
-    return MaxTextPlan(title, found.requirements, str(wheel or ""), str(found.jax_floor or "")), step
+    if is_from_source:
+        variables["PYTHONPATH"] += f":{root}"
+    return msgspec.structs.replace(step, env=variables, unset=[*step.unset, *maxtext.UNSET])
 
 
-def maxtext_pythons(machine: Machine, source: Source | None, jax_version: str, progress: Progress) -> SpecifierSet:
-    """Return the Pythons that the recipe's MaxText takes."""
-    return _find_maxtext(machine, source, jax_version, progress)[1].python
-
-
-def _find_maxtext(
-    machine: Machine, source: Source | None, jax_version: str, progress: Progress
-) -> tuple[str, maxtext.MaxText, Path | None]:
+def _find_maxtext(context: PlanContext, jax_version: str) -> tuple[str, maxtext.MaxText, Path | None]:
     """Return the title of the recipe's MaxText, what it needs, and its wheel if it is a release."""
-    named, wheel = machine.recipe.maxtext, None
-    if source:
-        title, found = f"MaxText {source.label()}", maxtext.read_maxtext(Vault(machine.home).tree(source).read)
+    named = context.recipe[MaxTextOptions].maxtext
+    wheel = None
+    if source := context.resolved.sources.get("maxtext"):
+        title = f"MaxText {source.label()}"
+        found = maxtext.read_maxtext(context.vault.tree(source).read)
     else:
-        release = newest_release_for(machine.home, jax_version, progress) if named == maxtext.AUTO else named
-        wheel = release_wheel(machine.home, release.removeprefix("v"), progress)
-        title, found = f"MaxText {release}", read_release(wheel)
+        release = newest_release_for(context.home, jax_version, context.progress) if named == AUTO else named
+        wheel = release_wheel(context.home, release.removeprefix("v"), context.progress)
+        title = f"MaxText {release}"
+        found = read_release(wheel)
     if found is None:
         raise BadInput(f"{named} has no MaxText trainer.", "Give a release like 0.2.4, or a checkout of MaxText.")
     return title, found, wheel
@@ -91,9 +89,7 @@ def _fits(found: maxtext.MaxText, title: str, jax_version: str, python: str) -> 
     checks = []
     if found.jax_floor and jax_version and Version(jax_version) < found.jax_floor:
         message = f"{title} needs JAX {found.jax_floor} or later, and this is {jax_version}."
-        checks.append(
-            error("maxtext", message, f"Choose a newer JAX, or --maxtext {maxtext.AUTO} for a release that fits")
-        )
+        checks.append(error("maxtext", message, f"Choose a newer JAX, or --maxtext {AUTO} for a release that fits"))
     if not found.python.contains(python.removesuffix("-ft")):
         fitting = next((f"3.{minor}" for minor in range(10, 30) if found.python.contains(f"3.{minor}")), "VERSION")
         checks.append(error("maxtext", f"{title} needs Python {found.python}, not {python}.", f"--python {fitting}"))

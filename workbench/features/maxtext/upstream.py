@@ -1,7 +1,6 @@
 """MaxText: what it needs, and the settings for a short run that stays on this machine."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -10,9 +9,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from workbench.adapters.upstream.bzlmod import Read
+from workbench.base.vocabulary import Backend
 
-AUTO = "auto"
-CACHE_VARIABLE = "M_JAX_CACHE_DIR"
 VARIABLES = {"DECOUPLE_GCLOUD": "TRUE", "NO_GCE_CHECK": "true", "HF_HUB_DISABLE_TELEMETRY": "1"}
 UNSET = ["UPLOAD_DATA_TO_TENSORBOARD"]
 
@@ -61,14 +59,14 @@ class MaxText:
 
     def arguments(self, backend: str, output: str, options: dict[str, str]) -> list[str]:
         """Only the settings that this MaxText has, since it refuses others."""
-        ours = {"run_name": "run", "base_output_directory": output, "hardware": "gpu" if backend == "rocm" else "cpu"}
+        ours = {
+            "run_name": "run",
+            "base_output_directory": output,
+            "hardware": "gpu" if backend == Backend.ROCM else "cpu",
+        }
         ours |= _LOCAL | (_TINY_MODEL if options.get("model_name", "default") == "default" else {})
         settings = {key: value for key, value in ours.items() if key in self.keys} | options
         return [f"{key}={value}" for key, value in settings.items()]
-
-
-def names_a_cache(words: Iterable[str]) -> bool:
-    return any(word.startswith("jax_cache_dir=") for word in words)
 
 
 def read_maxtext(read: Read, metadata: str = "") -> MaxText | None:

@@ -20,17 +20,17 @@ _ENDED = (
 )  # fmt: skip
 
 
-class Job(msgspec.Struct):
+class SlurmJob(msgspec.Struct):
     id: str
     part: str
 
 
 class Submission(Stored, kw_only=True):
-    jobs: list[Job]
+    jobs: list[SlurmJob]
 
 
 class JobState(NamedTuple):
-    job: Job
+    job: SlurmJob
     state: str
     reason: str = ""
     partition: str = ""
@@ -61,12 +61,12 @@ def asking_in_background() -> Iterator[None]:
         _open_apps -= 1
 
 
-def jobs_of(folder: Path) -> list[Job]:
+def jobs_of(folder: Path) -> list[SlurmJob]:
     submission = load(folder / "slurm.json", Submission)
     return submission.jobs if submission else []
 
 
-def state_of(job: Job, *, fresh: bool = False) -> JobState:
+def state_of(job: SlurmJob, *, fresh: bool = False) -> JobState:
     """Return what Slurm says of a job. Unless it must be `fresh`, the answer may be a few seconds old."""
     answered, answer = _answers.get(job.id, (0.0, None))
     if answer and (answer.has_ended or (not fresh and time.monotonic() - answered < _FRESH_SECONDS)):
@@ -79,20 +79,20 @@ def state_of(job: Job, *, fresh: bool = False) -> JobState:
     return answer or JobState(job, "UNKNOWN", "asking Slurm")
 
 
-def _ask_in_turn(job: Job, turn: threading.Lock) -> None:
+def _ask_in_turn(job: SlurmJob, turn: threading.Lock) -> None:
     try:
         _ask_and_remember(job)
     finally:
         turn.release()
 
 
-def _ask_and_remember(job: Job) -> JobState:
+def _ask_and_remember(job: SlurmJob) -> JobState:
     answer = _ask(job)
     _answers[job.id] = (time.monotonic(), answer)
     return answer
 
 
-def _ask(job: Job) -> JobState:
+def _ask(job: SlurmJob) -> JobState:
     done = capture(["squeue", "--noheader", "--states=all", f"--jobs={job.id}", "--format=%T|%r|%P"], timeout=20)
     if done.returncode == 0 and (said := done.stdout.decode(errors="replace").strip()):
         return JobState(job, *said.splitlines()[0].split("|")[:3])
@@ -106,12 +106,12 @@ def _ask(job: Job) -> JobState:
     return JobState(job, words[0] if words and words[0] in _ENDED else "GONE")
 
 
-def cancel_jobs(jobs: list[Job], *, only_waiting: bool) -> None:
+def cancel_jobs(jobs: list[SlurmJob], *, only_waiting: bool) -> None:
     if jobs:
         capture(["scancel", "--quiet", *["--state=PENDING"] * only_waiting, *(job.id for job in jobs)], timeout=20)
         for job in jobs:
             _answers.pop(job.id, None)
 
 
-def time_limit_words(job: Job) -> tuple[str, str]:
+def time_limit_words(job: SlurmJob) -> tuple[str, str]:
     return f"Slurm ended job {job.id} at its time limit.", f"Allow more, as in --slurm-{job.part}=--time=4:00:00."

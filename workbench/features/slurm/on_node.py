@@ -1,39 +1,49 @@
 """What a Slurm job runs: its part of a run, planned again for the node that it is on."""
 
 import os
-import sys
 import time
 
-import msgspec
-
 from workbench.base import detached
+from workbench.base.errors import Cancelled, FailureKind, WorkbenchError, WorkerLost
+from workbench.base.json_values import decode
 from workbench.base.redaction import note_secrets
 from workbench.base.settings import Home
 from workbench.base.storage import try_lock
+from workbench.base.vocabulary import StageName, Status
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import stored_plan
-from workbench.engine.runs.context import Session
-from workbench.engine.runs.stage_loop import carry_out
-from workbench.features.slurm.jobs import Job
+from workbench.engine.runs.context import NodeJob, RunContext
+from workbench.engine.runs.stage_loop import run_stages
+from workbench.features.slurm.jobs import SlurmJob, state_of, time_limit_words
 from workbench.features.slurm.submit import RECIPE_VARIABLE, parts_of
 
 
-def main() -> int:
-    home, part = Home(), sys.argv[2]
-    folder = RunFolder(home, int(sys.argv[1]))
-    # The submitter holds it until both jobs are written down.
+class ThisJob(NodeJob):
+    def __init__(self, job: SlurmJob) -> None:
+        self.job = job
+        self.only_builds = job.part == "build"
+
+    def ending(self) -> WorkbenchError | None:
+        """Slurm signals all of a job's processes, so its time limit would look like a cancel or like a crash."""
+        state = state_of(self.job, fresh=True)
+        if state.ran_out_of_time:
+            return WorkbenchError(*time_limit_words(self.job), kind=FailureKind.TIME_LIMIT)
+        if state.state in ("NODE_FAIL", "PREEMPTED") or state.reason == "NodeDown":
+            return WorkerLost(f"Slurm job {self.job.id} lost its node.", "Repeat the run with: workbench rerun")
+        return Cancelled() if state.state in ("CANCELLED", "COMPLETING") else None
+
+
+def run_job(number: str, part: str) -> int:
+    folder = RunFolder(Home(), int(number))
+    # The submitter holds the lock until both jobs are written down.
     while (lock := try_lock(folder.lock)) is None:
         time.sleep(0.1)
     detached.hold(lock)
     plan = stored_plan(folder)
-    plan.recipe = msgspec.json.decode(os.environ.pop(RECIPE_VARIABLE), type=Recipe)
+    plan.recipe = decode(os.environ.pop(RECIPE_VARIABLE), Recipe)
     note_secrets(plan.recipe.words())
-    session = Session(home, folder, plan, Job(os.environ["SLURM_JOB_ID"], part))
-    hands_on = part != parts_of(plan.recipe, plan.until)[-1]
-    carry_out(session, last_stage="build" if hands_on else plan.until)
-    return 0 if session.record.status in ("passed", "queued") else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    context = RunContext(folder, plan, ThisJob(SlurmJob(os.environ["SLURM_JOB_ID"], part)))
+    is_last_part = part == parts_of(plan.recipe, plan.until)[-1]
+    run_stages(context, last_stage=plan.until if is_last_part else StageName.BUILD)
+    return 0 if context.record.status in (Status.PASSED, Status.QUEUED) else 1

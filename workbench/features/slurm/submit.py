@@ -4,36 +4,36 @@ import os
 import re
 import shlex
 import shutil
-import sys
 from pathlib import Path
 
-import msgspec
-
 from workbench.base.checks import Check, error, ok
-from workbench.base.detached import OUTPUT
+from workbench.base.detached import OUTPUT, worker_command
 from workbench.base.errors import NotReady
+from workbench.base.json_values import encode
 from workbench.base.process import capture
 from workbench.base.settings import Home
 from workbench.base.storage import save
+from workbench.base.vocabulary import StageName
 from workbench.engine.recipe.model import Recipe
-from workbench.features.slurm.jobs import Job, Submission, cancel_jobs
+from workbench.features.slurm.jobs import SlurmJob, Submission, cancel_jobs
+from workbench.features.wheels.options import WheelOptions
 
 # The stored plan has no secrets, so the recipe travels in the job's environment.
 RECIPE_VARIABLE = "WORKBENCH_JOB_RECIPE"
 
 
-def parts_of(recipe: Recipe, until: str) -> list[str]:
-    if until not in ("smoke", "test"):
+def parts_of(recipe: Recipe, until: StageName) -> list[str]:
+    if until not in (StageName.SMOKE, StageName.TEST):
         return ["build"]
-    return ["test"] if recipe.build == ["none"] else ["build", "test"]
+    return ["test"] if recipe[WheelOptions].build == ["none"] else ["build", "test"]
 
 
 def _options(home: Home, recipe: Recipe, part: str, targets: list[str]) -> list[str]:
-    options = [*getattr(home.settings, f"slurm_{part}"), *getattr(recipe, f"slurm_{part}")]
+    options = [*getattr(home.settings, f"slurm_{part}"), *recipe.value(f"slurm_{part}")]
     return [option.replace("{gfx}", targets[0] if targets else "") for option in options]
 
 
-def check_submission(home: Home, recipe: Recipe, until: str, targets: list[str]) -> list[Check]:
+def check_submission(home: Home, recipe: Recipe, until: StageName, targets: list[str]) -> list[Check]:
     if not shutil.which("sbatch"):
         return [error("slurm", "There is no sbatch on this machine.", "Submit from a login node, or leave --slurm out")]
     checks = []
@@ -48,14 +48,12 @@ def check_submission(home: Home, recipe: Recipe, until: str, targets: list[str])
     return checks
 
 
-def submit(home: Home, folder: Path, recipe: Recipe, until: str, targets: list[str]) -> None:
-    variables = os.environ | home.variables() | {RECIPE_VARIABLE: msgspec.json.encode(recipe).decode()}
-    jobs: list[Job] = []
+def submit(home: Home, folder: Path, recipe: Recipe, until: StageName, targets: list[str]) -> None:
+    variables = os.environ | home.variables() | {RECIPE_VARIABLE: encode(recipe).decode()}
+    jobs: list[SlurmJob] = []
     try:
         for part in parts_of(recipe, until):
-            program = shlex.join(
-                [sys.executable, "-X", "utf8", "-P", "-m", "workbench.features.slurm.on_node", folder.name, part]
-            )
+            program = shlex.join(worker_command("workbench.features.slurm.on_node:run_job", folder.name, part))
             # A job that Slurm started again would find a record that says it is half done.
             ours = ["--parsable", "--export=ALL", "--no-requeue", "--chdir=/", "--open-mode=append"]
             ours += [f"--output={str(folder / OUTPUT).replace('%', '%%')}", f"--wrap=exec {program}"]
@@ -64,7 +62,7 @@ def submit(home: Home, folder: Path, recipe: Recipe, until: str, targets: list[s
             done = capture(["sbatch", name, *_options(home, recipe, part, targets), *ours], env=variables, timeout=120)
             if not (number := re.match(rb"\d+", done.stdout)):
                 raise NotReady(f"sbatch failed: {done.stderr.decode(errors='replace').strip()[-300:]}", "Try again.")
-            jobs.append(Job(number[0].decode(), part))
+            jobs.append(SlurmJob(number[0].decode(), part))
             save(folder / "slurm.json", Submission(jobs=jobs))
     except BaseException:
         cancel_jobs(jobs, only_waiting=False)

@@ -12,9 +12,11 @@ from workbench.base.errors import BadInput
 from workbench.base.settings import Home
 from workbench.base.storage import Stored, digest, load_to_change, save
 from workbench.base.text import plain
+from workbench.base.vocabulary import StageName
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import load_recipe, override
 from workbench.engine.records.folder import RunFolder, run_numbers
+from workbench.features.bisect.model import BisectionFolder
 from workbench.features.tour.practice.project import write_practice_project
 from workbench.features.tour.walkthrough import FIRST_DAY, PRACTICE, Done, Lesson, load_walkthrough
 
@@ -59,7 +61,7 @@ class Tour:
         place = self.place
         place.step += 1
         place.runs_before = (place.runs_before[1], max(run_numbers(self.home), default=0))
-        place.bisections_before = max(numbers_in(self.home.bisections), default=0)
+        place.bisections_before = max(numbers_in(BisectionFolder.parent(self.home)), default=0)
         self.remember(override(recipe, self.lesson.flags, Path(place.recipe_file).parent) if self.lesson else recipe)
 
     def remember(self, recipe: Recipe) -> None:
@@ -73,7 +75,7 @@ class Tour:
         return (
             done.screen in ("", screen)
             and done.action in ("", *actions)
-            and all(re.search(pattern, _as_text(getattr(recipe, key))) for key, pattern in done.recipe.items())
+            and all(re.search(pattern, _as_text(recipe.value(key))) for key, pattern in done.recipe.items())
             and (not done.edited or self._is_edited())
             and (not done.culprit or self._has_culprit())
             and (not (done.status or done.stage or done.log or done.finding) or self._has_run(done))
@@ -86,14 +88,12 @@ class Tour:
             return False
         return (
             done.status in ("", record.status)
-            and (not done.stage or record.has_passed(done.stage))
+            and (not done.stage or record.has_passed(StageName(done.stage)))
             and done.finding in ("", *(finding.id for finding in record.findings))
             and (not done.log or _log_holds(folder.log, done.log))
         )
 
     def _has_culprit(self) -> bool:
-        from workbench.features.bisect.model import BisectionFolder
-
         newest = next(BisectionFolder.all(self.home), None)
         return newest is not None and newest.id > self.place.bisections_before and newest.culprit is not None
 

@@ -6,15 +6,20 @@ import msgspec
 
 from workbench.base.errors import BadInput, suggest
 from workbench.base.typed_files import TypedToml, expand_path, pattern_problem
-from workbench.engine.recipe.fields import FIELDS
-from workbench.engine.recipe.model import STAGES, Recipe
+from workbench.base.vocabulary import StageName
+from workbench.engine.recipe.keys import KEYS
+from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import override
 
 FIRST_DAY = Path(__file__).with_name("first_day.toml")
 PRACTICE = "practice"
 _SEE_THE_MANUAL = "See Walkthroughs in docs/reference.md."
 _SCREENS = "commits recipe tests runs run results dumps wheels machine bisect bisection matrix grid"
-_CHOICES = {"screen": _SCREENS.split(), "stage": STAGES, "status": ("running", "passed", "failed", "cancelled")}
+_CHOICES = {
+    "screen": _SCREENS.split(),
+    "stage": tuple(StageName),
+    "status": ("running", "passed", "failed", "cancelled"),
+}
 
 
 class Done(msgspec.Struct, frozen=True):
@@ -81,7 +86,7 @@ def _lesson(file: TypedToml, table: object, number: int) -> Lesson:
     assert isinstance(table, dict)
     written = [(table, Lesson), (table.get("done", {}), Done), (table.get("edit", {}), Edit)]
     known = [(given, kind.__struct_fields__) for given, kind in written]
-    for given, keys in (*known, (lesson.flags, FIELDS), (lesson.done.recipe, FIELDS)):
+    for given, keys in (*known, (lesson.flags, KEYS), (lesson.done.recipe, KEYS)):
         if unknown := [key for key in given if key not in keys]:
             raise file.error(unknown[0], f"unknown key '{unknown[0]}' in step {number}", suggest(unknown[0], keys))
     names = {key: getattr(lesson.done, key).strip().lower() for key in (*_CHOICES, "action", "finding")}

@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from workbench.adapters.bazel.build import Build
 from workbench.adapters.bazel.remote_cache import remote_cache_options
 from workbench.adapters.host import resources, tools
 from workbench.adapters.host.containers import labelled, mounted
@@ -26,11 +27,14 @@ from workbench.base.errors import BadInput
 from workbench.base.process import Step
 from workbench.base.settings import SHELL_SAFE
 from workbench.base.storage import digest
+from workbench.base.vocabulary import PLUGIN_KINDS, Origin, StageName, WheelKind
 from workbench.engine.planning.derived_sources import applied, with_pin_patches, with_workarounds
 from workbench.engine.planning.machine import Machine, Needs
-from workbench.engine.records.plan import Build, PlannedWheel, Resolved
-from workbench.features.wheels.choice import PLUGIN_KINDS, built_kinds
+from workbench.engine.records.plan import Resolved
+from workbench.features.wheels.choice import built_kinds
 from workbench.features.wheels.keys import compiled_keys, jax_wheel_key
+from workbench.features.wheels.model import PlannedWheel
+from workbench.features.wheels.options import WheelOptions
 
 _USUAL_ROCM = ("/opt/rocm", 7)
 
@@ -57,16 +61,22 @@ class BuildPlanner:
 
     def plan(self) -> None:
         resolved = self.resolved
-        for option in (*self.recipe.bazel_option, *self.recipe.bazel_startup_option, *self.recipe.symbols):
+        for option in (
+            *self.recipe[WheelOptions].bazel_option,
+            *self.recipe[WheelOptions].bazel_startup_option,
+            *self.recipe[WheelOptions].symbols,
+        ):
             if not SHELL_SAFE.fullmatch(option):
                 fix = "Write it as --flag=value without spaces or shell characters, or put it in ~/.bazelrc."
                 raise BadInput(f"build.py hands options to a shell unquoted, which would break '{option}'.", fix)
-        in_jax = [kind for kind in self.kinds if kind != "jax" and not (resolved.plugin_repo and kind in PLUGIN_KINDS)]
+        in_jax: list[WheelKind] = [
+            kind for kind in self.kinds if kind != WheelKind.JAX and not (resolved.plugin_repo and kind in PLUGIN_KINDS)
+        ]
         if resolved.jax and resolved.jax.tree:
-            if "jax" in self.kinds:
+            if WheelKind.JAX in self.kinds:
                 self._plan_jax_wheel(resolved.jax)
-            if not self._layout(resolved.jax).builds_rocm_wheels and not self.recipe.build_command:
-                in_jax = [kind for kind in in_jax if kind == "jaxlib"]
+            if not self._layout(resolved.jax).builds_rocm_wheels and not self.recipe[WheelOptions].build_command:
+                in_jax = [kind for kind in in_jax if kind == WheelKind.JAXLIB]
             if in_jax:
                 self._plan_compiled("jax", in_jax, resolved.jax, resolved.xla)
         if resolved.plugin_repo and self._plugin_kinds:
@@ -89,50 +99,52 @@ class BuildPlanner:
         usual = image.facts.get("path", tools.SYSTEM_PATH) if image else tools.SYSTEM_PATH
         return {"PATH": f"{self.slot}/bin:{usual}" if self.links() else usual, "LANG": "C.UTF-8"}
 
-    def _add_wheel(self, kind: str, package: str, layout: Layout, sources: dict[str, Source], key: str) -> bool:
+    def _add_wheel(self, kind: WheelKind, package: str, layout: Layout, sources: dict[str, Source], key: str) -> bool:
         """True when it has to be built."""
-        origin = "stored" if self._reuse and self._store.find_whole(key) else "built"
+        origin = Origin.STORED if self._reuse and self._store.find_whole(key) else Origin.BUILT
         name = layout.name or "custom"
         self.wheels.append(PlannedWheel(kind, origin, name, sources, package, layout.version, key))
-        return origin == "built"
+        return origin == Origin.BUILT
 
     def _plan_jax_wheel(self, jax: Source) -> None:
         tree = self.vault.tree(jax)
         if "setup.py" not in tree.entries and "[project]" not in (tree.read("pyproject.toml") or ""):
             raise BadInput(f"{jax.repo} has no jax package to build.", "Leave jax out of --build.")
         key = jax_wheel_key(tree, self.checks)
-        if self._add_wheel("jax", "jax", self._layout(jax), {"jax": jax}, key):
+        if self._add_wheel(WheelKind.JAX, "jax", self._layout(jax), {"jax": jax}, key):
             folder, output = str(self.slot / "jax-wheel"), str(self.slot / "out-jax-wheel")
             argv = [tools.uv_program(), "build", "--wheel", "--no-build-logs", "--python", tools.base_python()]
             # It is pure Python, so it needs no container.
             path = {"PATH": f"{os.path.dirname(shutil.which('git') or '')}:{tools.SYSTEM_PATH}", "LANG": "C.UTF-8"}
             variables = {"JAX_RELEASE": "1", **path, **tools.uv_variables(self.machine.home)}
-            step = Step("build", folder, [*argv, f"--out-dir={output}"], variables, isolated=True)
+            step = Step(StageName.BUILD, folder, [*argv, f"--out-dir={output}"], variables, isolated=True)
             self.builds.append(
-                Build("jax-wheel", ["jax"], {folder: jax}, step, [output], made_from={"jax": _origin(jax)})
+                Build("jax-wheel", [WheelKind.JAX], {folder: jax}, step, [output], made_from={"jax": _origin(jax)})
             )
 
-    def _plan_compiled(self, name: str, kinds: list[str], builder: Source, xla: Source | None) -> None:
+    def _plan_compiled(self, name: str, kinds: list[WheelKind], builder: Source, xla: Source | None) -> None:
         recipe, machine = self.recipe, self.machine
         layout = self._layout(builder)
-        if layout.name is None and not recipe.build_command:
+        if layout.name is None and not recipe[WheelOptions].build_command:
             message = f"{builder.repo} at {builder.commit[:10]} has no build layout that the workbench knows."
             raise BadInput(message, "Check that it is JAX. If so, give --build-command and --wheel-dir.")
-        for_rocm = kinds != ["jaxlib"] and not recipe.plugin_package
+        for_rocm = kinds != [WheelKind.JAXLIB] and not recipe.plugin_package
         package = rocm_package(layout.name, machine.rocm_major or _USUAL_ROCM[1]) if for_rocm else recipe.plugin_package
-        bazel = tools.find_bazel(machine.home, layout.bazel_version, recipe.bazel, from_path=not recipe.container)
+        bazel = tools.find_bazel(
+            machine.home, layout.bazel_version, recipe[WheelOptions].bazel, from_path=not recipe.container
+        )
         request = BuildRequest(
             layout, kinds, machine.environment.base.version, bazel.path, str(self.slot / f"out-{name}")
         )
-        request.cpu_features = recipe.cpu_features
+        request.cpu_features = recipe[WheelOptions].cpu_features
         if for_rocm:
             request.rocm_path = machine.rocm.path if machine.rocm else _USUAL_ROCM[0]
             request.rocm_number = package.removeprefix("jax-rocm")
-        if kinds != ["jaxlib"] and (for_rocm or recipe.gfx):
+        if kinds != [WheelKind.JAXLIB] and (for_rocm or recipe.gfx):
             request.targets = machine.targets
         compiler = self._choose_compiler(request, for_rocm)
         workarounds = self._workarounds(request, builder, package, for_rocm)
-        request.startup_options = list(recipe.bazel_startup_option)
+        request.startup_options = list(recipe[WheelOptions].bazel_startup_option)
 
         sources = {name: builder} | ({"xla": xla} if xla else {})
         if name == "plugin_repo" and self.resolved.jax:
@@ -142,7 +154,7 @@ class BuildPlanner:
         request.xla_path = folders.get("xla", "")
         request.jax_path = folders.get("jax", "") if name == "plugin_repo" else ""
 
-        request.options += [*self._symbol_options(name, sources, folders, layout), *recipe.bazel_option]
+        request.options += [*self._symbol_options(name, sources, folders, layout), *recipe[WheelOptions].bazel_option]
         trees = {part: self.vault.tree(source) for part, source in copies.items()}
         keys = compiled_keys(machine, request, trees, compiler, bazel, self.checks)
         missing = []
@@ -156,7 +168,7 @@ class BuildPlanner:
             return
         self._note_needs(request, builder, bazel, for_rocm)
         # Asked for jaxlib alone, build.py would drop the ROCm flags and Bazel would start over.
-        request.kinds = [*missing, "pjrt"] if missing == ["jaxlib"] and request.has_plugin else missing
+        request.kinds = [*missing, WheelKind.PJRT] if missing == [WheelKind.JAXLIB] and request.has_plugin else missing
         request.commit = builder.commit
         output_base = self._tune_bazel(request, name, keys.toolchain)
         cwd = os.path.normpath(os.path.join(folders[name], layout.cwd))
@@ -167,9 +179,11 @@ class BuildPlanner:
             [request.output], output_base=output_base, settings=keys.settings, made_from=made_from,
             outside=keys.outside,
         )  # fmt: skip
-        if recipe.build_command:
-            build.outputs += [os.path.join(cwd, recipe.wheel_dir)] if recipe.wheel_dir else []
-            build.may_hold_stale_wheels = bool(recipe.wheel_dir)
+        if recipe[WheelOptions].build_command:
+            build.outputs += (
+                [os.path.join(cwd, recipe[WheelOptions].wheel_dir)] if recipe[WheelOptions].wheel_dir else []
+            )
+            build.may_hold_stale_wheels = bool(recipe[WheelOptions].wheel_dir)
         elif layout.name in COPYING_LAYOUTS:
             build.outputs.append(os.path.join(cwd, BAZEL_DIST))
             build.may_hold_stale_wheels = True
@@ -177,7 +191,7 @@ class BuildPlanner:
 
     def _symbol_options(self, name: str, sources: dict[str, Source], ours: dict[str, str], layout: Layout) -> list[str]:
         """The symbols name the user's own files where there is a checkout, and otherwise our copies."""
-        if not self.recipe.symbols:
+        if not self.recipe[WheelOptions].symbols:
             return []
         places = dict(ours)
         for part in ours:
@@ -188,12 +202,12 @@ class BuildPlanner:
                     message = f"build.py can't pass on the path {path}, so the symbols name our copy, {ours[part]}."
                     self.checks.append(warning("symbols", message))
         workspace = os.path.normpath(os.path.join(places.pop(name), layout.cwd))
-        return symbol_options(self.recipe.symbols, workspace, places)
+        return symbol_options(self.recipe[WheelOptions].symbols, workspace, places)
 
     def _choose_compiler(self, request: BuildRequest, for_rocm: bool) -> str:
         """The compiler on this machine that the build will use, or none where Bazel fetches its own."""
         recipe, layout = self.recipe, request.layout
-        if (recipe.plugin_package or recipe.build_command) and not recipe.clang:
+        if (recipe.plugin_package or recipe[WheelOptions].build_command) and not recipe.clang:
             compiler = self.machine.host_compiler or ""
             request.options += [f"--repo_env=CC={compiler}"] if compiler else []
             return compiler
@@ -259,7 +273,7 @@ class BuildPlanner:
         # Bazel misses an upgrade in place. A new output base sets its repositories up afresh, and the variable
         # keeps the old results out of every cache.
         output_base = str(self.slot / f"bazel-{name}-{toolchain}")
-        jobs = self.recipe.jobs or resources.build_jobs(resources.cores(), resources.memory())
+        jobs = self.recipe[WheelOptions].jobs or resources.build_jobs(resources.cores(), resources.memory())
         request.startup_options[:0] = [f"--output_user_root={root / 'bazel'}", f"--output_base={output_base}"]
         request.options[:0] = [
             f"--disk_cache={root / 'disk-cache'}",
@@ -283,16 +297,18 @@ class BuildPlanner:
             variables |= self.machine.rocm.variables(variables["PATH"])
         argv = (
             self._custom_command(request)
-            if self.recipe.build_command
+            if self.recipe[WheelOptions].build_command
             else [self.machine.build_python, *build_arguments(request)]
         )
         container = self.machine.container
         if container:
             container = mounted(
-                labelled(container, digest(self.slot)), *[request.bazel] * bool(self.recipe.bazel), read_only=True
+                labelled(container, digest(self.slot)),
+                *[request.bazel] * bool(self.recipe[WheelOptions].bazel),
+                read_only=True,
             )
             variables["COLUMNS"] = "240"
-        return Step("build", cwd, argv, variables, isolated=True, container=container)
+        return Step(StageName.BUILD, cwd, argv, variables, isolated=True, container=container)
 
     def _custom_command(self, request: BuildRequest) -> list[str]:
         values = {
@@ -304,7 +320,7 @@ class BuildPlanner:
             "gfx": ",".join(request.targets),
             "rocm": request.rocm_path,
         }
-        argv = list(self.recipe.build_command)
+        argv = list(self.recipe[WheelOptions].build_command)
         if request.xla_path and not any("{xla}" in word for word in argv):
             raise BadInput("The build command would not use the chosen XLA.", "Put {xla} where its path belongs.")
         for placeholder, value in values.items():

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from workbench.adapters.bazel.build import Build
 from workbench.adapters.wheels.metadata import parse_name
 from workbench.base.errors import BadInput, FailureKind, WorkbenchError
-from workbench.engine.records.plan import Build, PlannedWheel
+from workbench.features.wheels.model import PlannedWheel
 
 
 def wheels_in(build: Build) -> dict[Path, int]:

@@ -5,24 +5,26 @@ from urllib.parse import unquote, urlsplit
 
 from workbench.adapters.wheels.metadata import WheelName, open_wheel, parse_name
 from workbench.base.errors import BadInput
-from workbench.engine.recipe.model import WHEEL_KINDS, Recipe, is_url
+from workbench.base.typed_files import is_url
+from workbench.base.vocabulary import PLUGIN_KINDS, WheelKind
+from workbench.engine.planning.resolve import SourceNeeds
+from workbench.engine.recipe.model import Recipe
+from workbench.features.wheels.options import WheelOptions
 
-PLUGIN_KINDS = ("plugin", "pjrt")
 
-
-def loaded_kinds(recipe: Recipe) -> tuple[str, ...]:
+def loaded_kinds(recipe: Recipe) -> tuple[WheelKind, ...]:
     """The wheels that the backend loads."""
-    return WHEEL_KINDS if recipe.loads_rocm_plugin or recipe.plugin_package else ("jax", "jaxlib")
+    return tuple(WheelKind) if recipe.loads_rocm_plugin or recipe.plugin_package else (WheelKind.JAX, WheelKind.JAXLIB)
 
 
 def name_of(place: str) -> WheelName:
     return parse_name(unquote(urlsplit(place).path) if is_url(place) else place)
 
 
-def given_wheels(recipe: Recipe) -> dict[str, str]:
+def given_wheels(recipe: Recipe) -> dict[WheelKind, str]:
     """By kind, the files and URLs that --wheel names."""
-    given: dict[str, str] = {}
-    for place in recipe.wheel:
+    given: dict[WheelKind, str] = {}
+    for place in recipe[WheelOptions].wheel:
         kind = name_of(place).kind
         if kind is None:
             raise BadInput(f"{Path(place).name} is not a jax, jaxlib, plugin or pjrt wheel.", "Leave it out.")
@@ -34,8 +36,8 @@ def given_wheels(recipe: Recipe) -> dict[str, str]:
     return given
 
 
-def built_kinds(recipe: Recipe) -> list[str]:
-    given, named = given_wheels(recipe), set(recipe.build)
+def built_kinds(recipe: Recipe) -> list[WheelKind]:
+    given, named = given_wheels(recipe), set(recipe[WheelOptions].build)
     if "none" in named and len(named) > 1:
         raise BadInput("--build has both 'none' and other wheels.", "Give one or the other.")
     if both := named & set(given):
@@ -43,14 +45,14 @@ def built_kinds(recipe: Recipe) -> list[str]:
     if "all" in named:
         # A plugin of another name runs on the published jax and jaxlib.
         named |= set(PLUGIN_KINDS if recipe.plugin_package else loaded_kinds(recipe)) - set(given)
-    return [kind for kind in WHEEL_KINDS if kind in named]
+    return [kind for kind in WheelKind if kind in named]
 
 
-def prebuilt_kinds(recipe: Recipe) -> list[str]:
+def prebuilt_kinds(recipe: Recipe) -> list[WheelKind]:
     built, given = built_kinds(recipe), given_wheels(recipe)
-    return [kind for kind in WHEEL_KINDS if kind not in built and (kind in loaded_kinds(recipe) or kind in given)]
+    return [kind for kind in WheelKind if kind not in built and (kind in loaded_kinds(recipe) or kind in given)]
 
 
-def builds_xla(recipe: Recipe) -> bool:
-    """Whether XLA goes into a built wheel that the backend loads."""
-    return bool(set(built_kinds(recipe)) & set(loaded_kinds(recipe)) - {"jax"})
+def source_needs(recipe: Recipe) -> SourceNeeds:
+    options = recipe[WheelOptions]
+    return SourceNeeds(built_kinds(recipe), loaded_kinds(recipe), bool(options.build_command), options.prebuilt_version)

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from workbench.adapters.wheels.metadata import Wheel
-from workbench.engine.recipe.model import WHEEL_KINDS
-from workbench.engine.runs.context import Session
+from workbench.base.vocabulary import WheelKind
+from workbench.engine.runs.context import RunContext
 from workbench.features.wheels import wheel_checks
 
 
-def take_wheel(session: Session, wheel: Wheel) -> None:
-    session.record.wheels.append(wheel)
-    session.record.wheels.sort(key=lambda added: WHEEL_KINDS.index(added.kind))
-    session.console.say(f"{wheel.kind}: {Path(wheel.file).name} ({wheel.origin})")
-    wheel_checks.check_targets(session.plan, wheel, session.console)
-    wheel_checks.check_platform_tag(session.plan, wheel, session.console)
+def take_wheel(context: RunContext, wheel: Wheel) -> None:
+    context.record.wheels.append(wheel)
+    context.record.wheels.sort(key=lambda added: list(WheelKind).index(added.kind))
+    context.console.say(f"{wheel.kind}: {Path(wheel.file).name} ({wheel.origin})")
+    wheel_checks.check_targets(context.plan, wheel, context.console)
+    wheel_checks.check_platform_tag(context.plan, wheel, context.console)

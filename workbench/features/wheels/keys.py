@@ -14,7 +14,9 @@ from workbench.adapters.upstream.build_command import BuildRequest, build_argume
 from workbench.adapters.upstream.wheel_inputs import safe_paths
 from workbench.base.checks import Check, warning
 from workbench.base.storage import digest
+from workbench.base.vocabulary import WheelKind
 from workbench.engine.planning.machine import Machine
+from workbench.features.wheels.options import WheelOptions
 
 # Raise this when the workbench changes what it builds from the same inputs.
 _VERSION = 1
@@ -22,7 +24,7 @@ _MOUNT_OPTIONS = ("-v", "--volume", "--mount")
 
 
 class Keys(NamedTuple):
-    by_kind: dict[str, str]
+    by_kind: dict[WheelKind, str]
     # By name, the settings that went into the keys.
     settings: dict[str, str]
     # Changes with each input that Bazel would not see change.
@@ -64,7 +66,9 @@ def compiled_keys(
     outside = _outside_inputs(machine, request, trees, _trusted_folders(machine, request, compiler))
     is_native = "native" in f"{request.cpu_features} {request.options}"
     settings = {
-        "options": " ".join([*_placeless_arguments(request), *recipe.build_command, recipe.wheel_dir]),
+        "options": " ".join(
+            [*_placeless_arguments(request), *recipe[WheelOptions].build_command, recipe[WheelOptions].wheel_dir]
+        ),
         "targets": ",".join(request.targets),
         "compiler, ROCm or image": toolchain,
         "Bazel": bazel.version,
@@ -73,7 +77,9 @@ def compiled_keys(
     }
     contents = {part: tree.digest_without(safe_paths(part, "compiled")) for part, tree in trees.items()}
     shared = (_VERSION, recipe.plugin_package, settings, contents)
-    keys = {kind: digest(kind, shared, "" if kind == "pjrt" else request.python_version) for kind in request.kinds}
+    keys = {
+        kind: digest(kind, shared, "" if kind == WheelKind.PJRT else request.python_version) for kind in request.kinds
+    }
     if outside.unknowable:
         checks.append(never_reused(outside.unknowable[0]))
         keys = {kind: one_off_key() for kind in keys}
@@ -96,10 +102,12 @@ def _outside_inputs(
     rc_files = [Path("/etc/bazel.bazelrc"), Path.home() / ".bazelrc"]
     if recipe.container:
         rc_files.append(machine.home.build / ".bazelrc")
-    command = recipe.build_command
+    command = recipe[WheelOptions].build_command
     if command and belongs_to_system(command[0]):
         command = command[1:]
-    outside.add_users_options(rc_files, [*recipe.bazel_option, *recipe.bazel_startup_option, *command])
+    outside.add_users_options(
+        rc_files, [*recipe[WheelOptions].bazel_option, *recipe[WheelOptions].bazel_startup_option, *command]
+    )
     outside.add_own_options([*build_arguments(request), *command])
     for part, tree in trees.items():
         outside.add_tree(tree, safe_paths(part, "compiled"))
@@ -125,7 +133,7 @@ def _trusted_folders(machine: Machine, request: BuildRequest, compiler: str) -> 
 
 def _placeless_arguments(request: BuildRequest) -> list[str]:
     """The same for every wheel of one call. It leaves out where things are, and what has an entry of its own."""
-    kinds = ["pjrt"] if request.has_plugin else ["jaxlib"]
+    kinds = [WheelKind.PJRT] if request.has_plugin else [WheelKind.JAXLIB]
     return build_arguments(
         replace(request, kinds=kinds, python_version="", bazel="", output="", xla_path="", jax_path="", targets=[])
     )

@@ -14,10 +14,13 @@ from workbench.adapters.upstream.releases import RELEASE_TAGS, newest_release
 from workbench.adapters.upstream.workarounds import Situation, workarounds_for
 from workbench.base.checks import Check, error, ok, warning
 from workbench.base.errors import BadInput
+from workbench.base.vocabulary import PLUGIN_KINDS, Origin, WheelKind
 from workbench.engine.planning.derived_sources import applied
 from workbench.engine.planning.machine import Machine
-from workbench.engine.records.plan import PlannedWheel, Resolved
-from workbench.features.wheels.choice import PLUGIN_KINDS, given_wheels, name_of, prebuilt_kinds
+from workbench.engine.records.plan import Resolved
+from workbench.features.wheels.choice import given_wheels, name_of, prebuilt_kinds
+from workbench.features.wheels.model import PlannedWheel
+from workbench.features.wheels.options import WheelOptions
 
 # In these releases jaxlib ignores a plugin of any other version.
 _STRICT_JAXLIB = (Version("0.5.3"), Version("0.9.1"))
@@ -35,7 +38,7 @@ def plan_prebuilts(
     partner = next((package.rpartition("-")[0] for package in packages if package.endswith(PLUGIN_KINDS)), "")
     wheels = []
     for kind in kinds:
-        package, wanted = kind, version
+        package, wanted = kind.value, version
         if kind in given:
             name = name_of(given[kind])
             package, wanted = name.package, str(name.version)
@@ -47,23 +50,34 @@ def plan_prebuilts(
             package = f"{recipe.plugin_package or partner or rocm_package(None, machine.rocm_major or 7)}-{kind}"
             if recipe.plugin_package:
                 wanted = source_version
-                if not recipe.find_links and not recipe.index_url:
+                if not recipe[WheelOptions].find_links and not recipe[WheelOptions].index_url:
                     raise BadInput(f"{package} is not published.", f"Add {kind} to --build, or give --find-links.")
         is_private = bool(recipe.plugin_package) and kind in PLUGIN_KINDS
         prebuilt = Prebuilt(
-            kind, package, wanted, python.path or base_python(), python.abi, given.get(kind, ""), recipe.index_url,
-            recipe.find_links, is_private,
-        )  # fmt: skip
-        wheels.append(PlannedWheel(kind, "prebuilt", None, {}, package, wanted, prebuilt.lasting_key or "", prebuilt))
+            kind,
+            package,
+            wanted,
+            python.path or base_python(),
+            python.abi,
+            given.get(kind, ""),
+            recipe[WheelOptions].index_url,
+            recipe[WheelOptions].find_links,
+            is_private,
+        )
+        wheels.append(
+            PlannedWheel(kind, Origin.PREBUILT, None, {}, package, wanted, prebuilt.lasting_key or "", prebuilt)
+        )
     _add_workarounds(wheels, [*built, *wheels], checks)
     return wheels
 
 
-def _release(machine: Machine, resolved: Resolved, kinds: list[str], source_version: str, checks: list[Check]) -> str:
+def _release(
+    machine: Machine, resolved: Resolved, kinds: list[WheelKind], source_version: str, checks: list[Check]
+) -> str:
     recipe, jax = machine.recipe, resolved.jax
     exact = _tagged(jax, "--points-at") if jax and not recipe.plugin_package else None
-    version = recipe.prebuilt_version.removeprefix("v") or exact
-    if not version and jax and "jax" in kinds and not resolved.plugin_repo:
+    version = recipe[WheelOptions].prebuilt_version.removeprefix("v") or exact
+    if not version and jax and WheelKind.JAX in kinds and not resolved.plugin_repo:
         message = f"jax is to come prebuilt, but {jax.commit[:10]} is no release, so its tests would match no wheel."
         raise BadInput(message, "Add jax to --build, or choose a release with --prebuilt-version.")
     version = version or (source_version if resolved.plugin_repo else _tagged(jax, "--merged") if jax else None)
@@ -91,9 +105,11 @@ def _tagged(source: Source, relation: str) -> str | None:
 
 
 def _add_workarounds(prebuilt: list[PlannedWheel], all_wheels: list[PlannedWheel], checks: list[Check]) -> None:
-    package = next((wheel.package.removesuffix("-plugin") for wheel in all_wheels if wheel.kind == "plugin"), "")
+    package = next(
+        (wheel.package.removesuffix("-plugin") for wheel in all_wheels if wheel.kind == WheelKind.PLUGIN), ""
+    )
     for wheel in prebuilt:
-        if wheel.kind in ("jaxlib", "pjrt") and Version(wheel.version) < _KNOWS_ROCM_10:
+        if wheel.kind in (WheelKind.JAXLIB, WheelKind.PJRT) and Version(wheel.version) < _KNOWS_ROCM_10:
             for workaround in workarounds_for(Situation(wheel.version, package)):
                 if workaround.wheel_files:
                     wheel.workarounds.append(workaround.id)
@@ -104,15 +120,17 @@ def check_wheel_set(wheels: list[PlannedWheel], minimum_jaxlib: str, *, is_rocm:
     """What the versions alone can tell. The wheels' own requirements are checked again before they are installed."""
     versions = {wheel.kind: Version(wheel.version) for wheel in wheels if wheel.version}
     releases = {kind: Version(version.base_version) for kind, version in versions.items()}
-    jax, jaxlib, plugin, pjrt = (releases.get(kind) for kind in ("jax", "jaxlib", "plugin", "pjrt"))
+    jax, jaxlib, plugin, pjrt = (releases.get(kind) for kind in WheelKind)
     build_all = "Build them from one commit: --build all"
     if jax and jaxlib and jaxlib > jax:
         yield error("wheel-set", f"jax {jax} refuses the newer jaxlib {jaxlib}.", build_all)
     elif jaxlib and minimum_jaxlib and jaxlib < Version(minimum_jaxlib):
         yield error("wheel-set", f"This jax needs jaxlib {minimum_jaxlib} or later, not {jaxlib}.", build_all)
-    elif plugin and pjrt and versions["plugin"] != versions["pjrt"]:
+    elif plugin and pjrt and versions[WheelKind.PLUGIN] != versions[WheelKind.PJRT]:
         yield error(
-            "wheel-set", f"The plugin {versions['plugin']} needs that very pjrt, not {versions['pjrt']}.", build_all
+            "wheel-set",
+            f"The plugin {versions[WheelKind.PLUGIN]} needs that very pjrt, not {versions[WheelKind.PJRT]}.",
+            build_all,
         )
     elif is_rocm and plugin and jaxlib and plugin != jaxlib:
         is_refused = _STRICT_JAXLIB[0] <= jaxlib < _STRICT_JAXLIB[1] or plugin.release[:2] != jaxlib.release[:2]

@@ -15,10 +15,11 @@ from workbench.adapters.wheels.repack import repack
 from workbench.base.errors import WorkbenchError
 from workbench.base.process import Console
 from workbench.base.storage import digest
+from workbench.base.vocabulary import PLUGIN_KINDS, Backend, Level, Origin
+from workbench.engine.planning.checks.overruling import ChecksFailed
 from workbench.engine.planning.checks.plugin import check_kernel_tools, check_libraries
-from workbench.engine.records.plan import Plan, PlannedWheel
-from workbench.engine.runs.launch import ChecksFailed
-from workbench.features.wheels.choice import PLUGIN_KINDS
+from workbench.engine.records.plan import Plan
+from workbench.features.wheels.model import PlannedWheel, WheelsPlan
 
 
 def check_set(plan: Plan, wheels: list[Wheel]) -> None:
@@ -46,20 +47,20 @@ def check_targets(plan: Plan, wheel: Wheel, console: Console) -> None:
 def check_against_rocm(plan: Plan, wheels: list[Wheel]) -> None:
     """Raise ChecksFailed unless the ROCm wheels among `wheels` can load, and compile, with the chosen ROCm."""
     rocm, recipe = plan.rocm, plan.recipe
-    if recipe.backend != "rocm" or recipe.plugin_package or rocm is None or rocm.in_image:
+    if recipe.backend != Backend.ROCM or recipe.plugin_package or rocm is None or rocm.in_image:
         return
     found = [inspect_stored_wheel(Path(wheel.file)) for wheel in wheels if wheel.kind in PLUGIN_KINDS]
     library_path = (plan.variables | recipe.variables()).get("LD_LIBRARY_PATH", "")
     checks = [check_libraries(rocm, found, without_empty_libraries(library_path))]
-    if plan.smoke:
+    if plan[WheelsPlan].smoke:
         checks += check_kernel_tools(rocm, pjrt_among(found))
-    if errors := [check for check in checks if check.level == "error" and check.id not in recipe.skip_check]:
+    if errors := [check for check in checks if check.level == Level.ERROR and check.id not in recipe.skip_check]:
         raise ChecksFailed(errors)
 
 
 def check_platform_tag(plan: Plan, wheel: Wheel, console: Console) -> None:
     """A container is used so that the wheels run elsewhere, and this says whether they will."""
-    if not plan.recipe.container or wheel.origin == "prebuilt":
+    if not plan.recipe.container or wheel.origin == Origin.PREBUILT:
         return
     found = audit(Path(wheel.file))
     console.say(f"{wheel.kind}: {found}")

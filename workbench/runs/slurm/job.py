@@ -2,7 +2,7 @@
 
 import sys
 
-from workbench.features.slurm.on_node import main
+from workbench.worker import run_target
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_target("workbench.features.slurm.on_node:run_job", sys.argv[1:]))

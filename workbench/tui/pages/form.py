@@ -1,8 +1,8 @@
 """A screen with some of the recipe's keys on its left. Any such form can be saved, or copied as a command."""
 
 import re
-import shlex
 from pathlib import Path
+from typing import Any
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -11,8 +11,9 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 
 from workbench.base.redaction import without_secrets
-from workbench.engine.recipe.fields import FIELDS, Field
-from workbench.engine.recipe.model import STAGES, Recipe
+from workbench.base.vocabulary import StageName
+from workbench.engine.recipe.keys import KEYS, EnumKey, Key, ListKey, Options, SwitchKey
+from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import load_recipe, override
 from workbench.engine.recipe.writing import as_command, as_toml
 from workbench.tui.dialogs import Choice, Picker, Prompt, path_of, save_prompt
@@ -20,11 +21,18 @@ from workbench.tui.pages.page import Page
 from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.rows import Rows
 
-UNTIL = Field("until", "text", "STAGE", "The last stage to run.", STAGES)
+
+class _Until(Options):
+    """Not a key of the recipe, but a form shows it like one."""
+
+    until = EnumKey(-1, "STAGE", "The last stage to run.", default=StageName.TEST)
 
 
-def fields_named(*keys: str) -> list[Field]:
-    return [UNTIL if key == UNTIL.key else FIELDS[key] for key in keys]
+UNTIL = _Until.until
+
+
+def fields_named(*names: str) -> list[Key[Any]]:
+    return [UNTIL if name == UNTIL.name else KEYS[name] for name in names]
 
 
 class Form(Page):
@@ -54,17 +62,17 @@ class Form(Page):
         yield Horizontal(self.fields, self._beside)
         yield self._help
 
-    def _typed(self, field: Field, recipe: Recipe | None = None) -> str:
-        if field is UNTIL:
-            return self.app.state.until if recipe is None else "test"
-        value = getattr(recipe or self.recipe, field.key)
-        if isinstance(value, list):
-            return ",".join(value) if field.shape == "names" else shlex.join(value)
-        return "" if value is None else {True: "on", False: "off"}[value] if field.shape == "switch" else str(value)
+    def _current_key(self) -> Key[Any] | None:
+        return self.fields.items[self.fields.cursor] if self.fields.items else None
 
-    def _draw(self, field: Field, width: int) -> Text:
-        longest = max(len(other.key) for other in self.fields.items)
-        value, label = self._typed(field), f" {field.key:{8 if width < 44 and longest > 15 else longest}} "
+    def _typed(self, field: Key[Any], recipe: Recipe | None = None) -> str:
+        if field is UNTIL:
+            return self.app.state.until if recipe is None else UNTIL.default
+        return field.as_text((recipe or self.recipe).value(field.name))
+
+    def _draw(self, field: Key[Any], width: int) -> Text:
+        longest = max(len(other.name) for other in self.fields.items)
+        value, label = self._typed(field), f" {field.name:{8 if width < 44 and longest > 15 else longest}} "
         is_chosen, room = value != self._typed(field, Recipe()), width - len(label)
         value = re.sub(r"\b([0-9a-f]{10})[0-9a-f]{30}\b", r"\1", without_secrets(value))
         # The end of a path or a source says more than its start.
@@ -72,41 +80,41 @@ class Form(Page):
         return self.app.paint(label, (shown, "accent" if is_chosen else "muted"))
 
     def on_rows_highlighted(self) -> None:
-        if field := self.fields.current:
+        if field := self._current_key():
             self._help.update(self.app.paint((f" {field.flag} ", "primary"), (field.help, "muted")))
 
-    def _set(self, field: Field, text: str) -> None:
+    def _set(self, field: Key[Any], text: str) -> None:
         if field is UNTIL:
-            self.app.remember(until=text or "test")
+            self.app.remember(until=StageName(text or UNTIL.default))
             self.reload()
         elif not text.strip():
-            self.app.change_recipe(**{field.key: getattr(Recipe(), field.key)})
+            self.app.use_recipe(self.app.recipe.without(field.name))
         else:
-            cleared = self.app.with_changes(set_env=[]) if field.key == "set_env" else self.app.recipe
-            self.app.use_recipe(override(cleared, {field.key: text}, Path.cwd()))
+            cleared = self.app.with_changes(set_env=[]) if field.name == "set_env" else self.app.recipe
+            self.app.use_recipe(override(cleared, {field.name: text}, Path.cwd()))
 
     def action_enter(self) -> None:
-        if field := self.fields.current:
+        if field := self._current_key():
             self._edit(field)
 
-    def _edit(self, field: Field) -> None:
-        if field.shape == "switch":
-            self._set(field, str(not getattr(self.app.recipe, field.key)))
-        elif field.choices and field.shape == "text":
-            picker = Picker(field.key, [Choice(name, name) for name in field.choices], intro=field.help)
+    def _edit(self, field: Key[Any]) -> None:
+        if isinstance(field, SwitchKey):
+            self._set(field, str(not self.app.recipe.value(field.name)))
+        elif field.choices and not isinstance(field, ListKey):
+            picker = Picker(field.name, [Choice(name, name) for name in field.choices], intro=field.help)
             self.app.push_screen(picker, lambda name: self._set(field, name) if name else None)
         else:
             explanation = f"{field.help}\n{', '.join(field.choices) or field.metavar}. Empty means the default."
             self.app.push_screen(
-                Prompt(field.key, explanation, self._typed(field), lambda text: self._set(field, text))
+                Prompt(field.name, explanation, self._typed(field), lambda text: self._set(field, text))
             )
 
     def action_find(self) -> None:
-        keys = [Choice(key, key, field.help) for key, field in FIELDS.items() if field.shape != "table"]
-        self.app.push_screen(Picker("Change a key", keys), lambda key: self._edit(FIELDS[key]) if key else None)
+        keys = [Choice(key, key, field.help) for key, field in KEYS.items() if field.FITS_ONE_LINE]
+        self.app.push_screen(Picker("Change a key", keys), lambda key: self._edit(KEYS[key]) if key else None)
 
     def action_reset(self) -> None:
-        if self.fields.has_focus and (field := self.fields.current):
+        if self.fields.has_focus and (field := self._current_key()):
             self._set(field, "")
         else:
             self.app.tell("Move to the form first, with h.")

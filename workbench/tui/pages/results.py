@@ -12,8 +12,10 @@ from textual.containers import Vertical
 from workbench.adapters.testing.results import FAILURES, Result, Results, by_cause, headline
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.text import MARKS, duration
+from workbench.base.vocabulary import Outcome
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import Record
+from workbench.features.command.options import CommandOptions
 from workbench.tui.base import BaseApp
 from workbench.tui.pages.page import Page
 from workbench.tui.widgets.changing_text import ChangingText
@@ -41,7 +43,7 @@ def debug(app: BaseApp, record: Record, test: Result | None) -> None:
             f"'{record.env.name}' has moved on since this run.", "Repeat the run with R, and debug that one."
         )
     what = ["--test", test.pytest_id] if test else ["--", *record.command.argv] if record.command else []
-    with chdir(record.recipe.command_dir or "."):
+    with chdir(record.recipe[CommandOptions].command_dir or "."):
         app.run_workbench("gdb", "--env", record.env.name, *what, pause=False)
 
 
@@ -86,7 +88,7 @@ class ResultsScreen(Page):
         def read() -> tuple[Record, list[Group], bool]:
             record = self._folder.record()
             self._results.read_new()
-            failures = self._results.with_outcome(*FAILURES, "flaky") if is_by_cause else []
+            failures = self._results.with_outcome(*FAILURES, Outcome.FLAKY) if is_by_cause else []
             groups = by_cause(failures) if is_by_cause else self._results.by_file().items()
             return (
                 record,
@@ -144,7 +146,7 @@ class ResultsScreen(Page):
             arrow = (" ▾ " if self._is_open(row) else " ▸ ", "muted")
             return self.app.paint(arrow, (f"{MARKS[worst]} ", worst), row.title, (f"  {counts}", "muted"))
         name = row.id if self._by_cause else row.id.partition("::")[2] or row.id
-        word = "" if row.outcome in ("passed", "not_run") else f" {row.outcome.replace('_', ' ')}"
+        word = "" if row.outcome in (Outcome.PASSED, Outcome.NOT_RUN) else f" {row.outcome.replace('_', ' ')}"
         took = f"  {duration(row.seconds)}" if row.attempts else ""
         return self.app.paint((f"     {MARKS[row.outcome]}{word} ", row.outcome), name, (took, "muted"))
 

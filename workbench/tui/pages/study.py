@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.binding import Binding
 
 from workbench.base.text import MARKS
-from workbench.engine.recipe.fields import Field
+from workbench.engine.recipe.keys import Key
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.studies.folder import Study, StudyFolder
 from workbench.features.history.screens.run import RunScreen
@@ -21,7 +21,7 @@ S = TypeVar("S", bound=Study)
 
 class StudyForm(Form, Generic[S]):
     FOLDER: ClassVar[type[StudyFolder[Any]]]
-    FIELDS: ClassVar[list[Field]]
+    FIELDS: ClassVar[list[Key[Any]]]
 
     def __init__(self, empty: str) -> None:
         self._studies: Rows[tuple[S, str]] = Rows(self._draw_study, id="studies", empty=empty)

@@ -6,6 +6,8 @@ from rich.style import Style
 from rich.text import Text
 from textual.widget import Widget
 
+from workbench.base.vocabulary import Backend
+
 if TYPE_CHECKING:
     from workbench.tui.app import WorkbenchApp
 
@@ -23,7 +25,13 @@ class Header(Widget):
             tabs.append(f" {number} {name.capitalize()} ", look + Style.from_meta({"@click": f"app.go('{name}')"}))
         recipe = app.recipe
         mode = " · practice" if recipe.plugin_package == "jax-practice" else ""
-        mode += " · CPU backend" if recipe.backend == "cpu" else f" · for {','.join(recipe.gfx)}" if recipe.gfx else ""
+        mode += (
+            " · CPU backend"
+            if recipe.backend == Backend.CPU
+            else f" · for {','.join(recipe.gfx)}"
+            if recipe.gfx
+            else ""
+        )
         mode += " · offline" if recipe.is_offline else ""
         machine = app.paint((f" {app.machine_summary}", "muted"), (mode, "accent"))
         activity = app.paint((app.activity(), "primary"), " ")

@@ -13,7 +13,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from workbench.adapters.logs.logfile import Line, LogFile
-from workbench.base.errors import explained
+from workbench.base.debug_log import explained
 from workbench.base.text import colours_only, counted, plain
 from workbench.tui.widgets.rows import MOVES, as_strip
 

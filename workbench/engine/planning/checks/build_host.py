@@ -113,7 +113,7 @@ def _room(machine: Machine, needs: Needs) -> Iterator[Check]:
     if needs.large_build:
         memory, (least, ample) = resources.memory(), _MEMORY_FOR_XLA
         fitting = resources.build_jobs(resources.cores(), memory)
-        jobs = machine.recipe.jobs or fitting
+        jobs = needs.build_jobs or fitting
         if memory < ample:
             level = error if memory < least else warning
             yield level("memory", f"{size(memory)} of memory is little for compiling XLA.", f"Allow it {size(ample)}")

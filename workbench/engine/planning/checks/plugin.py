@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from workbench.adapters.host.rocm import Rocm
 from workbench.adapters.wheels.inspection import Inspection
 from workbench.base.checks import Check, error, ok
+from workbench.base.vocabulary import Level
 
 GET_ROCM = "Give --rocm a ROCm folder, a TheRock tarball or pip:VERSION"
 
@@ -32,7 +33,7 @@ def check_kernel_tools(rocm: Rocm, pjrt: Inspection | None) -> Iterator[Check]:
 
 
 def _unless_unknown(check: Check, pjrt: Inspection | None) -> Check:
-    if pjrt is None and check.level != "ok":
+    if pjrt is None and check.level != Level.OK:
         return ok(check.id, f"{check.message} The run checks that the plugin has its own.")
     return check
 
@@ -45,7 +46,7 @@ def check_bitcode(rocm: Rocm) -> Check:
         return ok("rocm-bitcode", "The device bitcode is there.")
     message = f"The device bitcode is in {bitcode}, and XLA looks for it in {expected}."
     # A distribution's own compiler finds it where it is.
-    level = "warning" if rocm.path == "/usr" else "error"
+    level = Level.WARNING if rocm.path == "/usr" else Level.ERROR
     return Check("rocm-bitcode", level, message, f"ln -s {bitcode.parent} {expected}")
 
 

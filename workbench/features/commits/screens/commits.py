@@ -11,11 +11,13 @@ from textual.containers import Horizontal
 from workbench.adapters.offline.compiled import COMPILED_MARK, NOTHING_RAN
 from workbench.adapters.sources import history, remotes
 from workbench.adapters.sources.history import Commit
+from workbench.adapters.sources.spec import PINNED, SourceSpec, parse_source
 from workbench.adapters.upstream.pins import Pin
 from workbench.adapters.upstream.releases import JAX_REPOSITORIES, XLA_REPOSITORIES
 from workbench.base.text import MARKS, one_line
-from workbench.engine.recipe.model import PINNED, SourceSpec, parse_source
-from workbench.engine.recipe.reading import read_value
+from workbench.base.vocabulary import Origin
+from workbench.engine.recipe.keys import KEYS
+from workbench.features.bisect.options import BisectOptions
 from workbench.features.commits.screens.history_pane import PINNED_ROW, WORKING_TREE, HistoryPane
 from workbench.features.commits.service import browsed_ref
 from workbench.tui.dialogs import Choice, DiffDialog, Picker
@@ -70,7 +72,7 @@ class CommitsScreen(Page):
     def _spec(self, side: str) -> SourceSpec:
         """The recipe's source, with its repository filled in."""
         recipe, settings = self.app.recipe, self.app.home.settings
-        spec = parse_source(getattr(recipe, side) or "HEAD")
+        spec = parse_source(recipe.value(side) or "HEAD")
         usual = settings.jax_repo if side == "jax" else settings.xla_repo or (self._pin.repo if self._pin else "")
         return spec._replace(repo=spec.repo or usual)
 
@@ -139,7 +141,7 @@ class CommitsScreen(Page):
             for record in islice(list_runs(self.app.home), 500):
                 last_runs = found if record.executed else offline
                 if (jax := record.sources.get("jax")) and not jax.edited and jax.commit not in last_runs:
-                    own = [Path(wheel.file) for wheel in record.wheels if wheel.origin != "prebuilt"]
+                    own = [Path(wheel.file) for wheel in record.wheels if wheel.origin != Origin.PREBUILT]
                     status = record.status if record.executed else f"{record.status} {_OFFLINE}"
                     last_runs[jax.commit] = (record.id, status, bool(own) and all(map(Path.exists, own)))
             # An offline run never takes the place of one that executed.
@@ -155,7 +157,7 @@ class CommitsScreen(Page):
         is_chosen = commit.commit == self._chosen[side]
         mark = ("▶ " if is_chosen else "  ", "accent")
         for verdict, sign in (("good", "+"), ("bad", "-")):
-            if getattr(self.app.recipe, verdict).endswith(f"@{commit.commit}"):
+            if self.app.recipe.value(verdict).endswith(f"@{commit.commit}"):
                 mark = (mark[0][0] + sign, verdict)
         if not commit.date:
             return self.app.paint(
@@ -230,15 +232,15 @@ class CommitsScreen(Page):
             self.app.tell("Move to a commit to mark it.")
             return
         # The two marks must be on one side.
-        is_same_side = (recipe.bisect_in == "xla") == (pane is self.xla)
+        is_same_side = (recipe[BisectOptions].bisect_in == "xla") == (pane is self.xla)
         changes = (
             {}
             if is_same_side
             else {"good": "", "bad": "", "good_xla": "", "bad_xla": "", "bisect_in": "xla" * (pane is self.xla)}
         )
         end = f"{pane.repo}@{commit.commit}"
-        self.app.change_recipe(**changes | {verdict: "" if getattr(recipe, verdict) == end else end})
-        if self.app.recipe.good and self.app.recipe.bad:
+        self.app.change_recipe(**changes | {verdict: "" if recipe.value(verdict) == end else end})
+        if self.app.recipe[BisectOptions].good and self.app.recipe[BisectOptions].bad:
             self.app.tell("Both ends are marked. Press 7, then r.")
 
     def action_use_pin(self) -> None:
@@ -321,7 +323,7 @@ class CommitsScreen(Page):
 
         def picked(text: str | None) -> None:
             if text:
-                spec = parse_source(read_value(pane.side, text, Path.cwd()))
+                spec = parse_source(KEYS[pane.side].parse(text, Path.cwd()))
                 self._open(pane, spec if spec.repo else SourceSpec(text, "HEAD"))
 
         self.app.push_screen(picker, picked)

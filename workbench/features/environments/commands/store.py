@@ -11,13 +11,11 @@ from workbench.base.storage import load_problems
 from workbench.base.text import ago, size
 from workbench.cli.completion import environment_names
 from workbench.cli.output import json_option, print_json, print_table, say, warn_of_unreadable
-from workbench.features.launch.commands import run_argument
 
 
 @click.command()
 @json_option
 def wheels(as_json: bool) -> None:
-    """List the stored wheels, and which environments use them."""
     import msgspec
 
     from workbench.adapters.store.wheels import Entry, Store
@@ -52,7 +50,6 @@ def wheels(as_json: bool) -> None:
 @click.command()
 @json_option
 def envs(as_json: bool) -> None:
-    """List the environments, and the wheels in them."""
     from workbench.adapters.envs.environment import EnvState, list_environments
 
     home = Home()
@@ -77,7 +74,6 @@ def envs(as_json: bool) -> None:
 @click.option("--original", is_flag=True, help="Put back the packages that --into replaced in your own environment.")
 @json_option
 def switch(env: str, name: str | None, back: bool, original: bool, as_json: bool) -> None:
-    """Give an environment an earlier run's wheels, without building."""
     from workbench.adapters.envs.environment import named_environment
     from workbench.base.process import PlainConsole
     from workbench.engine.records.folder import find_run
@@ -91,7 +87,7 @@ def switch(env: str, name: str | None, back: bool, original: bool, as_json: bool
         record = find_run(home, name).record()
         if not record.wheels:
             raise BadInput(f"Run {record.id} has no wheels.", "'workbench wheels' shows which runs built some.")
-        switching.switch(environment, switching.over(environment, record.wheels), console, record.id)
+        switching.switch(environment, switching.merge_wheel_sets(environment, record.wheels), console, record.id)
     elif original:
         restored = switching.put_originals_back(environment, console)
         say(f"Put back: {', '.join(restored) or 'nothing, since it had none of these packages'}.", err=True)
@@ -109,7 +105,6 @@ def switch(env: str, name: str | None, back: bool, original: bool, as_json: bool
 @click.argument("wheel", type=click.Path(path_type=Path))
 @json_option
 def inspect(wheel: Path, as_json: bool) -> None:
-    """Show a wheel's gfx targets, GPU compiler, needed libraries and debug info."""
     from workbench.adapters.wheels.inspection import inspect_wheel
 
     found = inspect_wheel(wheel)
@@ -130,7 +125,6 @@ def inspect(wheel: Path, as_json: bool) -> None:
 @click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
 @json_option
 def gc(limit: str | None, days: str | None, dry_run: bool, as_json: bool) -> None:
-    """Free space: wheels and Bazel's caches, and on request old runs."""
     from workbench.features.environments.cleanup import Item, clean_up, plan_cleanup
     from workbench.features.environments.leftovers import find_leftovers
     from workbench.features.environments.old_runs import days_ago, find_old_runs, remove_old_runs
@@ -172,23 +166,3 @@ def gc(limit: str | None, days: str | None, dry_run: bool, as_json: bool) -> Non
     if leftovers:
         say("\nThese go only when you ask:")
         say("\n".join(leftover.describe() for leftover in leftovers))
-
-
-@click.command()
-@run_argument
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@json_option
-def export(name: str, folder: Path, as_json: bool) -> None:
-    """Write a run's wheels, an index and its recipe, for colleagues."""
-    from workbench.engine.records.folder import find_run
-    from workbench.features.export.service import export_run
-
-    written = export_run(find_run(Home(), name), folder.expanduser().resolve())
-    for warning in written.warnings:
-        say(warning, status="warning", err=True)
-    print_json(written) if as_json else say(
-        f"Wrote {len(written.wheels)} wheels, their index and recipe.toml to {folder}."
-    )
-
-
-COMMANDS = [wheels, envs, switch, inspect, export, gc]

@@ -9,6 +9,8 @@ from workbench.adapters.testing.results import FAILURES, Result, by_cause, read_
 from workbench.base.errors import BadInput
 from workbench.base.measure.training import CURVES, TrainingStep, read_steps
 from workbench.base.text import MARKS, counted, duration
+from workbench.base.vocabulary import Backend
+from workbench.engine.features import runs_command
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import Record
 from workbench.engine.records.summary import build_line, offline_note, progress_line, training_charts
@@ -156,7 +158,7 @@ class RunScreen(Page):
         paint, record, is_tall = self.app.paint, self.record, self.app.size.height >= 36
         lines = []
         if record.tests:
-            on_cpu = "  CPU results say nothing about a GPU." if record.tests.backend == "cpu" else ""
+            on_cpu = "  CPU results say nothing about a GPU." if record.tests.backend == Backend.CPU else ""
             lines.append(
                 paint((f"{record.tests.summary()} on {record.tests.backend}.", record.status), (on_cpu, "muted"))
             )
@@ -191,12 +193,12 @@ class RunScreen(Page):
             "cancel": record.is_live,
             "edit": bool(record.error),
             "dumps": record.recipe.dumps_hlo,
-            "tests": record.executed and not record.recipe.runs_command,
+            "tests": record.executed and not runs_command(record.recipe),
         }
         return {action for action, does in applies.items() if not does}
 
     def action_tests(self) -> None:
-        if self.record.recipe.runs_command:
+        if runs_command(self.record.recipe):
             raise BadInput("This run has a command in place of tests.")
         if not self.record.executed:
             raise BadInput("An offline run has no tests, since they execute.")
@@ -249,7 +251,7 @@ class RunScreen(Page):
         )
 
     def action_rerun(self, only_failed: bool) -> None:
-        from workbench.engine.runs.launch import plan_rerun
+        from workbench.features.launch.service import plan_rerun
 
         self.app.start(lambda: plan_rerun(self.app.home, self.folder, only_failed=only_failed))
 

@@ -8,7 +8,8 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from workbench.base.errors import WorkbenchError, explained
+from workbench.base.debug_log import explained
+from workbench.base.errors import WorkbenchError
 from workbench.base.text import ago, counted, duration
 from workbench.engine.records.folder import RunFolder, list_runs, run_numbers
 from workbench.engine.records.record import Record

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from workbench.adapters.sources.remotes import locate
+from workbench.adapters.sources.spec import SourceSpec, parse_source
 from workbench.base.settings import Home
-from workbench.engine.recipe.model import Recipe, SourceSpec, parse_source
-from workbench.engine.recipe.reading import load_recipe, read_value
+from workbench.engine.recipe.model import Recipe
+from workbench.engine.recipe.reading import load_recipe
 from workbench.tui.dialogs import Choice, Picker
 
 _PRACTICE, TOUR = "practice", "tour"
@@ -27,7 +28,7 @@ def welcome_dialog() -> Picker:
 
 def first_recipe(home: Home, choice: str) -> Recipe:
     if choice != _PRACTICE:
-        spec = parse_source(read_value("jax", choice, Path.cwd()))
+        spec = parse_source(Recipe.jax.parse(choice, Path.cwd()))
         spec = spec if spec.repo else SourceSpec(choice, "HEAD")
         locate(home, spec.repo)
         return Recipe(jax=str(spec))

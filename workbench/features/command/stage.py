@@ -5,16 +5,19 @@ from pathlib import Path
 
 import msgspec
 
-from workbench.adapters.envs.environment import Environment
 from workbench.adapters.envs.guard import Guard
 from workbench.adapters.logs.diagnosis import Finding
 from workbench.base.errors import FailureKind, WorkbenchError
-from workbench.base.measure.training import TrainingStep, parse_step, summarise
+from workbench.base.measure.training import TrainingStep, summarise
 from workbench.base.process import Step, describe_exit
 from workbench.base.redaction import public_json
 from workbench.engine.records.plan import Plan
 from workbench.engine.records.record import CommandResult
-from workbench.engine.runs.context import Session
+from workbench.engine.runs.context import RunContext
+from workbench.engine.runs.parts import WorkloadRunner
+from workbench.features.command.model import CommandPlan
+from workbench.features.command.options import CommandOptions
+from workbench.features.command.training_lines import parse_step
 
 # The summary takes longer with every step, and need not follow each one of a long run.
 _EVERY_STEP_UNTIL = 500
@@ -22,17 +25,26 @@ _EVERY_STEP_UNTIL = 500
 _NOT_STARTED_CODES = (126, 127)
 
 
-def run_command(session: Session) -> None:
-    plan, record = session.plan, session.record
-    assert plan.command is not None
-    step = plan.command.in_run(session.folder.path)
-    foreign_imports = session.folder.path / "foreign-imports.txt"
-    watching = Guard(Environment(session.home, plan.env)).watch_imports(foreign_imports)
+class CommandRunner(WorkloadRunner):
+    def install(self) -> None:
+        if self.context.plan[CommandPlan].command:
+            Guard(self.context.environment).add_installers()
+
+    def run(self) -> None:
+        step = self.context.plan[CommandPlan].command
+        assert step is not None
+        run_command(self.context, step.in_run(self.context.folder.path))
+
+
+def run_command(context: RunContext, step: Step) -> None:
+    plan, record = context.plan, context.record
+    foreign_imports = context.folder.path / "foreign-imports.txt"
+    watching = Guard(context.environment).watch_imports(foreign_imports)
     step = msgspec.structs.replace(step, env=step.env | watching)
-    result = record.command = CommandResult(plan.recipe.command or step.argv)
-    session.save()
+    result = record.command = CommandResult(plan.recipe[CommandOptions].command or step.argv)
+    context.save()
     try:
-        _run(session, step, result)
+        _run(context, step, result)
     except WorkbenchError as error:
         result.could_not_start = error.kind == FailureKind.CANNOT_START
         raise
@@ -45,7 +57,7 @@ def run_command(session: Session) -> None:
     _check_ending(plan, result)
 
 
-def _run(session: Session, step: Step, result: CommandResult) -> None:
+def _run(context: RunContext, step: Step, result: CommandResult) -> None:
     """Run the command, and fill `result` as it goes."""
     steps: list[TrainingStep] = []
     total = next((int(word[6:]) for word in reversed(step.argv) if re.fullmatch(r"steps=\d+", word)), 0)
@@ -53,15 +65,15 @@ def _run(session: Session, step: Step, result: CommandResult) -> None:
     def read(lines: list[str]) -> None:
         for found in filter(None, map(parse_step, lines)):
             steps.append(found)
-            with session.folder.steps.open("ab") as file:
+            with context.folder.steps.open("ab") as file:
                 file.write(public_json(found) + b"\n")
-            session.done_of_total = (len(steps), total)
+            context.done_of_total = (len(steps), total)
             if len(steps) < _EVERY_STEP_UNTIL or len(steps) % 100 == 0 or found.is_nan:
                 result.training = summarise(steps)
 
-    session.console.read_lines = read
+    context.console.read_lines = read
     try:
-        result.exit_code = session.console.run(step, session.plan.recipe.command_timeout)
+        result.exit_code = context.console.run(step, context.plan.recipe[CommandOptions].command_timeout)
     finally:
         result.training = summarise(steps) if steps else None
     result.timed_out = result.exit_code is None
@@ -87,12 +99,9 @@ def _check_imports(notes: Path) -> None:
 def _check_ending(plan: Plan, result: CommandResult) -> None:
     """Raise unless the command ended well."""
     if result.exit_code is None:
-        message = f"The command did not end within {plan.recipe.command_timeout} seconds."
+        message = f"The command did not end within {plan.recipe[CommandOptions].command_timeout} seconds."
         raise WorkbenchError(message, "Raise --command-timeout.", kind=FailureKind.TIME_LIMIT)
     if result.exit_code:
         lacks_stack = result.exit_code < 0 and not plan.recipe.backtrace
         fix = "For its native stack, run it with --backtrace." if lacks_stack else ""
         raise WorkbenchError(f"The command ended with {describe_exit(result.exit_code)}.", fix, kind=FailureKind.TEST)
-    if plan.maxtext and not result.training:
-        message = "MaxText ended without a training step."
-        raise WorkbenchError(message, "Check the steps setting.", kind=FailureKind.TEST)

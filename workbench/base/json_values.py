@@ -1,0 +1,51 @@
+"""JSON for our own types."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import Any, Self, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+class JsonObject(ABC):
+    """A value that is stored as one JSON object, and whose fields depend on the features, as a recipe's do."""
+
+    @abstractmethod
+    def to_json(self) -> dict[str, Any]: ...
+
+    @classmethod
+    @abstractmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        """Raise ValueError for a field of the wrong type."""
+
+    def free_text_fields(self) -> Collection[str]:
+        """Return the fields that hold words for other programs, which may have a secret anywhere in them."""
+        return ()
+
+
+def encode(value: object) -> bytes:
+    # msgspec never calls the hook for a Struct, so a plan's own `to_json` is called here.
+    if hasattr(value, "to_json"):
+        value = value.to_json()
+    return msgspec.json.encode(value, enc_hook=_to_json)
+
+
+def convert(fields: object, kind: type[T]) -> T:
+    """Return decoded JSON as a `kind`. Raise msgspec.ValidationError where it does not fit."""
+    return msgspec.convert(fields, kind, dec_hook=_from_json, str_keys=True)
+
+
+def decode(content: bytes | str, kind: type[T]) -> T:
+    return convert(msgspec.json.decode(content), kind)
+
+
+def _to_json(value: JsonObject) -> dict[str, Any]:
+    return value.to_json()
+
+
+def _from_json(kind: type[JsonObject], fields: Any) -> JsonObject:
+    if isinstance(fields, kind):
+        return fields
+    return kind.from_json(msgspec.convert(fields, dict[str, Any]))

@@ -1,0 +1,9 @@
+"""The part of a plan that says which of JAX's tests run, and how."""
+
+import msgspec
+
+from workbench.adapters.testing.runner import Job
+
+
+class TestsPlan(msgspec.Struct):
+    tests: Job | None = None

@@ -1,0 +1,1 @@
+"""The commands that open the app, and that plan, start and stop runs."""

@@ -1,0 +1,30 @@
+"""Repeating a run."""
+
+from workbench.base.errors import BadInput
+from workbench.base.settings import Home
+from workbench.engine.planning.planner import make_plan
+from workbench.engine.recipe.secrets import with_secrets
+from workbench.engine.records.folder import RunFolder
+from workbench.engine.records.plan import Plan, stored_plan
+from workbench.features.jax_tests.model import TestsPlan
+from workbench.features.jax_tests.service import unfinished_tests
+from workbench.features.wheels.model import WheelsPlan
+
+
+def plan_rerun(home: Home, folder: RunFolder, *, only_failed: bool) -> Plan:
+    """The same trees again, edits included, whatever has happened to the branches and checkouts since."""
+    earlier = stored_plan(folder)
+    recipe = with_secrets(earlier.recipe, was_stored=True)
+    # The tags that named this version may be gone by now.
+    if version := earlier[WheelsPlan].prebuilt_version:
+        recipe = recipe.replace(prebuilt_version=version)
+    if only_failed:
+        tests = unfinished_tests(folder, earlier)
+        if not tests:
+            raise BadInput(f"Run {folder.id} has no failed tests.", "Leave --failed out to repeat all of it.")
+        job = earlier[TestsPlan].tests
+        # A suite's variables, such as the number of generated cases, decide which ids exist.
+        variables = [f"{name}={value}" for name, value in job.selection.variables.items()] if job else []
+        recipe = recipe.replace(test=tests, suite=[], set_env=[*variables, *recipe.set_env])
+    inherited = folder.record().variables
+    return make_plan(home, recipe, earlier.until, resolved=earlier.resolved, earlier_variables=inherited)

@@ -1,0 +1,21 @@
+"""The recipe keys that send a run to Slurm."""
+
+from workbench.engine.recipe.keys import ListKey, Options, SwitchKey
+
+
+class SlurmOptions(Options):
+    slurm = SwitchKey(56, "", "Submit to Slurm: one job builds, and another tests.", is_personal=True)
+    slurm_build = ListKey(
+        57, "OPT", "An sbatch option for the build job, such as --partition=cpu.", is_free_text=True, is_personal=True
+    )
+    slurm_test = ListKey(
+        58,
+        "OPT",
+        "An sbatch option for the test job. {gfx} stands for the target.",
+        is_free_text=True,
+        is_personal=True,
+    )
+
+    @property
+    def uses_slurm(self) -> bool:
+        return self.slurm or bool(self.slurm_build or self.slurm_test)

@@ -1,0 +1,44 @@
+"""The features. Nothing else lists them. Their order is that of their flags and commands in `--help`."""
+
+from workbench.engine.features import install
+from workbench.features import (
+    bisect,
+    command,
+    commits,
+    compare,
+    environments,
+    export,
+    history,
+    hlo,
+    jax_tests,
+    launch,
+    machine,
+    matrix,
+    maxtext,
+    slurm,
+    tour,
+    wheels,
+)
+
+FEATURES = [
+    tour.FEATURE,
+    launch.FEATURE,
+    commits.FEATURE,
+    wheels.FEATURE,
+    jax_tests.FEATURE,
+    command.FEATURE,
+    environments.FEATURE,
+    maxtext.FEATURE,
+    hlo.FEATURE,
+    slurm.FEATURE,
+    bisect.FEATURE,
+    matrix.FEATURE,
+    history.FEATURE,
+    compare.FEATURE,
+    machine.FEATURE,
+    export.FEATURE,
+]
+
+
+def install_features() -> None:
+    install(FEATURES)
