@@ -11,6 +11,7 @@ from workbench.base.storage import remove_tree
 from workbench.engine.recipe.reading import load_recipe, override
 from workbench.engine.records.folder import RunFolder
 from workbench.features.tour.practice.project import write_practice_project
+from workbench.registry import install_features
 from workbench.tui.app import WorkbenchApp
 
 
@@ -30,6 +31,7 @@ async def take(home: Home) -> str:
 
 
 if __name__ == "__main__":
+    install_features()
     scratch = Home(Path(tempfile.mkdtemp()))
     try:
         Path(__file__).with_suffix(".svg").write_text(asyncio.run(take(scratch)))

@@ -17,6 +17,7 @@ from workbench.base.typed_files import TypedToml
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import load_recipe
 from workbench.engine.recipe.writing import as_toml
+from workbench.features.jax_tests.options import JaxTestOptions
 from workbench.features.tour.walkthrough import load_walkthrough
 from workbench.tui.themes import load_themes
 
@@ -62,7 +63,7 @@ def test_comments_and_texts_may_hold_anything(tmp_path):
     odd = "[" * 50 + "a." * 50 + "1" * 200 + "\xa0"
     comment = "# " + '"\\' * 100_000
     (file := tmp_path / "r.toml").write_text(f"{comment}\nkeyword\xa0= '''{odd}\n{odd}x''' # it's {odd}\n")
-    assert load_recipe(file).keyword == f"{odd}\n{odd}x"
+    assert load_recipe(file)[JaxTestOptions].keyword == f"{odd}\n{odd}x"
 
 
 @given(st.text("\"'\\#[. \n\xa0a", max_size=12), st.sampled_from(['"', "'", '"""', "'''"]))

@@ -18,6 +18,7 @@ from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.secrets import with_secrets
 from workbench.engine.recipe.writing import as_command, as_toml
 from workbench.engine.records.record import Record
+from workbench.features.command.options import CommandOptions
 
 BUILD = ["--build=pjrt", "--until=build", "--skip-check=disk,memory"]
 HUB_TOKEN = "hf_" + "aB3" * 11
@@ -128,13 +129,18 @@ def test_a_saved_recipe_keeps_its_commit_and_its_ssh_account():
 
 def test_a_repeated_command_takes_its_secrets_from_the_shell(monkeypatch):
     stored = public(recipe_of(command=["train.py", "--hf_token", "one", "--api-key=two"]))
-    assert stored.command == ["train.py", "--hf_token", "***", "--api-key=***"]
+    assert stored[CommandOptions].command == ["train.py", "--hf_token", "***", "--api-key=***"]
     monkeypatch.delenv("HF_TOKEN", raising=False)
     with pytest.raises(BadInput, match="export HF_TOKEN"):
         with_secrets(stored, was_stored=True)
     monkeypatch.setenv("HF_TOKEN", "three")
     monkeypatch.setenv("API_KEY", "four")
-    assert with_secrets(stored, was_stored=True).command == ["train.py", "--hf_token", "three", "--api-key=four"]
+    assert with_secrets(stored, was_stored=True)[CommandOptions].command == [
+        "train.py",
+        "--hf_token",
+        "three",
+        "--api-key=four",
+    ]
 
 
 def test_variables_that_hold_our_own_words_damage_no_record(cli, machine, home, tmp_path, monkeypatch):

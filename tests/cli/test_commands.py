@@ -109,7 +109,8 @@ def test_a_home_that_can_not_be_made_is_named(cli, tmp_path):
 
 
 def test_quick_commands_load_no_heavy_library():
-    program = "import sys, workbench.cli.main as m; m.workbench(['runs'], standalone_mode=False); print(*sys.modules)"
+    program = "import sys, workbench.main as m; m.install_features(); m.workbench(['runs'], standalone_mode=False)"
+    program += "; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert "click" in loaded and not loaded & {"textual", "rich", "git", "pexpect", "psutil"}
 

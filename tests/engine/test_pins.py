@@ -15,7 +15,7 @@ from workbench.adapters.sources.history import measure_distance
 from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.vault import Vault
 from workbench.base.errors import BadInput
-from workbench.engine.planning.resolve import jax_alone
+from workbench.engine.planning.resolve import SourceNeeds, jax_alone
 from workbench.features.wheels.model import WheelsPlan
 from workbench.tui.app import WorkbenchApp
 
@@ -159,7 +159,7 @@ def test_a_far_xla_gets_a_warning_that_names_the_jax_that_fitting_takes(home, xl
     flags = {"jax": f"{jax}@fitting", "xla": f"{xla}@{line[280]}"}
     plan = plan_for(home, **flags)
     assert (plan.sources["jax"].commit, "warning:" in messages(plan, "xla-pin")) == (last_on[300], False)
-    assert jax_alone(home, recipe_of(**flags), print).commit == last_on[300]
+    assert jax_alone(home, recipe_of(**flags), SourceNeeds(), print).commit == last_on[300]
 
 
 def test_an_old_pins_patches_go_on_a_far_newer_xla_only_with_a_warning(home, xla, history):

@@ -9,7 +9,7 @@ from workbench.adapters.sources.vault import Vault
 from workbench.adapters.store.wheels import Store
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
-from workbench.features.jax_tests.model import TestsPlan
+from workbench.features.jax_tests.model import JaxTestPlan
 from workbench.features.wheels.model import WheelsPlan
 from workbench.features.wheels.wheel_checks import with_workarounds
 
@@ -74,7 +74,7 @@ def test_a_commit_that_fetches_its_own_clang_is_given_none_and_the_pin_is_left_t
 def test_the_cpu_backend_builds_no_rocm_wheel_and_says_what_it_is(home, tmp_path):
     plan = plan_for(home, jax=Repo(tmp_path / "jax", jax_files()), backend="cpu")
     assert ([wheel.kind for wheel in plan[WheelsPlan].wheels], plan.targets, plan.rocm) == (["jax", "jaxlib"], [], None)
-    assert (plan[TestsPlan].tests.step.env["JAX_PLATFORMS"], "nothing about a GPU" in messages(plan, "backend")) == (
+    assert (plan[JaxTestPlan].tests.step.env["JAX_PLATFORMS"], "nothing about a GPU" in messages(plan, "backend")) == (
         "cpu",
         True,
     )

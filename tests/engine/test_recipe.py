@@ -12,6 +12,7 @@ from workbench.engine.recipe.keys import Options, TextKey, register_keys
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import load_recipe, override
 from workbench.engine.recipe.writing import as_flags, as_toml
+from workbench.features.jax_tests.options import JaxTestOptions
 
 
 def load(tmp_path, content):
@@ -89,7 +90,7 @@ def test_flags_override_the_file():
     recipe = Recipe(xla="/src/xla@pinned", suite=["smoke"], env="mine", set_env=["A=1", "B=1"])
     flags = {"xla": "main~2", "test": ["tests/a_test.py"], "into": "/py", "set_env": ["B=2"]}
     result = override(recipe, flags, Path())
-    assert (result.xla, result.suite, result.env) == ("/src/xla@main~2", [], "")
+    assert (result.xla, result[JaxTestOptions].suite, result.env) == ("/src/xla@main~2", [], "")
     assert result.variables() == {"A": "1", "B": "2"}
 
 

@@ -21,6 +21,8 @@ from workbench.engine.recipe.keys import KEYS
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import load_recipe, override
 from workbench.features.tour.progress import Tour
+from workbench.features.wheels.model import WheelsPlan
+from workbench.registry import install_features
 from workbench.tui.app import WorkbenchApp
 
 BUILDS = {
@@ -57,7 +59,7 @@ def store_keys():
         keys = {}
         for name, flags in BUILDS.items():
             recipe = override(Recipe(), {"jax": "team/jax@main", "python": "3.12", **flags}, Path.cwd())
-            keys[name] = {wheel.kind: wheel.key for wheel in make_plan(Home(), recipe, "build").wheels}
+            keys[name] = {wheel.kind: wheel.key for wheel in make_plan(Home(), recipe, "build")[WheelsPlan].wheels}
         return keys
 
 
@@ -81,6 +83,7 @@ async def use_the_app():
         await pilot.pause(1)
 
 
+install_features()
 if __name__ == "__main__" and sys.argv[1] == "use-the-app":
     asyncio.run(use_the_app())
 elif __name__ == "__main__":

@@ -19,6 +19,7 @@ from workbench.base.settings import Home
 from workbench.base.storage import file_sha256
 from workbench.base.vocabulary import StageName
 from workbench.engine.records.folder import RunFolder, list_runs
+from workbench.registry import install_features
 
 
 def kill_and_recover(practice, count, seed):
@@ -65,6 +66,7 @@ def _kill(home, practice, flags, stage, delay, *, whole):
 
 
 if __name__ == "__main__":
+    install_features()
     root = Path(sys.argv[1]).absolute()
     try:
         with tempfile.TemporaryDirectory() as scratch:

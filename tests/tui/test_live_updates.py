@@ -8,9 +8,8 @@ from tests.support.records import add_run
 from tests.support.stand_ins import program
 from tests.support.user import using
 from workbench.adapters.logs.logfile import LogFile
-from workbench.adapters.testing.runner import Job
 from workbench.base.storage import save, try_lock
-from workbench.features.slurm.jobs import Submission
+from workbench.features.slurm.jobs import SlurmJob, Submission
 from workbench.tui.app import WorkbenchApp
 from workbench.tui.monitor import Monitor
 from workbench.tui.state import AppState, save_state
@@ -64,7 +63,7 @@ async def test_keys_work_while_squeue_hangs_and_it_is_asked_once(home, tmp_path,
     program(tmp_path / "bin/squeue", script)
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
     folder = add_run(home, status="queued", recipe=recipe_of(slurm="yes"))
-    save(folder.path / "slurm.json", Submission(jobs=[Job("987654", "build")]))
+    save(folder.path / "slurm.json", Submission(jobs=[SlurmJob("987654", "build")]))
     try:
         async with using(app_on_runs(home), "1 ○ queued") as user:
             await user.presses("enter", until="Slurm job 987654 (asking Slurm)")

@@ -19,7 +19,7 @@ from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import load_recipe
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import Record
-from workbench.features.jax_tests.options import TestOptions
+from workbench.features.jax_tests.options import JaxTestOptions
 from workbench.features.tour.practice.project import write_practice_project
 from workbench.tui.app import WorkbenchApp
 from workbench.tui.viewer import ViewerApp
@@ -91,7 +91,7 @@ async def test_choosing_tests_in_the_tree(home, practice):
         await user.presses("slash", *"elem", "enter", "enter", until="TestRelu")
         await user.sees("linalg", gone=True)
         await user.presses("j", "space", until="[ ] TestAdd")
-        assert user.app.recipe[TestOptions].test == ["tests/linalg_test.py", "tests/elementwise_test.py::TestRelu"]
+        assert user.app.recipe[JaxTestOptions].test == ["tests/linalg_test.py", "tests/elementwise_test.py::TestRelu"]
         await user.presses("s", *"quick", "enter", until="suite quick")
 
 

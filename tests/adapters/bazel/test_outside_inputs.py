@@ -13,6 +13,7 @@ from tests.support.planning import messages, plan_for
 from tests.support.repos import Repo, jax_files
 from tests.support.stand_ins import touch
 from workbench.adapters.bazel import option_paths, starlark_paths
+from workbench.features.wheels.model import WheelsPlan
 
 BUILD = ["--build=pjrt,plugin", "--until=build", "--skip-check=disk,memory"]
 
@@ -67,7 +68,7 @@ def arrange(world, where, text):
 def test_a_folder_outside_forbids_reuse_and_the_plan_says_which(world, where, text, reason):
     arrange(world, where, text)
     first, second = world.plan(), world.plan()
-    assert first.wheels[-1].key != second.wheels[-1].key
+    assert first[WheelsPlan].wheels[-1].key != second[WheelsPlan].wheels[-1].key
     assert reason in messages(first, "store")
 
 
@@ -87,7 +88,7 @@ def test_what_only_looks_like_an_outside_input_is_still_reused(world):
     ]:
         arrange(world, where, text)
     first, second = world.plan(), world.plan()
-    assert (first.wheels[-1].key, messages(first, "store")) == (second.wheels[-1].key, "")
+    assert (first[WheelsPlan].wheels[-1].key, messages(first, "store")) == (second[WheelsPlan].wheels[-1].key, "")
 
 
 @pytest.mark.parametrize(
@@ -110,28 +111,35 @@ def test_a_file_outside_is_keyed_by_its_content(world, where, text, file, bazel_
     first, again = world.plan(), world.plan()
     world.files.write({file: "build -c dbg\n"})
     changed = world.plan()
-    assert first.wheels[-1].key == again.wheels[-1].key != changed.wheels[-1].key
-    assert (first.builds[-1].output_base != changed.builds[-1].output_base) == bazel_starts_over
+    assert first[WheelsPlan].wheels[-1].key == again[WheelsPlan].wheels[-1].key != changed[WheelsPlan].wheels[-1].key
+    assert (first[WheelsPlan].builds[-1].output_base != changed[WheelsPlan].builds[-1].output_base) == bazel_starts_over
 
 
 def test_bazel_starts_over_when_a_folder_of_libraries_changes(world):
     arrange(world, "option", "--linkopt=-LTOP/llvm")
     first, again = world.plan(), world.plan()
     world.files.write({"llvm/liba.a": "new"})
-    assert first.builds[-1].output_base == again.builds[-1].output_base != world.plan().builds[-1].output_base
+    assert (
+        first[WheelsPlan].builds[-1].output_base
+        == again[WheelsPlan].builds[-1].output_base
+        != world.plan()[WheelsPlan].builds[-1].output_base
+    )
 
 
 def test_one_library_of_a_local_llvm_changes_the_key(world):
     touch(world.machine.root, "lib/libLLVMCore.so.19")
     first = world.plan()
     (world.machine.root / "lib/libLLVMCore.so.19").write_text("rebuilt")
-    assert world.plan().wheels[-1].key != first.wheels[-1].key
+    assert world.plan()[WheelsPlan].wheels[-1].key != first[WheelsPlan].wheels[-1].key
 
 
 def test_a_jax_wheel_that_follows_a_link_out_is_never_reused(world, home):
     (world.jax.path / "jax/mine.py").symlink_to(world.top / "a.h")
     first, second = (plan_for(home, "build", jax=world.jax, build="jax") for _ in range(2))
-    assert (first.wheels[0].key != second.wheels[0].key, "jax/mine.py" in messages(first, "store")) == (True, True)
+    assert (
+        first[WheelsPlan].wheels[0].key != second[WheelsPlan].wheels[0].key,
+        "jax/mine.py" in messages(first, "store"),
+    ) == (True, True)
 
 
 def test_rc_files_that_loop_or_are_no_text_do_no_harm(world):

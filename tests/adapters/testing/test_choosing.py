@@ -14,6 +14,7 @@ from workbench.adapters.testing.schedule import Batch, Schedule, longest_first
 from workbench.adapters.testing.selection import names_in, pick
 from workbench.adapters.upstream.test_setup import SMOKE_FILES
 from workbench.base.errors import BadInput
+from workbench.features.jax_tests.model import JaxTestPlan
 
 CASES = "class Case:\n    def test_a(self): pass\n    def helper(self): pass\ndef test_b(): pass  # multiaccelerator\n"
 
@@ -24,7 +25,9 @@ def select(home, tmp_path):
     with home.settings_file.open("a") as settings:
         settings.write('[suites]\nmine = "tests/sub, tests/util_test.py"\n')
     return lambda **flags: (
-        plan_for(home, jax=repo, build="jax", backend="cpu", prebuilt_version="0.10.2", **flags).tests.selection
+        plan_for(home, jax=repo, build="jax", backend="cpu", prebuilt_version="0.10.2", **flags)[
+            JaxTestPlan
+        ].tests.selection
     )
 
 

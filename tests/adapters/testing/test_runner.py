@@ -15,6 +15,7 @@ from tests.support.repos import Repo, jax_files
 from workbench.adapters.testing.junit import junit_xml
 from workbench.adapters.testing.results import Results, by_cause, read_results
 from workbench.adapters.testing.runner import Runner
+from workbench.features.jax_tests.model import JaxTestPlan
 
 HUNDRED = """
 import ctypes, os, pathlib, pytest
@@ -49,7 +50,9 @@ def run(home, tmp_path, jax_python):
             "test": [f"tests/{name}" for name in files if "_test" in name],
             "test_workers": 2,
         } | flags
-        job = plan_for(home, jax=repo, build="none", prebuilt_version="0.10.2", into=jax_python, **flags).tests
+        job = plan_for(home, jax=repo, build="none", prebuilt_version="0.10.2", into=jax_python, **flags)[
+            JaxTestPlan
+        ].tests
         step = msgspec.structs.replace(job.step, cwd=str(repo))
         if on_cpu:
             # There is no GPU behind a stand-in's masks.

@@ -16,10 +16,10 @@ from workbench.base.errors import NotReady
 from workbench.base.process import PlainConsole
 from workbench.base.storage import file_sha256
 from workbench.features.maxtext.install import install_requirements
-from workbench.features.maxtext.model import MaxTextPlan
+from workbench.features.maxtext.model import ChosenMaxText
 from workbench.features.maxtext.releases import newest_release_for
 
-LOCKED_FOR_JAX_1 = MaxTextPlan("MaxText", ["wb-layers>=1", "wb-tables>=1"], locked_jax="1")
+LOCKED_FOR_JAX_1 = ChosenMaxText("MaxText", ["wb-layers>=1", "wb-tables>=1"], locked_jax="1")
 
 
 @pytest.fixture

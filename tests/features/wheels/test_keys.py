@@ -11,6 +11,7 @@ from workbench.adapters.bazel.slot import Slot
 from workbench.adapters.host import resources
 from workbench.adapters.sources.vault import Vault
 from workbench.adapters.store.wheels import Store
+from workbench.features.wheels.model import WheelsPlan
 
 COMPILED = {"jaxlib", "plugin", "pjrt"}
 
@@ -25,11 +26,11 @@ def world(home, tmp_path, machine, monkeypatch):
     )
     world = SimpleNamespace(jax=jax, xla=xla, machine=machine, patch=monkeypatch, files=Repo(tmp_path), flags={})
     world.plan = lambda: plan_for(home, "build", **{"jax": jax, "xla": xla, "cpu_features": "native"} | world.flags)
-    world.rebuilt = lambda: {wheel.kind for wheel in world.plan().wheels if wheel.origin == "built"}
+    world.rebuilt = lambda: {wheel.kind for wheel in world.plan()[WheelsPlan].wheels if wheel.origin == "built"}
     first = world.plan()
-    for wheel in first.wheels:
+    for wheel in first[WheelsPlan].wheels:
         Store(home).add(wheel.key, wheel.kind, make_wheel(tmp_path, wheel.package, wheel.version), {}, run=1)
-    Slot(first.slot).begin(first.builds[-1])
+    Slot(first[WheelsPlan].slot).begin(first[WheelsPlan].builds[-1])
     world.first = first
     return world
 
@@ -89,7 +90,10 @@ def test_a_change_rebuilds_exactly_the_wheels_that_it_can_reach(world, what):
 def test_a_build_that_reads_an_outside_folder_is_never_reused(world, reach_outside):
     reach_outside(world)
     first, second = world.plan(), world.plan()
-    assert (first.wheels[-1].key != second.wheels[-1].key, "never reused" in messages(first, "store")) == (True, True)
+    assert (
+        first[WheelsPlan].wheels[-1].key != second[WheelsPlan].wheels[-1].key,
+        "never reused" in messages(first, "store"),
+    ) == (True, True)
 
 
 def test_an_upgrade_in_place_reaches_bazels_own_caches(world):
@@ -99,12 +103,12 @@ def test_an_upgrade_in_place_reaches_bazels_own_caches(world):
 
 
 def test_jaxlib_is_never_built_with_other_flags_than_the_rest(world, home):
-    Store(home).remove(world.first.wheels[1].key)
+    Store(home).remove(world.first[WheelsPlan].wheels[1].key)
     assert "--wheels=jaxlib,jax-rocm-pjrt" in build_argv(world.plan())
 
 
 def test_the_plan_says_what_differs_from_the_last_build(world, home):
-    (world.files.path / world.first.builds[-1].output_base).mkdir()
+    (world.files.path / world.first[WheelsPlan].builds[-1].output_base).mkdir()
     Vault(home).keep(world.first.resolved.xla, "refs/runs/1/xla")
     world.xla.write({"xla/a.cc": "new\n"})
     assert messages(world.plan(), "build-changes").startswith(

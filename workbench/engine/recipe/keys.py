@@ -24,7 +24,7 @@ Reader = Callable[[str, str, Path], str]
 
 
 class Options:
-    """A group of keys, as a view of a recipe: `recipe[TestOptions].retries`."""
+    """A group of keys, as a view of a recipe: `recipe[JaxTestOptions].retries`."""
 
     # The one command that reads these keys, if not all do.
     ONLY_FOR: ClassVar[str] = ""

@@ -32,7 +32,7 @@ MANYLINUX = "manylinux"
 
 
 class Recipe(Options, JsonObject):
-    """It never changes. Read a feature's keys as `recipe[TestOptions].retries`."""
+    """It never changes. Read a feature's keys as `recipe[JaxTestOptions].retries`."""
 
     # The sources
     jax = TextKey(

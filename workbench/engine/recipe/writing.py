@@ -28,7 +28,7 @@ def _toml_line(name: str, value: object) -> str:
 
 
 def as_flags(recipe: Recipe) -> list[str]:
-    for options in {KEYS[name].owner for name in recipe.values}:
+    for options in {KEYS[name].owner for name in recipe.values} - {Recipe}:
         recipe = recipe.replace(**recipe[options].values_for_flags())
     chosen = recipe.chosen_values()
     # Nothing after -- is read as a flag.

@@ -22,7 +22,7 @@ from workbench.features.bisect.options import BisectOptions
 from workbench.features.bisect.search import SKIP, Change, Move, Point, Search
 from workbench.features.bisect.verdicts import failure_of, weigh
 from workbench.features.command.options import CommandOptions
-from workbench.features.jax_tests.options import TestOptions
+from workbench.features.jax_tests.options import JaxTestOptions
 from workbench.features.wheels.choice import source_needs
 
 # So many steps in a row that fail for no fault of their commit mean that the machine or the network is at fault.
@@ -133,14 +133,14 @@ class Driver:
         # The search does its own repeating, a hang must not hold it up, and a smoke test under trial must really run.
         recipe = recipe.replace(
             retries=0,
-            command_timeout=recipe[CommandOptions].command_timeout or recipe[TestOptions].test_timeout,
+            command_timeout=recipe[CommandOptions].command_timeout or recipe[JaxTestOptions].test_timeout,
             fresh=recipe.fresh or ends_at_smoke or "smoke" in failure,
         )
         tests = [name for name in failure if name not in STAGE_NAMES]
         if tests and not by_hand and not self.bisection.recipe[BisectOptions].metric:
             # A commit that lacks one of these files still has the recipe's own choice.
             with suppress(BadInput):
-                quick = [suite for suite in recipe[TestOptions].suite if suite == "quick"]
+                quick = [suite for suite in recipe[JaxTestOptions].suite if suite == "quick"]
                 return plan_for_study(self.home, recipe.replace(test=tests, suite=quick), until)
         return plan_for_study(self.home, recipe, until, by_hand=by_hand)
 

@@ -1,20 +1,20 @@
 """JAX's own tests as a run's workload. They run unless the recipe selects another."""
 
 from workbench.engine.features import Feature, WorkloadSpec
-from workbench.features.jax_tests.options import TestOptions
+from workbench.features.jax_tests.options import JaxTestOptions
 
 FEATURE = Feature(
     "jax_tests",
-    options=[TestOptions],
+    options=[JaxTestOptions],
     workloads=[
         WorkloadSpec(
             name="tests",
             title="tests",
-            planner="jax_tests.planning:TestsPlanner",
-            runner="jax_tests.stage:TestsRunner",
+            planner="jax_tests.planning:JaxTestPlanner",
+            runner="jax_tests.stage:JaxTestRunner",
             provider="environment",
             is_selected=None,
-            may_use_own_packages=lambda recipe: bool(recipe[TestOptions].pytest_option),
+            may_use_own_packages=lambda recipe: bool(recipe[JaxTestOptions].pytest_option),
         )
     ],
 )

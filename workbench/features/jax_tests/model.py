@@ -5,5 +5,5 @@ import msgspec
 from workbench.adapters.testing.runner import Job
 
 
-class TestsPlan(msgspec.Struct):
+class JaxTestPlan(msgspec.Struct):
     tests: Job | None = None

@@ -25,10 +25,10 @@ class SuitesKey(Key[dict[str, list[str]]]):
             raise BadInput(
                 f"{self.name} must be a table.", 'Write [suites], then lines like name = ["tests/a_test.py"].'
             )
-        return {name.strip().lower(): TestOptions.test.parse(tests, base) for name, tests in typed.items()}
+        return {name.strip().lower(): JaxTestOptions.test.parse(tests, base) for name, tests in typed.items()}
 
 
-class TestOptions(Options):
+class JaxTestOptions(Options):
     test = ListKey(
         20,
         "PATH[::ID]",
@@ -62,4 +62,4 @@ class TestOptions(Options):
         return {"test": [*self.test, *spelled_out], "suite": others, "suites": {}}
 
     def saved_suites(self, settings: Settings) -> dict[str, list[str]]:
-        return TestOptions.suites.parse(settings.suites, Path()) | self.suites
+        return JaxTestOptions.suites.parse(settings.suites, Path()) | self.suites

@@ -26,8 +26,8 @@ from workbench.engine.planning.machine import Machine
 from workbench.engine.planning.offline import offline_refusal
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.plan import Plan
-from workbench.features.jax_tests.model import TestsPlan
-from workbench.features.jax_tests.options import TestOptions
+from workbench.features.jax_tests.model import JaxTestPlan
+from workbench.features.jax_tests.options import JaxTestOptions
 from workbench.features.jax_tests.service import selected_tests
 
 TESTS_EXECUTE = "JAX's tests execute their programs"
@@ -40,13 +40,13 @@ _OURS_TO_SET = {
 }
 
 
-class TestsPlanner(WorkloadPlanner):
+class JaxTestPlanner(WorkloadPlanner):
     reads_jax_source = True
 
     def last_stage(self, recipe: Recipe, until: StageName) -> StageName:
         if not recipe.is_offline:
             return until
-        options = recipe[TestOptions]
+        options = recipe[JaxTestOptions]
         if options.test or options.suite or options.keyword:
             raise offline_refusal(TESTS_EXECUTE)
         return StageName.SMOKE if until == StageName.TEST else until
@@ -56,8 +56,8 @@ class TestsPlanner(WorkloadPlanner):
         if not context.reaches(StageName.TEST) or jax is None or context.jax_tree is None:
             return
         job = plan_tests(context.machine, jax, context.jax_tree, context.needs.jax_version)
-        plan.add(TestsPlan(job))
-        plan.selection = digest(job.selection, recipe[TestOptions].keyword, recipe.backend, recipe.plugin_package)
+        plan.add(JaxTestPlan(job))
+        plan.selection = digest(job.selection, recipe[JaxTestOptions].keyword, recipe.backend, recipe.plugin_package)
         plan.steps.append(pip_step(context.home, plan.env, "install", job.requirements))
         for file, ids in job.selection.files.items():
             plan.steps.append(msgspec.structs.replace(job.step, argv=[*job.step.argv, *(ids or [file])]))
@@ -76,7 +76,7 @@ def pytest_step(machine: Machine, tree: Tree | None, arguments: list[str]) -> St
 
 def plan_tests(machine: Machine, jax: Source, tree: Tree, jax_version: str) -> Job:
     recipe, spec = machine.recipe, machine.environment
-    for option in recipe[TestOptions].pytest_option:
+    for option in recipe[JaxTestOptions].pytest_option:
         for pattern, fix in _OURS_TO_SET.items():
             if re.fullmatch(pattern, option.split()[0]):
                 raise BadInput(f"The pytest option '{option}' would hide crashes and their causes.", fix)
@@ -85,8 +85,8 @@ def plan_tests(machine: Machine, jax: Source, tree: Tree, jax_version: str) -> J
         machine,
         tree,
         [
-            *recipe[TestOptions].pytest_option,
-            *(["-k", recipe[TestOptions].keyword] if recipe[TestOptions].keyword else []),
+            *recipe[JaxTestOptions].pytest_option,
+            *(["-k", recipe[JaxTestOptions].keyword] if recipe[JaxTestOptions].keyword else []),
         ],
     )
     step = msgspec.structs.replace(step, env=selection.variables | step.env)
@@ -95,7 +95,7 @@ def plan_tests(machine: Machine, jax: Source, tree: Tree, jax_version: str) -> J
     usual = machine.home.config / "known_failures.toml"
     for path in [
         *([usual] if usual.exists() else []),
-        *([Path(recipe[TestOptions].known_failures)] if recipe[TestOptions].known_failures else []),
+        *([Path(recipe[JaxTestOptions].known_failures)] if recipe[JaxTestOptions].known_failures else []),
     ]:
         known |= load_known_failures(path, jax_version, targets_of(gpus))
     # The script, unlike `python -m pytest`, keeps the checkout off the import path on every Python.
@@ -108,15 +108,15 @@ def plan_tests(machine: Machine, jax: Source, tree: Tree, jax_version: str) -> J
         selection,
         debugged(machine, step, RUN_FOLDER, "hlo/{process}"),
         recipe.backend,
-        plan_lanes(gpus, resources.cores(), resources.memory(), recipe[TestOptions].test_workers),
-        recipe[TestOptions].test_timeout,
-        recipe[TestOptions].retries,
+        plan_lanes(gpus, resources.cores(), resources.memory(), recipe[JaxTestOptions].test_workers),
+        recipe[JaxTestOptions].test_timeout,
+        recipe[JaxTestOptions].retries,
         requirements=test_setup.requirements_of(tree.read),
         known_failures=known,
         multi_gpu_lane=lane_for_all(gpus) if len(gpus) > 1 else None,
         multi_gpu_files=[file for file in selection.files if file in test_setup.MULTI_GPU_FILES]
         if len(gpus) > 1
         else [],
-        plain_pytest=[*pytest, *_OPTIONS, *recipe[TestOptions].pytest_option],
+        plain_pytest=[*pytest, *_OPTIONS, *recipe[JaxTestOptions].pytest_option],
         shows_all_output=bool(recipe.xla_log),
     )

@@ -17,7 +17,7 @@ from workbench.base.text import counted
 from workbench.engine.features import runs_command
 from workbench.engine.planning.resolve import jax_alone
 from workbench.engine.recipe.keys import KEYS
-from workbench.features.jax_tests.options import TestOptions
+from workbench.features.jax_tests.options import JaxTestOptions
 from workbench.features.jax_tests.service import selected_tests
 from workbench.features.wheels.choice import source_needs
 from workbench.tui.dialogs import Choice, Picker, Prompt
@@ -114,7 +114,7 @@ class TestsScreen(Page):
             except BadInput as error:
                 mistake = f"  {error.message}"
         self._partly = {ancestor for name in self._chosen for ancestor in ancestors_of(name)}
-        suites = recipe[TestOptions].suite or ([] if recipe[TestOptions].test else ["smoke"])
+        suites = recipe[JaxTestOptions].suite or ([] if recipe[JaxTestOptions].test else ["smoke"])
         files = counted(len(set(map(file_of, self._chosen))), "file")
         summary = f"suite {', '.join(suites)}: {files}" if suites else f"tests in {files}"
         summary = "a command, in place of tests" if runs_command(recipe) else summary
@@ -208,13 +208,13 @@ class TestsScreen(Page):
             self._choose([name])
 
     def _choose(self, names: list[str]) -> None:
-        self._use(names, [suite for suite in self.app.recipe[TestOptions].suite if suite == "quick"])
+        self._use(names, [suite for suite in self.app.recipe[JaxTestOptions].suite if suite == "quick"])
 
     def _use(self, tests: list[str], suites: list[str]) -> None:
         self.app.change_recipe(test=tests, suite=suites, command=[], maxtext="")
 
     def action_pick_suite(self) -> None:
-        saved = self.app.recipe[TestOptions].saved_suites(self.app.home.settings)
+        saved = self.app.recipe[JaxTestOptions].saved_suites(self.app.home.settings)
         notes = _SUITE_NOTES | {name: ", ".join(tests) for name, tests in saved.items()}
         picker = Picker(
             "Suites", [Choice(name, name, notes[name]) for name in dict.fromkeys([*BUILT_IN_SUITES, *saved])]
@@ -227,7 +227,7 @@ class TestsScreen(Page):
             if len(names) != 1:
                 raise BadInput("A suite's name is one word.", "Try again.")
             self.app.change_recipe(
-                suites=self.app.recipe[TestOptions].suites | {names[0]: self._chosen}, suite=names, test=[]
+                suites=self.app.recipe[JaxTestOptions].suites | {names[0]: self._chosen}, suite=names, test=[]
             )
 
         self.app.push_screen(Prompt("Keep as a suite", "A name for the chosen tests.", "", save))

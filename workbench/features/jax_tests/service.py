@@ -8,12 +8,12 @@ from workbench.base.vocabulary import Outcome
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan
-from workbench.features.jax_tests.model import TestsPlan
-from workbench.features.jax_tests.options import TestOptions
+from workbench.features.jax_tests.model import JaxTestPlan
+from workbench.features.jax_tests.options import JaxTestOptions
 
 
 def selected_tests(recipe: Recipe, settings: Settings, tree: Tree, clone: str = "") -> Selection:
-    options = recipe[TestOptions]
+    options = recipe[JaxTestOptions]
     return select_tests(options.test, options.suite, options.saved_suites(settings), tree, clone)
 
 
@@ -21,7 +21,7 @@ def unfinished_tests(folder: RunFolder, plan: Plan) -> list[str]:
     """Return the tests that failed or did not run, and what was asked of the files that were never reached."""
     results = read_results(folder.results)
     tests = [result.pytest_id for result in results.with_outcome(*FAILURES, Outcome.NOT_RUN)]
-    job = plan[TestsPlan].tests
+    job = plan[JaxTestPlan].tests
     if job and folder.record().tests:
         # The results of version 0.1.0 leave out a file that was never reached.
         reached = {evidence.file for evidence in results.evidence} | results.by_file().keys()

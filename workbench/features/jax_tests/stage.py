@@ -20,15 +20,15 @@ from workbench.engine.records.record import Progress
 from workbench.engine.runs.context import RunContext
 from workbench.engine.runs.launch import RECENT_RUNS
 from workbench.engine.runs.parts import WorkloadRunner
-from workbench.features.jax_tests.model import TestsPlan
+from workbench.features.jax_tests.model import JaxTestPlan
 from workbench.features.wheels.service import installer_for
 
 
-class TestsRunner(WorkloadRunner):
+class JaxTestRunner(WorkloadRunner):
     @property
     def _job(self) -> Job | None:
         """None when the run ends before its tests."""
-        return self.context.plan[TestsPlan].tests
+        return self.context.plan[JaxTestPlan].tests
 
     def install(self) -> None:
         context, job = self.context, self._job

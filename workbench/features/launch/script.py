@@ -26,7 +26,7 @@ from workbench.base.typed_files import is_url
 from workbench.base.vocabulary import StageName, WheelKind, stages_until
 from workbench.engine.records.plan import Plan
 from workbench.features.command.model import CommandPlan
-from workbench.features.jax_tests.model import TestsPlan
+from workbench.features.jax_tests.model import JaxTestPlan
 from workbench.features.maxtext.options import MaxTextOptions
 from workbench.features.slurm.options import SlurmOptions
 from workbench.features.wheels.model import PlannedWheel, WheelsPlan
@@ -218,7 +218,7 @@ class ScriptWriter:
         self.lines.append(self._step(step))
 
     def _test(self) -> None:
-        job, jax = self.plan[TestsPlan].tests, self.plan.resolved.jax
+        job, jax = self.plan[JaxTestPlan].tests, self.plan.resolved.jax
         self.lines.append('mkdir -p "$WORK/helpers/startup"')
         self._file(STARTUP / "sitecustomize.py")
         if self.plan.recipe.backtrace:

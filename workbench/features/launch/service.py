@@ -6,7 +6,7 @@ from workbench.engine.planning.planner import make_plan
 from workbench.engine.recipe.secrets import with_secrets
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan, stored_plan
-from workbench.features.jax_tests.model import TestsPlan
+from workbench.features.jax_tests.model import JaxTestPlan
 from workbench.features.jax_tests.service import unfinished_tests
 from workbench.features.wheels.model import WheelsPlan
 
@@ -22,7 +22,7 @@ def plan_rerun(home: Home, folder: RunFolder, *, only_failed: bool) -> Plan:
         tests = unfinished_tests(folder, earlier)
         if not tests:
             raise BadInput(f"Run {folder.id} has no failed tests.", "Leave --failed out to repeat all of it.")
-        job = earlier[TestsPlan].tests
+        job = earlier[JaxTestPlan].tests
         # A suite's variables, such as the number of generated cases, decide which ids exist.
         variables = [f"{name}={value}" for name, value in job.selection.variables.items()] if job else []
         recipe = recipe.replace(test=tests, suite=[], set_env=[*variables, *recipe.set_env])

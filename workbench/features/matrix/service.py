@@ -20,7 +20,7 @@ from workbench.engine.records.plan import Plan
 from workbench.engine.records.record import Failure, Record
 from workbench.engine.runs.launch import cancel_run
 from workbench.engine.studies.environments import plan_for_study
-from workbench.features.jax_tests.model import TestsPlan
+from workbench.features.jax_tests.model import JaxTestPlan
 from workbench.features.jax_tests.service import unfinished_tests
 from workbench.features.matrix.model import Cell, Matrix, MatrixFolder, recipe_of, spread
 from workbench.features.slurm.options import SlurmOptions
@@ -100,7 +100,7 @@ def _question(recipe: Recipe) -> bytes:
 
 
 def _work(plan: Plan) -> object:
-    job = plan[TestsPlan].tests
+    job = plan[JaxTestPlan].tests
     trees = {name: (source.commit, source.tree) for name, source in plan.resolved.fetched().items()}
     return (
         trees,
