@@ -6,7 +6,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from workbench.adapters.host.variables import repeatable, steering_variables
 from workbench.base import detached
@@ -16,6 +16,7 @@ from workbench.base.json_values import decode, encode
 from workbench.base.settings import Home
 from workbench.base.storage import Stored, load, load_problem, save, try_lock
 from workbench.base.vocabulary import StageName, Status
+from workbench.engine.features import installed_features, load_target
 from workbench.engine.planning.checks.overruling import refuse_unless_ready
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.secrets import with_secrets
@@ -28,6 +29,11 @@ NOT_EXECUTED = "compiled offline, nothing ran on a GPU"
 
 
 class Study(Stored, kw_only=True):
+    """What is stored about every kind of study."""
+
+    # Whether an earlier run may stand in for one of its own.
+    REUSES_RUNS: ClassVar[bool] = False
+
     id: int = 0
     status: Status = Status.RUNNING
     recipe: Recipe
@@ -47,6 +53,10 @@ class Study(Stored, kw_only=True):
     @property
     def is_live(self) -> bool:
         return self.status == Status.RUNNING
+
+    def used_runs(self) -> list[int]:
+        """Return the numbers of the runs that its answer rests on, finished or not."""
+        raise NotImplementedError
 
 
 S = TypeVar("S", bound=Study)
@@ -75,7 +85,7 @@ class StudyFolder(Generic[S]):
         self.id = number
         self.name = f"{self.NOUN} {number}"
         self.path = self.parent(home) / str(number)
-        self._file = self.path / f"{self.NOUN}.json"
+        self.record_file = self.path / f"{self.NOUN}.json"
         self._cancel_request = self.path / "cancel"
 
     @classmethod
@@ -96,21 +106,23 @@ class StudyFolder(Generic[S]):
     def unreadable(cls, home: Home) -> dict[int, WorkbenchError]:
         """Return, by number, why each study that `all` leaves out can't be read."""
         folders = [cls(home, number) for number in detached.numbers_in(cls.parent(home))]
-        return {folder.id: problem for folder in folders if (problem := load_problem(folder._file, cls.KIND))}
+        return {folder.id: problem for folder in folders if (problem := load_problem(folder.record_file, cls.KIND))}
 
     @classmethod
     def find(cls, home: Home, name: str) -> Self:
-        numbers = [str(number) for number in detached.numbers_in(cls.parent(home)) if cls(home, number)._file.exists()]
+        numbers = [
+            str(number) for number in detached.numbers_in(cls.parent(home)) if cls(home, number).record_file.exists()
+        ]
         if not numbers or name.lower() not in (*numbers, "last"):
             fix = f"Give a number up to {numbers[0]}, or 'last'." if numbers else "None has been started yet."
             raise BadInput(f"There is no {cls.NOUN} '{name}'.", fix)
         return cls(home, int(name if name in numbers else numbers[0]))
 
     def read(self) -> S | None:
-        study = load(self._file, self.KIND)
+        study = load(self.record_file, self.KIND)
         if study and study.is_live and not detached.is_alive(self.path, study.host):
             # The driver may have finished between the two looks.
-            study = load(self._file, self.KIND)
+            study = load(self.record_file, self.KIND)
             if study and study.is_live:
                 study.status = Status.LOST
         return study
@@ -118,11 +130,11 @@ class StudyFolder(Generic[S]):
     def study(self) -> S:
         if (study := self.read()) is None:
             gone = BadInput(f"The record of {self.name} is gone.", f"Its other files are in {self.path}.")
-            raise load_problem(self._file, self.KIND) or gone
+            raise load_problem(self.record_file, self.KIND) or gone
         return study
 
     def write(self, study: S) -> None:
-        save(self._file, study)
+        save(self.record_file, study)
 
     def start(self, study: S) -> None:
         recipe, deadline = with_secrets(study.recipe, was_stored=bool(study.id)), time.monotonic() + 5
@@ -192,3 +204,8 @@ class StudyFolder(Generic[S]):
         if study.status != Status.WAITING:
             folder.give_back_environments(study)
         folder.write(study)
+
+
+def study_kinds() -> list[type[StudyFolder[Any]]]:
+    """Return the folder class of each kind of study that the features declare."""
+    return [load_target(target) for feature in installed_features() for target in feature.studies]

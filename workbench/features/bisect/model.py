@@ -100,6 +100,9 @@ class Bisection(Study, kw_only=True):
     # Set once a commit has both passed and failed.
     flakiness: Flakiness | None = None
 
+    def used_runs(self) -> list[int]:
+        return [step.run for step in self.steps if step.run]
+
     @property
     def good_and_bad(self) -> tuple[Point, Point]:
         return (self.new, self.old) if self.finds_fix else (self.old, self.new)

@@ -15,9 +15,8 @@ from workbench.base.storage import disk_usage, locked, remove_tree
 from workbench.base.text import counted, size
 from workbench.engine.records.folder import RunFolder, run_numbers
 from workbench.engine.records.record import Record
-from workbench.features.bisect.model import Bisection, BisectionFolder
+from workbench.engine.studies.folder import study_kinds
 from workbench.features.environments.cleanup import Item
-from workbench.features.matrix.model import MatrixFolder
 
 _DAY = 86_400
 _REMOVING = ".removing-"
@@ -38,20 +37,23 @@ class OldRuns(msgspec.Struct):
     def summary(self) -> str:
         words = "No run goes."
         if self.remove:
-            words = (
-                f"{size(sum(item.size for item in self.remove.values()))} goes, in {counted(len(self.remove), 'run')}."
-            )
+            freed = sum(item.size for item in self.remove.values())
+            words = f"{size(freed)} goes, in {counted(len(self.remove), 'run')}."
         if self.stay:
             reasons = Counter(run.why for run in self.stay)
-            words += f" Old runs that stay: {'; '.join(f'{count} {why}' for why, count in reasons.items())}."
+            staying = "; ".join(f"{count} {why}" for why, count in reasons.items())
+            words += f" Old runs that stay: {staying}."
         return words
 
 
 class _Studies(msgspec.Struct):
+    """Which runs the studies need."""
+
     names: set[str] = set()
+    # By run, the name of a study that uses it.
     by_run: dict[int, str] = {}
-    # Why no run may go, if so.
-    holds_all: str = ""
+    # Set when a study may need any run, so that none may go.
+    why_all_stay: str = ""
 
 
 def days_ago(days: str) -> float:
@@ -62,7 +64,9 @@ def days_ago(days: str) -> float:
 
 
 def find_old_runs(home: Home, before: float) -> OldRuns:
-    old, studies = OldRuns(before), _read_studies(home)
+    """Return which of the runs that ended `before` a time can go, and why the others stay."""
+    old = OldRuns(before)
+    studies = _read_studies(home)
     for number in reversed(run_numbers(home)):
         folder = RunFolder(home, number)
         record = folder.read()
@@ -93,6 +97,7 @@ def remove_old_runs(home: Home, before: float, announce: Callable[[Item], None] 
 
 
 def _last_activity(folder: RunFolder, record: Record | None) -> float:
+    """Return when the run ended, or else when its files last changed."""
     if record and record.finished:
         return record.finished
     # A run that is live or lost has no end, and one that can't be read has no times at all.
@@ -101,33 +106,34 @@ def _last_activity(folder: RunFolder, record: Record | None) -> float:
 
 
 def _why_it_stays(folder: RunFolder, record: Record | None, studies: _Studies) -> str:
+    """Return why an old run must not be removed, or "" if it may be."""
     if folder.is_kept:
         return "kept"
     if record is None and folder.problem():
         return "unreadable"
-    if record.is_live if record else folder.may_be_live():
+    is_live = record.is_live if record else folder.may_be_live()
+    if is_live:
         return "live"
     if folder.id in studies.by_run:
         return f"used by {studies.by_run[folder.id]}"
     if record and record.study in studies.names:
         return f"used by {record.study}"
-    return studies.holds_all
+    return studies.why_all_stay
 
 
 def _read_studies(home: Home) -> _Studies:
     studies = _Studies()
-    for kind in (BisectionFolder, MatrixFolder):
+    for kind in study_kinds():
         for number in detached.numbers_in(kind.parent(home)):
             folder = kind(home, number)
             studies.names.add(folder.name)
             if (study := folder.read()) is None:
-                if (folder.path / f"{kind.NOUN}.json").exists():
-                    studies.holds_all = f"perhaps used by {folder.name}, whose record can't be read"
+                if folder.record_file.exists():
+                    studies.why_all_stay = f"perhaps used by {folder.name}, whose record can't be read"
                 continue
-            parts = study.steps if isinstance(study, Bisection) else study.cells
-            studies.by_run |= {part.run: folder.name for part in parts if part.run}
-            if study.is_live and kind is MatrixFolder:
-                studies.holds_all = f"perhaps reused by {folder.name}, which is still going"
+            studies.by_run.update(dict.fromkeys(study.used_runs(), folder.name))
+            if study.is_live and study.REUSES_RUNS:
+                studies.why_all_stay = f"perhaps reused by {folder.name}, which is still going"
     return studies
 
 
@@ -137,6 +143,7 @@ def _forget_trees(home: Home, old: OldRuns) -> None:
         return
     vault = Repository(path)
     refs = vault.text("for-each-ref", "--format=%(refname)", "refs/runs").split()
-    numbers = set(map(str, old.remove))
-    deletions = "".join(f"delete {ref}\n" for ref in refs if ref.split("/")[2] in numbers)
+    removed = {str(number) for number in old.remove}
+    # A ref is refs/runs/NUMBER/SOURCE.
+    deletions = "".join(f"delete {ref}\n" for ref in refs if ref.split("/")[2] in removed)
     vault.run("update-ref", "--stdin", feed=deletions.encode())

@@ -3,6 +3,7 @@
 import math
 from itertools import product
 from pathlib import Path
+from typing import ClassVar
 
 import msgspec
 
@@ -49,7 +50,12 @@ def short(value: str) -> str:
 
 
 class Matrix(Study, kw_only=True):
+    REUSES_RUNS: ClassVar[bool] = True
+
     cells: list[Cell]
+
+    def used_runs(self) -> list[int]:
+        return [cell.run for cell in self.cells if cell.run]
 
 
 class MatrixFolder(StudyFolder[Matrix]):
