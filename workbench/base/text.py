@@ -1,7 +1,6 @@
 """Making outside text safe to show, and numbers easy to read."""
 
 import re
-from collections.abc import Iterable, Sequence
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -60,18 +59,3 @@ MARKS = {
     "running": "●",
     "compiled": "◇",
 }
-
-
-def fenced(text: str, language: str = "") -> str:
-    """As a block of Markdown that nothing in `text` can end."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
-
-
-def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [[as_markdown(str(cell)) for cell in row] for row in (header, *rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (lines[0], ["---"] * len(header), *lines[1:]))
-
-
-def as_markdown(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|]|(?<!\w)_", r"\\\g<0>", one_line(text))

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, TextIO
 
 import click
@@ -25,29 +25,23 @@ def wants_colour(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR")
 
 
-def say(text: str = "", *, err: bool = False, status: str = "") -> None:
-    """`text` may be anyone's, so it is never taken for terminal control. `status` puts its mark in front."""
+def say(text: str = "", *, err: bool = False, status: str = "", mark: str = "", margin: str = "") -> None:
+    """Print a line. `text` may be anyone's, so it is never taken for terminal control, and its secrets are hidden.
+
+    `mark`, or else the mark of `status`, stands in front of it in colour.
+    """
     line = without_secrets(plain(printable(text)))
     if status:
         mark = MARKS.get(status, "·")
+    if mark:
         line = f"{click.style(mark, fg=_COLOURS.get(mark))} {line}"
-    click.echo(line, err=err, color=wants_colour(sys.stderr if err else sys.stdout))
+    click.echo(margin + line, err=err, color=wants_colour(sys.stderr if err else sys.stdout))
 
 
 def print_json(value: object) -> None:
     import msgspec
 
     click.echo(msgspec.json.format(public_json(value)).decode())
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    cells = [list(header), *([one_line(str(cell)) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    say(
-        "\n".join(
-            "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells
-        )
-    )
 
 
 def print_checks(checks: Iterable["Check"], *, err: bool = False) -> None:

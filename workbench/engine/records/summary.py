@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from workbench.adapters.bazel.output import BuildStats
 from workbench.adapters.offline.compiled import MAY_BE_OFFLINE_ONLY
 from workbench.base.measure.training import CURVES, TrainingStep, curve
-from workbench.base.reports.charts import chart, side_by_side, value_range
+from workbench.base.reports.charts import Curve, draw_charts, value_range
 from workbench.base.text import counted, duration
 from workbench.base.vocabulary import StageName, Status
 from workbench.engine.records.record import Record
@@ -73,11 +73,15 @@ def plan_facts(plan: "Plan") -> list[tuple[str, str]]:
     return facts
 
 
-def training_charts(runs: dict[str, list[TrainingStep]], names: Sequence[str], width: int, height: int) -> list[str]:
-    """In one row. Charts of the same curve share their scale."""
-    charts = []
+def training_curves(runs: dict[str, list[TrainingStep]], names: Sequence[str]) -> list[Curve]:
+    """Return each named curve of each run. A run's key starts its titles. Curves of one name share their scale."""
+    curves = []
     for name in names:
-        curves = {label: curve(steps, name) for label, steps in runs.items()}
-        scale, room = value_range(*curves.values()), width // (len(names) * len(runs))
-        charts += [chart(f" {label}{CURVES[name]}", points, room, height, scale) for label, points in curves.items()]
-    return side_by_side(charts)
+        points_by_run = {label: curve(steps, name) for label, steps in runs.items()}
+        scale = value_range(*points_by_run.values())
+        curves += [Curve(f" {label}{CURVES[name]}", points, scale) for label, points in points_by_run.items()]
+    return curves
+
+
+def training_charts(runs: dict[str, list[TrainingStep]], names: Sequence[str], width: int, height: int) -> list[str]:
+    return draw_charts(training_curves(runs, names), width, height)

@@ -9,7 +9,7 @@ from workbench.base.settings import Home
 from workbench.base.text import MARKS
 from workbench.base.vocabulary import StageName
 from workbench.cli.github import executed_output, github_option, github_step, write_for_github
-from workbench.cli.output import ProgressLine, json_option, print_json, print_table, say, warn_of_unreadable
+from workbench.cli.output import ProgressLine, json_option, print_json, say, warn_of_unreadable
 from workbench.cli.recipe_options import (
     TakesCommand,
     detach_option,
@@ -18,6 +18,7 @@ from workbench.cli.recipe_options import (
     recipe_options,
     until_option,
 )
+from workbench.cli.reports import print_table
 from workbench.engine.recipe.keys import keys_only_for
 
 if TYPE_CHECKING:

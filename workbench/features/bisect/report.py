@@ -7,8 +7,9 @@ from itertools import groupby
 
 from workbench.adapters.sources.remotes import locate
 from workbench.base.errors import WorkbenchError
+from workbench.base.reports.markdown import as_markdown, fenced, markdown_table
 from workbench.base.settings import Home
-from workbench.base.text import as_markdown, counted, fenced, markdown_table, plain
+from workbench.base.text import counted, plain
 from workbench.base.vocabulary import Status
 from workbench.engine.recipe.writing import as_command
 from workbench.features.bisect.histories import recipe_at

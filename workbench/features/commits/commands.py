@@ -6,7 +6,8 @@ import click
 
 from workbench.adapters.sources.spec import parse_source
 from workbench.base.settings import Home
-from workbench.cli.output import ProgressLine, json_option, print_json, print_table, say
+from workbench.cli.output import ProgressLine, json_option, print_json, say
+from workbench.cli.reports import print_table
 from workbench.engine.recipe.model import Recipe
 
 

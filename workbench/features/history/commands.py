@@ -11,8 +11,9 @@ from workbench.base.errors import BadInput
 from workbench.base.settings import Home
 from workbench.base.text import ago, duration
 from workbench.base.vocabulary import Outcome, Status
-from workbench.cli.output import json_option, print_json, print_table, say, warn_of_unreadable
+from workbench.cli.output import json_option, print_json, say, warn_of_unreadable
 from workbench.cli.recipe_options import run_argument
+from workbench.cli.reports import print_table
 from workbench.cli.terminal import need_terminal
 
 if TYPE_CHECKING:

@@ -11,7 +11,8 @@ from workbench.adapters.logs.diagnosis import Location, location_in
 from workbench.adapters.logs.logfile import LogFile
 from workbench.adapters.offline.compiled import NOTHING_RAN
 from workbench.base.redaction import HIDDEN, without_secrets
-from workbench.base.text import duration, fenced, plain
+from workbench.base.reports.markdown import fenced
+from workbench.base.text import duration, plain
 from workbench.engine.recipe.writing import as_toml
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import Record

@@ -7,7 +7,8 @@ import click
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
 from workbench.cli.completion import run_names
-from workbench.cli.output import json_option, print_json, print_table, say
+from workbench.cli.output import json_option, print_json, say
+from workbench.cli.reports import print_table
 
 
 @click.command()

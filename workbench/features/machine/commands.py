@@ -11,8 +11,9 @@ from workbench.base.errors import BadInput, NotReady
 from workbench.base.settings import Home
 from workbench.base.text import size
 from workbench.base.vocabulary import Level, StageName
-from workbench.cli.output import ProgressLine, json_option, print_checks, print_json, print_table, say
+from workbench.cli.output import ProgressLine, json_option, print_checks, print_json, say
 from workbench.cli.recipe_options import recipe_from, recipe_options, until_option
+from workbench.cli.reports import print_table
 from workbench.engine.features import runs_command
 from workbench.features.machine.selftest import USUAL_RECIPE, SelfTest
 

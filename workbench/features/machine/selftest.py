@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from workbench.base.errors import NotReady
-from workbench.base.text import MARKS, duration, fenced, markdown_table, plain
+from workbench.base.reports.markdown import fenced, markdown_table
+from workbench.base.text import MARKS, duration, plain
 from workbench.base.vocabulary import Backend
 from workbench.cli.output import say
 from workbench.engine.recipe.model import Recipe

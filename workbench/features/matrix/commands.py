@@ -9,7 +9,7 @@ import click
 from workbench.base.settings import Home
 from workbench.base.vocabulary import StageName, Status
 from workbench.cli.github import executed_output, github_option, github_step, write_for_github
-from workbench.cli.output import ProgressLine, json_option, print_json, print_table, say
+from workbench.cli.output import ProgressLine, json_option, print_json, say
 from workbench.cli.recipe_options import (
     TakesCommand,
     detach_option,
@@ -17,6 +17,7 @@ from workbench.cli.recipe_options import (
     recipe_from,
     until_option,
 )
+from workbench.cli.reports import print_table
 from workbench.engine.recipe.keys import keys_only_for
 from workbench.features.matrix.model import MatrixFolder
 

@@ -8,8 +8,9 @@ from xml.etree import ElementTree
 
 from workbench.adapters.testing.junit import as_document, suites_of
 from workbench.adapters.testing.results import Result, Results, read_results
+from workbench.base.reports.markdown import as_markdown, markdown_table
 from workbench.base.settings import Home
-from workbench.base.text import MARKS, as_markdown, counted, markdown_table
+from workbench.base.text import MARKS, counted
 from workbench.base.vocabulary import Outcome, Status
 from workbench.engine.records.failure_kinds import is_mishap, migrate_failure
 from workbench.engine.records.folder import RunFolder

@@ -10,7 +10,8 @@ from workbench.base.settings import Home, parse_size
 from workbench.base.storage import load_problems
 from workbench.base.text import ago, size
 from workbench.cli.completion import environment_names
-from workbench.cli.output import json_option, print_json, print_table, say, warn_of_unreadable
+from workbench.cli.output import json_option, print_json, say, warn_of_unreadable
+from workbench.cli.reports import print_table
 
 
 @click.command()
