@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from workbench.adapters.sources.patches import Patched, cherry_pick
-from workbench.adapters.sources.remotes import Progress, find_revision
+from workbench.adapters.sources.remotes import ProgressCallback, find_revision
 from workbench.adapters.sources.repository import PULL_REQUEST, TRUNKS, Parents, Repository
 from workbench.adapters.sources.source import Source
 from workbench.adapters.sources.vault import Vault
@@ -27,7 +27,7 @@ class Series(NamedTuple):
     guess: str = ""
 
 
-def find_series(home: Home, name: str, ref: str, source: Source, progress: Progress) -> Series:
+def find_series(home: Home, name: str, ref: str, source: Source, progress: ProgressCallback) -> Series:
     start, dots, end = ref.partition("..")
     if dots and (not start or not end or end.startswith(".") or ".." in end):
         raise BadInput(f"'{ref}' is no range of commits.", "Write it as A..B, for the commits after A up to B.")

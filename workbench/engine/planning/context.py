@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
-from workbench.adapters.sources.remotes import Progress
+from workbench.adapters.sources.remotes import ProgressCallback
 from workbench.adapters.sources.vault import Tree, Vault
 from workbench.adapters.upstream.layouts import Layout, probe_layout
 from workbench.adapters.wheels.metadata import Wheel
@@ -22,7 +22,7 @@ class PlanContext:
     machine: Machine
     until: StageName
     resolved: Resolved
-    progress: Progress
+    progress: ProgressCallback
     # What the run asks of the machine. Add to it, and it is checked.
     needs: Needs
     # Without it, stored wheels are built again.

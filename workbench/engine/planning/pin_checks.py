@@ -4,7 +4,7 @@ from pathlib import Path
 
 from workbench.adapters.sources.fitting import FITTING, Fit, branch_of, nearest_pin, same_branch
 from workbench.adapters.sources.history import describe_distance, measure_distance, pins_of
-from workbench.adapters.sources.remotes import Progress, find_revision, locate
+from workbench.adapters.sources.remotes import ProgressCallback, find_revision, locate
 from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.source import Source
 from workbench.adapters.sources.vault import Tree
@@ -19,7 +19,7 @@ _AMD_JAX = "ROCm/jax"
 _AMD_BRANCH = "rocm-jaxlib-"
 
 
-def find_fitting_jax(home: Home, named_repo: str, xla: Source, progress: Progress) -> tuple[str, Fit]:
+def find_fitting_jax(home: Home, named_repo: str, xla: Source, progress: ProgressCallback) -> tuple[str, Fit]:
     """Return the repository and the commit that `--jax fitting` means."""
     holder, name = Repository(Path(xla.path)), named_repo or home.settings.jax_repo
     places = [name]

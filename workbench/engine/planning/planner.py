@@ -6,7 +6,7 @@ from pathlib import Path
 
 from workbench.adapters.host.rocm_setup import sdk_steps
 from workbench.adapters.host.variables import repeatable, steering_variables
-from workbench.adapters.sources.remotes import Progress, quiet
+from workbench.adapters.sources.remotes import ProgressCallback, quiet
 from workbench.adapters.wheels.metadata import Wheel
 from workbench.base.checks import ok
 from workbench.base.process import Step
@@ -32,7 +32,7 @@ def make_plan(
     home: Home,
     recipe: Recipe,
     until: StageName = StageName.TEST,
-    progress: Progress = quiet,
+    progress: ProgressCallback = quiet,
     resolved: Resolved | None = None,
     *,
     reuse: bool = True,

@@ -11,7 +11,7 @@ from workbench.adapters.sources.fitting import FITTING
 from workbench.adapters.sources.history import anchored
 from workbench.adapters.sources.patches import Patched, apply_patch, cherry_pick
 from workbench.adapters.sources.picks import Series, find_series, pick_series
-from workbench.adapters.sources.remotes import Progress, Unreachable, find_revision
+from workbench.adapters.sources.remotes import ProgressCallback, Unreachable, find_revision
 from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.source import Source
 from workbench.adapters.sources.spec import PINNED, SourceSpec, parse_source
@@ -61,7 +61,7 @@ class SourceNeeds:
         return any(kind != WheelKind.JAX and kind in self.loaded for kind in self.built)
 
 
-def jax_alone(home: Home, recipe: Recipe, needs: SourceNeeds, progress: Progress) -> Source | None:
+def jax_alone(home: Home, recipe: Recipe, needs: SourceNeeds, progress: ProgressCallback) -> Source | None:
     """Return the recipe's JAX with all that goes on top of it, whatever its XLA is."""
     needs = SourceNeeds(loaded=needs.loaded, release=needs.release)
     on_jax = {key: [entry for entry in recipe.value(key) if entry.startswith("jax:")] for key in ON_TOP_KEYS}
@@ -71,7 +71,7 @@ def jax_alone(home: Home, recipe: Recipe, needs: SourceNeeds, progress: Progress
 
 
 class Resolver:
-    def __init__(self, home: Home, recipe: Recipe, needs: SourceNeeds, progress: Progress) -> None:
+    def __init__(self, home: Home, recipe: Recipe, needs: SourceNeeds, progress: ProgressCallback) -> None:
         self.home = home
         self.vault = Vault(home)
         self.recipe = recipe

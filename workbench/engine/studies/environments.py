@@ -3,7 +3,7 @@
 import os
 
 from workbench.adapters.envs.environment import FOR_STUDIES, Environment, Loan, is_for_studies, list_environments
-from workbench.adapters.sources.remotes import Progress, quiet
+from workbench.adapters.sources.remotes import ProgressCallback, quiet
 from workbench.adapters.sources.vault import Vault
 from workbench.base.debug_log import explained
 from workbench.base.errors import WorkbenchError
@@ -23,7 +23,7 @@ def plan_for_study(
     home: Home,
     recipe: Recipe,
     until: StageName,
-    progress: Progress = quiet,
+    progress: ProgressCallback = quiet,
     resolved: Resolved | None = None,
     *,
     by_hand: bool = False,

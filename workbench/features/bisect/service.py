@@ -5,7 +5,7 @@ from itertools import permutations
 
 from workbench.adapters.host.tools import fetch_tools
 from workbench.adapters.sources.history import pins_of
-from workbench.adapters.sources.remotes import Progress, find_revision, quiet
+from workbench.adapters.sources.remotes import ProgressCallback, find_revision, quiet
 from workbench.adapters.sources.source import Source
 from workbench.adapters.sources.spec import PINNED, parse_source, within
 from workbench.adapters.sources.vault import Vault
@@ -33,7 +33,9 @@ from workbench.features.bisect.search import Point, Rev
 VERDICTS = ("good", "bad", "skip")
 
 
-def start_bisection(home: Home, recipe: Recipe, until: StageName, progress: Progress = quiet) -> BisectionFolder:
+def start_bisection(
+    home: Home, recipe: Recipe, until: StageName, progress: ProgressCallback = quiet
+) -> BisectionFolder:
     """The same question again goes on with the bisection that has not yet answered it."""
     recipe = recipe.only_for("bisect")
     ends = _Ends(home, recipe, progress)
@@ -76,7 +78,7 @@ def _unanswered(home: Home, identity: str) -> BisectionFolder | None:
     return None
 
 
-def _python_for_both(home: Home, plans: list[Plan], progress: Progress) -> str:
+def _python_for_both(home: Home, plans: list[Plan], progress: ProgressCallback) -> str:
     """Return one Python that both ends take, if each would get another, so that only the commits differ."""
     for plan, other in permutations(plans):
         version = plan.env.base.version
@@ -94,7 +96,7 @@ def _python_for_both(home: Home, plans: list[Plan], progress: Progress) -> str:
 class _Ends:
     """Fills `patches` with the edits of a working tree that is held still, since the user will go on editing it."""
 
-    def __init__(self, home: Home, recipe: Recipe, progress: Progress) -> None:
+    def __init__(self, home: Home, recipe: Recipe, progress: ProgressCallback) -> None:
         self.home, self.recipe, self.progress = home, recipe, progress
         self.patches: list[str] = []
 

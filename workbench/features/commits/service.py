@@ -30,7 +30,7 @@ def browsed_ref(state: AppState, spec: SourceSpec) -> str:
     return spec.ref if is_name and spec.ref else state.browsing.get(spec.repo, "HEAD")
 
 
-def read_first_page(home: Home, repo: str, ref: str, fetch_with: remotes.Progress | None = None) -> FirstPage:
+def read_first_page(home: Home, repo: str, ref: str, fetch_with: remotes.ProgressCallback | None = None) -> FirstPage:
     """Without `fetch_with`, which hears of the progress, the network is not used."""
     repository = remotes.locate(home, repo)
     if fetch_with:

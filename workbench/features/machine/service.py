@@ -1,7 +1,7 @@
 """Checking the machine outside a run, and getting what is missing where that needs no root."""
 
 from workbench.adapters.host import tools
-from workbench.adapters.sources.remotes import Progress, quiet
+from workbench.adapters.sources.remotes import ProgressCallback, quiet
 from workbench.base.checks import Check
 from workbench.base.settings import Home
 from workbench.base.vocabulary import PLUGIN_KINDS, Backend, Level, StageName
@@ -17,7 +17,7 @@ _USUAL_BAZEL = "7.7.0"
 
 
 def examine(
-    home: Home, recipe: Recipe, until: StageName = StageName.TEST, progress: Progress = quiet
+    home: Home, recipe: Recipe, until: StageName = StageName.TEST, progress: ProgressCallback = quiet
 ) -> tuple[list[Check], list[tools.Download]]:
     """The checks, and the downloads that would mend some of them. Without a chosen JAX, no repository is needed."""
     machine = Machine(home, recipe, builds_plugin=source_needs(recipe).builds_plugin)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from workbench.adapters.envs.environment import is_for_studies
 from workbench.adapters.host.variables import repeatable
-from workbench.adapters.sources.remotes import Progress, quiet
+from workbench.adapters.sources.remotes import ProgressCallback, quiet
 from workbench.base.errors import Cancelled, WorkbenchError
 from workbench.base.redaction import public_json
 from workbench.base.settings import Home
@@ -27,7 +27,7 @@ from workbench.features.slurm.options import SlurmOptions
 from workbench.features.wheels.model import WheelsPlan
 
 
-def start_matrix(home: Home, recipe: Recipe, until: StageName, progress: Progress = quiet) -> MatrixFolder:
+def start_matrix(home: Home, recipe: Recipe, until: StageName, progress: ProgressCallback = quiet) -> MatrixFolder:
     """Every cell is planned first, so that an impossible one is known at once."""
     recipe = recipe.only_for("matrix")
     cells = [Cell(values) for values in spread(recipe)]

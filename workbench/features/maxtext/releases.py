@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from workbench.adapters.sources.remotes import Progress
+from workbench.adapters.sources.remotes import ProgressCallback
 from workbench.adapters.wheels.metadata import dist_info, open_wheel
 from workbench.base.errors import BadInput, NotReady
 from workbench.base.process import capture
@@ -21,7 +21,7 @@ _ANY_WHEEL = ("--only-binary=:all:", "--ignore-requires-python")
 _LIST_IS_FRESH_SECONDS = 24 * 3600
 
 
-def newest_release_for(home: Home, jax_version: str, progress: Progress) -> str:
+def newest_release_for(home: Home, jax_version: str, progress: ProgressCallback) -> str:
     """Return the newest release that takes this JAX, or the oldest of all where none does."""
     releases = _releases(home, progress)
     for release in releases:
@@ -31,7 +31,7 @@ def newest_release_for(home: Home, jax_version: str, progress: Progress) -> str:
     return releases[-1]
 
 
-def _releases(home: Home, progress: Progress) -> list[str]:
+def _releases(home: Home, progress: ProgressCallback) -> list[str]:
     """Return the releases, newest first. Without a network, they are those that were fetched before."""
     folder = home.data / "maxtext"
     listing = folder / "releases.txt"
@@ -66,7 +66,7 @@ def read_release(path: Path) -> MaxText | None:
         return read_maxtext(read, read(dist_info(wheel, "METADATA")) or "")
 
 
-def release_wheel(home: Home, version: str, progress: Progress) -> Path:
+def release_wheel(home: Home, version: str, progress: ProgressCallback) -> Path:
     """Return the wheel of a release, which is fetched once."""
     if not re.fullmatch(r"\d[\w.]*", version):
         raise BadInput(f"'{version}' is no MaxText release.", "Write it like 0.2.4. A path starts with ., / or ~.")
