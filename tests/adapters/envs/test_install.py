@@ -56,7 +56,7 @@ def test_into_upgrades_nothing_and_removes_old_rocm_packages(home, tmp_path, the
     assert versions(theirs.environment) == dict.fromkeys(
         ["wb-numbers", "wb-other", "wb-missing", "jaxlib", "jax-rocm7-pjrt"], "1"
     )
-    theirs.satisfy(applicable(["wb-numbers>=2"], "3.11"), essential=False)
+    theirs.install_missing(applicable(["wb-numbers>=2"], "3.11"), essential=False)
     assert versions(theirs.environment)["wb-numbers"] == "1"
 
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from workbench.adapters.bazel.output import BazelReader
 from workbench.adapters.logs import logfile
-from workbench.adapters.logs.fold import LONGEST_LINE, Folder
+from workbench.adapters.logs.fold import LONGEST_LINE, TerminalLineBuffer
 from workbench.adapters.logs.logfile import LogFile
 from workbench.base.text import plain
 
@@ -15,7 +15,7 @@ messages = st.lists(
 
 
 def fold(data, size):
-    folder = Folder()
+    folder = TerminalLineBuffer()
     lines = [
         line for start in range(0, len(data), size) for line in folder.feed(data[start : start + size]) + folder.idle()
     ]
@@ -31,7 +31,7 @@ def test_redraws_vanish_and_every_message_stays_once(log, running, chunk_size):
 
 
 def test_the_status_is_shown_but_not_logged():
-    folder = Folder()
+    folder = TerminalLineBuffer()
     assert folder.feed(b"INFO: go\r\n\x1b[32m[3 / 9]\x1b[0m a\r\n    b\r\n") + folder.idle() == ["INFO: go"]
     assert folder.status == ["[3 / 9] a", "    b"]
 

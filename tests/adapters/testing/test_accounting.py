@@ -13,7 +13,7 @@ from workbench.adapters.envs.environment import INSIDE
 from workbench.adapters.testing.junit import junit_xml
 from workbench.adapters.testing.lanes import Lane
 from workbench.adapters.testing.results import Results, read_results
-from workbench.adapters.testing.runner import Job, Runner
+from workbench.adapters.testing.runner import Runner, TestJob
 from workbench.adapters.testing.selection import Selection
 from workbench.adapters.testing.verdict import failure_of
 from workbench.base.process import Step
@@ -39,7 +39,7 @@ def run(tmp_path_factory):
         argv = [sys.executable, str(INSIDE / "workbench_pytest.py"), "cpu", "--capture=no", "--quiet", *options]
         variables = {"PYTHONPATH": str(root / "lent"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         selection = Selection({file: [] for file in files if file.endswith("_test.py")} | (names or {}))
-        job = Job(
+        job = TestJob(
             selection, Step("test", str(root / "checkout"), argv, variables), "cpu",
             **{"lanes": [Lane("1"), Lane("2")], "timeout": 60, "retries": 0, **changes},
             plain_pytest=[sys.executable, "-m", "pytest", *options],

@@ -9,7 +9,7 @@ from workbench.adapters.bazel.output import exit_code_behind_script
 from workbench.adapters.host import resources
 from workbench.adapters.logs.diagnosis import Blame, Finding, blame_of, diagnose
 from workbench.base.errors import FailureKind, WorkbenchError
-from workbench.base.process import describe_exit, from_shell
+from workbench.base.process import decode_shell_exit_code, describe_exit
 
 # Bazel's and the shell's exit codes that say nothing about the code that was being built.
 _MACHINE_EXITS = {
@@ -57,7 +57,7 @@ def _machine_fault(log: Path, start: int, code: int, workspace: Path | None) -> 
         if blame is Blame.MACHINE or (blame is Blame.OPTION and not _is_the_commits_option(finding, workspace)):
             return finding.cause
     code = exit_code_behind_script(log, start) or code
-    if from_shell(code) < 0:
+    if decode_shell_exit_code(code) < 0:
         return "It was killed."
     return _MACHINE_EXITS.get(code, "")
 

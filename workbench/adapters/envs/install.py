@@ -77,7 +77,7 @@ class Installer:
             with self._whole_or_not_at_all(
                 present, list(present) if needs and self.spec.is_ours else replaced, outdated
             ):
-                self.satisfy(needs, essential=True)
+                self.install_missing(needs, essential=True)
                 if leftovers:
                     self._pip("uninstall", leftovers, "the removal of " + ", ".join(leftovers))
                 if outdated:
@@ -150,7 +150,7 @@ class Installer:
         installed = present.get(wheel.name.package)
         return self.environment.stamp(installed) if installed else "absent"
 
-    def satisfy(self, needs: list[Requirement], *, essential: bool, options: Sequence[str] = ()) -> None:
+    def install_missing(self, needs: list[Requirement], *, essential: bool, options: Sequence[str] = ()) -> None:
         """Add what is missing. In the user's own environment, no package that is there changes."""
         present = self.environment.packages()
         unmet = list({str(need): need for need in needs if not is_met(need, present)}.values())
@@ -164,7 +164,7 @@ class Installer:
         if unmet:
             self._resolve(unmet, fixed, options)
 
-    def choose_again(
+    def resolve_again(
         self, names: Sequence[str], needs: list[Requirement], before: dict[str, Installed], options: Sequence[str]
     ) -> None:
         """Choose the versions of `names` afresh. In the user's own environment, what was there `before` stays."""

@@ -78,7 +78,7 @@ class Engine:
             raise NotReady(f"{self.argv[0]} does not answer: {said[-300:]}", "Start it, or check that you may use it.")
         return None if done.returncode else done.stdout.decode().strip().removeprefix("sha256:")
 
-    def look_into(self, name: str) -> Image | None:
+    def inspect_image(self, name: str) -> Image | None:
         """None when the image is not here yet. Each image is asked once."""
         if (identity := self.image_id(name)) is None:
             return None
@@ -145,7 +145,7 @@ def remove_containers(container: Container, names: Iterable[str] = ()) -> None:
         capture([*container.engine, "rm", "--force", *names], timeout=60)
 
 
-def first_processes(container: Container) -> list[int]:
+def container_pids(container: Container) -> list[int]:
     names = _running(container)
     said = output_of([*container.engine, "inspect", "--format={{.State.Pid}}", *names]) if names else ""
     return [int(word) for word in (said or "").split() if word.isdecimal() and word != "0"]

@@ -28,7 +28,7 @@ def no_debugger() -> NotReady:
     return NotReady("Neither rocgdb nor gdb is installed.", "sudo apt install gdb")
 
 
-def family_of(pids: Iterable[int]) -> list[psutil.Process]:
+def process_trees(pids: Iterable[int]) -> list[psutil.Process]:
     """These processes and all below them, without the wrappers."""
     found = []
     for pid in pids:

@@ -12,7 +12,7 @@ LONGEST_LINE = 1_000_000
 _LONGEST_STATUS = 200
 
 
-class Folder:
+class TerminalLineBuffer:
     """Feed it bytes as they come. It returns the lines that can no longer be erased."""
 
     def __init__(self) -> None:

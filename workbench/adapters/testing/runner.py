@@ -39,8 +39,11 @@ _SHORTEST_STARTUP_LIMIT = 600
 _EXIT_LIMIT = 120
 
 
-class Job(msgspec.Struct, frozen=True):
+class TestJob(msgspec.Struct, frozen=True):
     """All that the test stage needs. `step` is the pytest command, still without its files."""
+
+    # Without this, pytest takes the class for a test case wherever a test imports it.
+    __test__ = False
 
     selection: Selection
     step: Step
@@ -79,7 +82,7 @@ class _Turn:
 class Runner:
     def __init__(
         self,
-        job: Job,
+        job: TestJob,
         results: Results,
         say: Callable[[str], None],
         is_cancelled: Callable[[], bool] = lambda: False,

@@ -105,7 +105,7 @@ class Machine:
             raise BadInput("--into names a Python outside the container.", "Leave one of the two out.")
         if not self.recipe.container or self.is_login_node:
             return None
-        return self.engine.look_into(self.image_recipe.tag if self.image_recipe else self.recipe.container)
+        return self.engine.inspect_image(self.image_recipe.tag if self.image_recipe else self.recipe.container)
 
     @cached_property
     def container(self) -> Container | None:

@@ -11,7 +11,7 @@ import pexpect
 
 from workbench.adapters.bazel.output import BazelReader
 from workbench.adapters.host.containers import remove_containers
-from workbench.adapters.logs.fold import Folder
+from workbench.adapters.logs.fold import TerminalLineBuffer
 from workbench.base.errors import Cancelled, FailureKind, WorkbenchError
 from workbench.base.process import Step, signal_group
 from workbench.base.redaction import without_secrets
@@ -66,7 +66,7 @@ class LogConsole:
         if step.stage == StageName.TEST:
             # Nobody is there to answer, so a prompt must fail and not wait.
             child.sendeof()
-        folder, in_time = Folder(), False
+        folder, in_time = TerminalLineBuffer(), False
         deadline = time.monotonic() + (timeout or float("inf"))
         try:
             in_time = self._relay(child, folder, lambda: self.is_cancelled() or time.monotonic() > deadline)
@@ -89,7 +89,7 @@ class LogConsole:
             return None
         return step.exit_code(-child.signalstatus if child.signalstatus else child.exitstatus)
 
-    def _relay(self, child: Any, folder: Folder, should_stop: Callable[[], bool]) -> bool:
+    def _relay(self, child: Any, folder: TerminalLineBuffer, should_stop: Callable[[], bool]) -> bool:
         """Copy output to the log until the command ends (True) or `should_stop` (False)."""
         next_look = 0.0
         while True:
@@ -113,7 +113,7 @@ class LogConsole:
                 if should_stop():
                     return False
 
-    def _stop(self, child: Any, folder: Folder) -> None:
+    def _stop(self, child: Any, folder: TerminalLineBuffer) -> None:
         """One interrupt to the whole group stops Bazel and leaves its server warm. Three would kill the server."""
 
         def ends_soon() -> bool:

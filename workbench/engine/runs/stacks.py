@@ -5,8 +5,8 @@ import threading
 import time
 from contextlib import suppress
 
-from workbench.adapters.host.containers import first_processes
-from workbench.adapters.host.debugger import family_of, find_debugger, native_stacks, no_debugger, wait_for_quiet
+from workbench.adapters.host.containers import container_pids
+from workbench.adapters.host.debugger import find_debugger, native_stacks, no_debugger, process_trees, wait_for_quiet
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.redaction import without_secrets
 from workbench.base.storage import write_atomically
@@ -43,8 +43,8 @@ def _stacks(context: RunContext) -> str:
     if (debugger := find_debugger(plan.rocm)) is None:
         return str(no_debugger())
     container = next((step.container for step in plan.steps if step.stage == StageName.SMOKE), None)
-    inside = first_processes(container) if container else []
-    processes = [process for process in family_of([os.getpid(), *inside]) if process.pid != os.getpid()]
+    inside = container_pids(container) if container else []
+    processes = [process for process in process_trees([os.getpid(), *inside]) if process.pid != os.getpid()]
     start = context.console.written
     text = "\n\n".join(native_stacks(debugger, process) for process in processes) or "The run has no process just now."
     if plan.recipe.backtrace and context.record.command and processes:

@@ -8,7 +8,7 @@ from workbench.adapters.logs.signature import Signature, Symptom, crash_signatur
 from workbench.adapters.testing.results import Result, read_results
 from workbench.adapters.testing.signatures import signature_of
 from workbench.base.errors import FailureKind
-from workbench.base.process import describe_exit, from_shell
+from workbench.base.process import decode_shell_exit_code, describe_exit
 from workbench.base.text import plain
 from workbench.base.vocabulary import Origin, Outcome, StageName
 from workbench.engine.recipe.model import Recipe
@@ -80,7 +80,7 @@ def _command_signature(result: CommandResult, output: str) -> Signature | None:
         return Signature(Symptom.NAN)
     if result.exit_code is None:
         return Signature(Symptom.HANG)
-    if (code := from_shell(result.exit_code)) < 0:
+    if (code := decode_shell_exit_code(result.exit_code)) < 0:
         return crash_signature(describe_exit(code).removeprefix("signal "), output)
     return output_signature(output) if code else None
 

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from workbench.adapters.testing.runner import Job
+from workbench.adapters.testing.runner import TestJob
 
 
 class JaxTestPlan(msgspec.Struct):
-    tests: Job | None = None
+    tests: TestJob | None = None

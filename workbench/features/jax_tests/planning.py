@@ -14,7 +14,7 @@ from workbench.adapters.sources.source import Source
 from workbench.adapters.sources.vault import Tree
 from workbench.adapters.testing.known_failures import load_known_failures
 from workbench.adapters.testing.lanes import lane_for_all, plan_lanes
-from workbench.adapters.testing.runner import Job
+from workbench.adapters.testing.runner import TestJob
 from workbench.adapters.upstream import test_setup
 from workbench.base.errors import BadInput
 from workbench.base.process import RUN_FOLDER, Step
@@ -74,7 +74,7 @@ def pytest_step(machine: Machine, tree: Tree | None, arguments: list[str]) -> St
     )
 
 
-def plan_tests(machine: Machine, jax: Source, tree: Tree, jax_version: str) -> Job:
+def plan_tests(machine: Machine, jax: Source, tree: Tree, jax_version: str) -> TestJob:
     recipe, spec = machine.recipe, machine.environment
     for option in recipe[JaxTestOptions].pytest_option:
         for pattern, fix in _OURS_TO_SET.items():
@@ -104,7 +104,7 @@ def plan_tests(machine: Machine, jax: Source, tree: Tree, jax_version: str) -> J
         if spec.container
         else [os.path.join(os.path.dirname(spec.python), "pytest")]
     )
-    return Job(
+    return TestJob(
         selection,
         debugged(machine, step, RUN_FOLDER, "hlo/{process}"),
         recipe.backend,

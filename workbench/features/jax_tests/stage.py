@@ -9,7 +9,7 @@ import msgspec
 from workbench.adapters.logs.diagnosis import Finding
 from workbench.adapters.testing.junit import junit_xml
 from workbench.adapters.testing.results import FAILURES, Results, read_results
-from workbench.adapters.testing.runner import Job, Runner
+from workbench.adapters.testing.runner import Runner, TestJob
 from workbench.adapters.testing.verdict import failure_of
 from workbench.adapters.wheels.metadata import applicable
 from workbench.base.storage import write_atomically
@@ -26,7 +26,7 @@ from workbench.features.wheels.service import installer_for
 
 class JaxTestRunner(WorkloadRunner):
     @property
-    def _job(self) -> Job | None:
+    def _job(self) -> TestJob | None:
         """None when the run ends before its tests."""
         return self.context.plan[JaxTestPlan].tests
 
@@ -35,7 +35,7 @@ class JaxTestRunner(WorkloadRunner):
         jax = context.plan.resolved.jax
         if job and jax:
             requirements = applicable(job.requirements, context.plan.env.base.version)
-            installer_for(context).satisfy(requirements, essential=False)
+            installer_for(context).install_missing(requirements, essential=False)
             context.vault.check_out(jax, context.environment.checkout)
 
     @cached_property
@@ -77,7 +77,7 @@ def run_tests(context: RunContext, runner: Runner) -> None:
         raise failure
 
 
-def _earlier_results(context: RunContext, job: Job) -> tuple[dict[str, float], list[str]]:
+def _earlier_results(context: RunContext, job: TestJob) -> tuple[dict[str, float], list[str]]:
     """How long each test took, and which ones failed, when it last ran."""
     recipe = context.plan.recipe
     seconds: dict[str, float] = {}

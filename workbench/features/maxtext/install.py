@@ -39,7 +39,7 @@ def install_requirements(installer: Installer, maxtext: ChosenMaxText) -> None:
     python = environment.spec.base.version
     needs = applicable(maxtext.requirements, python)
     before = environment.packages()
-    installer.satisfy(needs, essential=False, options=_AS_LOCKED)
+    installer.install_missing(needs, essential=False, options=_AS_LOCKED)
     present = environment.packages()
     if "jax" not in present:
         return
@@ -65,7 +65,7 @@ def install_requirements(installer: Installer, maxtext: ChosenMaxText) -> None:
     if movable := [name for name in to_choose if name not in kept]:
         how = "the newest for" if is_newer else "MaxText's own for"
         installer.console.say(f"Choosing {how} JAX {jax}: {', '.join(movable)}.")
-        installer.choose_again(movable, needs, before, [] if is_newer else _AS_LOCKED)
+        installer.resolve_again(movable, needs, before, [] if is_newer else _AS_LOCKED)
     write_atomically(marker, choice)
 
 

@@ -161,6 +161,6 @@ def stack(name: str | None, pid: int | None) -> None:
         return
     if (program := debugger.find_debugger(find_rocm())) is None:
         raise debugger.no_debugger()
-    if not (processes := debugger.family_of([pid])):
+    if not (processes := debugger.process_trees([pid])):
         raise BadInput(f"There is no process {pid}.", "Find it with ps.")
     say("\n\n".join(debugger.native_stacks(program, process) for process in processes))
