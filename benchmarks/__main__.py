@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, loop, suite
+from benchmarks import app, loop, suite, watching
 from benchmarks.bench import Bench
 from workbench.adapters.bazel.slot import stop_server, stop_servers_under
 from workbench.base.storage import remove_tree
@@ -14,7 +14,7 @@ from workbench.base.storage import remove_tree
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
-        loop.edit_loop, loop.going_back, loop.new_environment, loop.watched_build,
+        loop.edit_loop, loop.going_back, loop.new_environment, loop.watched_build, watching.idle_watch,
         app.large_logs, app.many_runs, app.key_presses, app.first_commits, app.start_up,
         suite.other_files, suite.smoke_suite,
     )

@@ -99,6 +99,10 @@ class Terminal:
         )
         self._child.delaybeforesend = None
 
+    @property
+    def pid(self) -> int:
+        return int(self._child.pid)
+
     def __enter__(self) -> "Terminal":
         return self
 
