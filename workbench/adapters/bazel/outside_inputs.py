@@ -17,7 +17,7 @@ from workbench.adapters.bazel.option_paths import (
     rc_lines,
 )
 from workbench.adapters.bazel.outside import Outside, belongs_to_system, is_under, stamp_of
-from workbench.adapters.sources.vault import Tree
+from workbench.adapters.sources.tree import Tree
 from workbench.base.storage import digest, file_sha256
 
 _IMPORTS = ("import", "try-import", "try-import-if-bazel-version")

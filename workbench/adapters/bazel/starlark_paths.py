@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from workbench.adapters.sources.vault import Tree, incomplete_clone
+from workbench.adapters.sources.tree import Tree, incomplete_clone
 
 _FILES = ("*WORKSPACE", "*WORKSPACE.bzlmod", "*.bazel", "*.bzl", "*BUILD", "*BUILD.tpl", "build/build.py")
 _LOCAL_RULES = ("local_repository", "new_local_repository", "local_path_override")

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from workbench.adapters.sources.patches import Patched, cherry_pick
+from workbench.adapters.sources.patches import Patched, PatchState, cherry_pick
 from workbench.adapters.sources.remotes import ProgressCallback, find_revision
 from workbench.adapters.sources.repository import PULL_REQUEST, TRUNKS, Parents, Repository
 from workbench.adapters.sources.source import Source
@@ -18,122 +18,158 @@ _MOST_SINGLE_PICKS = 100
 class Series(NamedTuple):
     """The commits that lead from `base` to `head`, oldest first. A single commit has no `base` of its own."""
 
-    holder: Repository
+    repository: Repository
     head: str
     commits: list[str]
     base: str | None = None
     has_merges: bool = False
-    # Set when the start of a pull request had to be guessed. It says what was assumed.
+    # What was assumed, when the start of a pull request had to be guessed.
     guess: str = ""
 
 
 def find_series(home: Home, name: str, ref: str, source: Source, progress: ProgressCallback) -> Series:
-    start, dots, end = ref.partition("..")
-    if dots and (not start or not end or end.startswith(".") or ".." in end):
+    """Return the commits that `ref` names in the repository `name`, to be picked onto `source`."""
+    if ".." in ref:
+        return _find_range(home, name, ref, progress)
+    repository, head = find_revision(home, name, ref, progress)
+    if PULL_REQUEST.fullmatch(ref):
+        return _find_pull_request(repository, ref, head, source)
+    return Series(repository, head, [head])
+
+
+def _find_range(home: Home, name: str, ref: str, progress: ProgressCallback) -> Series:
+    start, _, end = ref.partition("..")
+    if not start or not end or end.startswith(".") or ".." in end:
         raise BadInput(f"'{ref}' is no range of commits.", "Write it as A..B, for the commits after A up to B.")
-    holder, head = find_revision(home, name, end or ref, progress)
-    if dots:
-        first = holder.find_commit(start) or find_revision(home, name, start, progress)[1]
-        series = _series(holder, head, [first], ref)
-        if not series.commits:
-            raise BadInput(f"{ref} has no commits.", f"Did you mean {end}..{start}? The older end comes first.")
-        return series
-    if pull := PULL_REQUEST.fullmatch(ref):
-        return _pull_request(holder, pull[1], head, source)
-    return Series(holder, head, [head])
+    repository, head = find_revision(home, name, end, progress)
+    start_commit = repository.find_commit(start)
+    if start_commit is None:
+        _, start_commit = find_revision(home, name, start, progress)
+    series = _series_up_to(repository, head, [start_commit], ref)
+    if not series.commits:
+        raise BadInput(f"{ref} has no commits.", f"Did you mean {end}..{start}? The older end comes first.")
+    return series
 
 
-def _series(holder: Repository, head: str, known: Collection[str], ref: str) -> Series:
-    """Return the commits up to `head` that none of the `known` commits has."""
-    if not all(holder.object_ids(known)):
-        raise _no_start(holder, ref)
-    parents = holder.parents([head, *(f"^{commit}" for commit in known)])
-    if not parents:
-        return Series(holder, head, [], head)
-    starts = {parent for own in parents.values() for parent in own} - parents.keys()
-    if not starts or (base := holder.ask("merge-base", head, *starts)) is None:
-        raise _no_start(holder, ref)
-    return Series(holder, head, list(parents), base, any(len(own) > 1 for own in parents.values()))
+def _series_up_to(repository: Repository, head: str, excluded: Collection[str], ref: str) -> Series:
+    """Return the commits up to `head` that are in the history of none of `excluded`. `ref` is for messages."""
+    if None in repository.object_ids(excluded):
+        raise _no_start(repository, ref)
+    graph = _history_without(repository, head, excluded)
+    if not graph:
+        return Series(repository, head, commits=[], base=head)
+    all_parents = {parent for parents in graph.values() for parent in parents}
+    boundary = all_parents - graph.keys()
+    base = repository.ask("merge-base", head, *boundary) if boundary else None
+    if base is None:
+        raise _no_start(repository, ref)
+    has_merges = any(len(parents) > 1 for parents in graph.values())
+    return Series(repository, head, list(graph), base, has_merges)
 
 
-def _no_start(holder: Repository, ref: str) -> BadInput:
+def _history_without(repository: Repository, head: str, excluded: Collection[str]) -> Parents:
+    exclusions = [f"^{commit}" for commit in excluded]
+    return repository.parents([head, *exclusions])
+
+
+def _no_start(repository: Repository, ref: str) -> BadInput:
     fix = "Give a range A..B whose ends that repository has. If it is a shallow clone, unshallow it."
-    return BadInput(f"Can't find where {ref} starts in {holder.name}.", fix)
+    return BadInput(f"Can't find where {ref} starts in {repository.name}.", fix)
 
 
-def _pull_request(holder: Repository, number: str, head: str, source: Source) -> Series:
+def _find_pull_request(repository: Repository, ref: str, head: str, source: Source) -> Series:
     """Return a request's commits. Git does not record its target branch, so this takes the best evidence there is."""
-    ref = f"pr/{number}"
-    # GitHub keeps a trial merge of an open request into its target. One of an earlier push is no guide.
-    trial = holder.find_commit(f"refs/pull/{number}/merge")
-    if trial and holder.find_commit(f"{trial}^2") == head:
-        return _series(holder, head, [f"{trial}^1"], ref)
-    branches = _branches(holder)
-    history = holder.parents([head, *branches.values()])
-    if target := next((parents[0] for parents in history.values() if head in parents[1:]), None):
-        # The request was merged into that commit.
-        return _series(holder, head, [target], ref)
-    holding = _descendants(history, head)
-    others = {name: tip for name, tip in branches.items() if tip not in holding}
-    known = [source.commit] if holder.find_commit(source.commit) else []
-    was_fast_forwarded = _trunks(branches) and not _trunks(others)
-    if not others or was_fast_forwarded:
-        return _series(holder, head, known, ref)._replace(guess="Every commit under it that is missing is taken.")
-    series = _series(holder, head, set(others.values()), ref)
-    return series._replace(guess=_describe_left_out(series, history, others, known))
+    # GitHub keeps a trial merge of an open request into its target. That of an earlier push is no guide.
+    trial_merge = repository.find_commit(f"refs/pull/{ref.removeprefix('pr/')}/merge")
+    if trial_merge and repository.find_commit(f"{trial_merge}^2") == head:
+        return _series_up_to(repository, head, [f"{trial_merge}^1"], ref)
+
+    branches = _branch_tips(repository)
+    history = repository.parents([head, *branches.values()])
+    if target := _merged_into(history, head):
+        return _series_up_to(repository, head, [target], ref)
+
+    # Without a merge, the request is taken to start where it leaves the branches that do not contain it.
+    containing = _descendants(history, head)
+    other_branches = {name: tip for name, tip in branches.items() if tip not in containing}
+    already_present = [source.commit] if repository.find_commit(source.commit) else []
+    was_fast_forwarded = _trunk_tips(branches) and not _trunk_tips(other_branches)
+    if not other_branches or was_fast_forwarded:
+        series = _series_up_to(repository, head, already_present, ref)
+        return series._replace(guess="Every commit under it that is missing is taken.")
+    series = _series_up_to(repository, head, set(other_branches.values()), ref)
+    return series._replace(guess=_describe_left_out(series, history, other_branches, already_present))
 
 
-def _describe_left_out(series: Series, history: Parents, branches: dict[str, str], known: list[str]) -> str:
+def _merged_into(history: Parents, head: str) -> str | None:
+    """Return the commit into which `head` was merged, if it was."""
+    for parents in history.values():
+        if head in parents[1:]:
+            return parents[0]
+    return None
+
+
+def _describe_left_out(series: Series, history: Parents, branches: dict[str, str], already_present: list[str]) -> str:
     """Say what lies under the series that neither the source nor a main branch has. It could be the request's own."""
     base = series.base or series.head
-    left_out = series.holder.parents([base, *(f"^{commit}" for commit in (*known, *_trunks(branches)))])
+    left_out = _history_without(series.repository, base, already_present + _trunk_tips(branches))
     if not left_out:
         return ""
-    sharing = _descendants(history, base)
-    branch = min((name for name, tip in branches.items() if tip in sharing), key=len)
+    above_base = _descendants(history, base)
+    sharing = [name for name, tip in branches.items() if tip in above_base]
+    branch = min(sharing, key=len)
     return f"What it shares with the branch {branch} is left out: {len(left_out):,} more, up to {base[:10]}."
 
 
 def _descendants(history: Parents, commit: str) -> set[str]:
+    """Return `commit` and every commit that has it in its history."""
     found = {commit}
     for child, parents in history.items():
-        if not found.isdisjoint(parents):
+        if found.intersection(parents):
             found.add(child)
     return found
 
 
-def _trunks(branches: dict[str, str]) -> list[str]:
+def _trunk_tips(branches: dict[str, str]) -> list[str]:
     return [tip for name, tip in branches.items() if name.rpartition("/")[2] in TRUNKS]
 
 
-def _branches(holder: Repository) -> dict[str, str]:
+def _branch_tips(repository: Repository) -> dict[str, str]:
     """Return tips by name. A checkout's own topic branches are left out, since one may hold a part of the request."""
-    has_upstream = holder.work_tree and holder.text("for-each-ref", "--count=1", "refs/remotes")
-    local = [f"refs/heads/{name}" for name in TRUNKS] if has_upstream else ["refs/heads"]
-    listing = holder.text("for-each-ref", "--format=%(refname:short) %(objectname)", "refs/remotes", *local)
-    tips = dict(line.split(" ") for line in listing.split("\n") if line)
-    return {name: tip for name, tip in tips.items() if not PULL_REQUEST.search(name)}
+    patterns = ["refs/remotes"]
+    has_upstream = repository.work_tree and repository.text("for-each-ref", "--count=1", "refs/remotes")
+    if has_upstream:
+        patterns += [f"refs/heads/{name}" for name in TRUNKS]
+    else:
+        patterns.append("refs/heads")
+    listing = repository.text("for-each-ref", "--format=%(refname:short) %(objectname)", *patterns)
+    tips = {}
+    for line in listing.split("\n"):
+        name, _, tip = line.partition(" ")
+        if name and not PULL_REQUEST.search(name):
+            tips[name] = tip
+    return tips
 
 
 def pick_series(vault: Vault, source: Source, series: Series) -> Patched:
     """Apply all of the series, or none of it."""
     if series.base is None:
-        return cherry_pick(vault, source, series.holder, series.head)
+        return cherry_pick(vault, source, series.repository, series.head)
     if not series.has_merges and len(series.commits) <= _MOST_SINGLE_PICKS:
         picked = _pick_each(vault, source, series)
-        if picked.state != "in conflict":
+        if picked.state != PatchState.IN_CONFLICT:
             return picked
-    # Taken as one change, it keeps what its merges resolved, and is recognised where it landed as one commit.
-    return cherry_pick(vault, source, series.holder, series.head, base=series.base)
+    # Taken as one change, a series keeps what its merges resolved, and is recognised where it landed as one commit.
+    return cherry_pick(vault, source, series.repository, series.head, base=series.base)
 
 
 def _pick_each(vault: Vault, source: Source, series: Series) -> Patched:
-    result = source
+    current = source
     for commit in series.commits:
-        picked = cherry_pick(vault, result, series.holder, commit)
-        if picked.state == "in conflict":
-            return picked._replace(source=source)
-        result = picked.source
-    if result.tree == source.tree:
-        return Patched(source, "already present", [])
-    return Patched(result, "applied", [])
+        picked = cherry_pick(vault, current, series.repository, commit)
+        if picked.state == PatchState.IN_CONFLICT:
+            return Patched(source, PatchState.IN_CONFLICT, picked.conflicts)
+        current = picked.source
+    if current.tree == source.tree:
+        return Patched(source, PatchState.ALREADY_PRESENT, [])
+    return Patched(current, PatchState.APPLIED, [])

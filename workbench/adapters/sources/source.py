@@ -4,7 +4,7 @@ import msgspec
 
 
 class Source(msgspec.Struct, frozen=True):
-    """`tree` is None for a pin that is left for Bazel to download."""
+    """A commit, and the tree that is built from it. `tree` is None for a pin that is left for Bazel to download."""
 
     repo: str
     commit: str
@@ -17,4 +17,6 @@ class Source(msgspec.Struct, frozen=True):
     objects: str = ""
 
     def label(self) -> str:
-        return f"{self.commit[:10]}{' + edits' if self.edited else ''}"
+        if self.edited:
+            return f"{self.commit[:10]} + edits"
+        return self.commit[:10]

@@ -8,6 +8,8 @@ from workbench.base.redaction import URL_LOGIN
 from workbench.base.typed_files import is_path
 
 PINNED = "pinned"
+# A URL up to its path, as in https://host or git@host:
+_URL_START = re.compile(r"[a-z+]+://[^/]*|[\w.-]+@[\w.-]+:")
 
 
 class SourceSpec(NamedTuple):
@@ -17,26 +19,42 @@ class SourceSpec(NamedTuple):
     ref: str | None
 
     def __str__(self) -> str:
-        return self.repo if self.ref is None else f"{self.repo}@{self.ref}" if self.repo else self.ref
+        if self.ref is None:
+            return self.repo
+        if not self.repo:
+            return self.ref
+        return f"{self.repo}@{self.ref}"
 
 
 def parse_source(text: str) -> SourceSpec:
+    """Split `text` into a repository and a ref. An existing folder is a working tree, even with an @ in its name."""
     if is_path(text) and os.path.isdir(text):
         return SourceSpec(text, None)
-    # The @ of a URL's login, as in git@host:path, does not start a ref.
-    login = re.match(r"[a-z+]+://[^/]*|[\w.-]+@[\w.-]+:", text)
-    start = login.end() if login else 1
-    if login and (password := URL_LOGIN.search(text)):
-        start = max(start, password.end())
-    marks = [mark.start() for mark in re.finditer(r"@(?!\{)", text) if mark.start() >= start]
-    if marks:
-        return SourceSpec(text[: marks[-1]], text[marks[-1] + 1 :] or "HEAD")
+    separator = _find_ref_separator(text)
+    if separator is not None:
+        return SourceSpec(text[:separator], text[separator + 1 :] or "HEAD")
     if is_path(text):
         return SourceSpec(text, None)
-    return SourceSpec(text, "HEAD") if login else SourceSpec("", text)
+    if _URL_START.match(text):
+        return SourceSpec(text, "HEAD")
+    return SourceSpec("", text)
+
+
+def _find_ref_separator(text: str) -> int | None:
+    """Return the position of the @ before the ref. The @ of a login, as in git@host:path, or of HEAD@{1} is not it."""
+    # An @ at the very start is git's own name for HEAD.
+    start = 1
+    if url_start := _URL_START.match(text):
+        start = url_start.end()
+        if login := URL_LOGIN.search(text):
+            start = max(start, login.end())
+    positions = [found.start() for found in re.finditer(r"@(?!\{)", text) if found.start() >= start]
+    return max(positions, default=None)
 
 
 def within(source: str, ref: str) -> str:
-    """A bare ref stays in the repository that the recipe names."""
+    """Return a bare `ref` as REPO@REF, with the repository that `source` names. Any other `ref` stays as it is."""
     repo = parse_source(source).repo
-    return f"{repo}@{ref}" if ref and repo and not parse_source(ref).repo else ref
+    if ref and repo and not parse_source(ref).repo:
+        return f"{repo}@{ref}"
+    return ref

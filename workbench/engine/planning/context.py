@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from workbench.adapters.sources.remotes import ProgressCallback
-from workbench.adapters.sources.vault import Tree, Vault
+from workbench.adapters.sources.tree import Tree
+from workbench.adapters.sources.vault import Vault
 from workbench.adapters.upstream.layouts import Layout, probe_layout
 from workbench.adapters.wheels.metadata import Wheel
 from workbench.base.settings import Home

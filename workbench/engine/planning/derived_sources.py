@@ -4,10 +4,11 @@ from pathlib import Path, PurePosixPath
 
 from workbench.adapters.sources.history import describe_distance, measure_distance
 from workbench.adapters.sources.merging import Changes
-from workbench.adapters.sources.patches import apply_patch, with_changes
+from workbench.adapters.sources.patches import PatchState, apply_patch, with_changes
 from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.source import Source
-from workbench.adapters.sources.vault import File, Vault
+from workbench.adapters.sources.tree import File
+from workbench.adapters.sources.vault import Vault
 from workbench.adapters.upstream.pins import Pin
 from workbench.adapters.upstream.workarounds import Workaround
 from workbench.base.checks import Check, ok, warning
@@ -29,10 +30,10 @@ def with_pin_patches(vault: Vault, source: Source, builder: Source, name: str, c
             continue
         patched = apply_patch(vault, source, file.content, pin.patch_strip)
         source = patched.source
-        if patched.state == "in conflict":
+        if patched.state == PatchState.IN_CONFLICT:
             where = f" in {', '.join(patched.conflicts)}" if patched.conflicts else ""
             checks.append(warning("patches", f"{title}: in conflict{where}, and left out.", by_hand))
-        elif patched.state == "applied" and doubt:
+        elif patched.state == PatchState.APPLIED and doubt:
             fix = f"Check that {path} is still wanted" + (", or use --jax fitting" if name == "xla" else "")
             checks.append(warning("patches", f"{title}: applied. {doubt}", fix))
         else:

@@ -8,7 +8,7 @@ from workbench.adapters.envs.environment import INSIDE
 from workbench.adapters.envs.guard import STARTUP
 from workbench.adapters.host import debugger, masks
 from workbench.adapters.host.containers import labelled, mounted
-from workbench.adapters.sources.vault import Tree
+from workbench.adapters.sources.tree import Tree
 from workbench.adapters.testing.lanes import lane_for_all
 from workbench.adapters.upstream import test_setup
 from workbench.base.errors import BadInput

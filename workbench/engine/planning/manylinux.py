@@ -8,7 +8,7 @@ from pathlib import Path
 from workbench.adapters.host.containers import Engine
 from workbench.adapters.sources.remotes import find_revision
 from workbench.adapters.sources.spec import parse_source
-from workbench.adapters.sources.vault import File, Tree
+from workbench.adapters.sources.tree import File, Tree
 from workbench.adapters.upstream.releases import PLUGIN_REPOSITORY
 from workbench.base.errors import BadInput, NotReady
 from workbench.base.process import Console, Step

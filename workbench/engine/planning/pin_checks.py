@@ -7,7 +7,7 @@ from workbench.adapters.sources.history import describe_distance, measure_distan
 from workbench.adapters.sources.remotes import ProgressCallback, find_revision, locate
 from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.source import Source
-from workbench.adapters.sources.vault import Tree
+from workbench.adapters.sources.tree import Tree
 from workbench.adapters.upstream.bzlmod import MODULE_FILE
 from workbench.adapters.upstream.layouts import PLUGIN_REPO, downloads_its_own_hipcc, probe_layout
 from workbench.adapters.upstream.pins import PLUGIN_DIR, Pin, is_module

@@ -9,7 +9,7 @@ import msgspec
 
 from workbench.adapters.sources.fitting import FITTING
 from workbench.adapters.sources.history import anchored
-from workbench.adapters.sources.patches import Patched, apply_patch, cherry_pick
+from workbench.adapters.sources.patches import Patched, PatchState, apply_patch, cherry_pick
 from workbench.adapters.sources.picks import Series, find_series, pick_series
 from workbench.adapters.sources.remotes import ProgressCallback, Unreachable, find_revision
 from workbench.adapters.sources.repository import Repository
@@ -283,7 +283,7 @@ class Resolver:
             # A fork's own pin would tie every commit under it to one XLA.
             replayed = cherry_pick(self.vault, source, holder, commit, keep_pin=True)
             source = replayed.source
-            if replayed.state == "in conflict":
+            if replayed.state == PatchState.IN_CONFLICT:
                 self.dropped.append(f"{side}:{pick}")
                 message = (
                     f"The fork's commit {pick[:10]} conflicts with {side} in {replayed.conflicts[0]}, and is dropped."
@@ -304,9 +304,9 @@ class Resolver:
         return self._accepted(pick_series(self.vault, source, series), _describe_series(pick, series), side)
 
     def _accepted(self, patched: Patched, what: str, side: str) -> Source:
-        if patched.state == "in conflict" and not patched.conflicts:
+        if patched.state == PatchState.IN_CONFLICT and not patched.conflicts:
             raise BadInput(f"{what} changes no file.", "Make it with git diff --no-color, or git format-patch.")
-        if patched.state == "in conflict":
+        if patched.state == PatchState.IN_CONFLICT:
             message = f"{what} conflicts with {side} {patched.source.commit[:10]} in {', '.join(patched.conflicts)}."
             raise BadInput(message, "Nothing was applied. Resolve it in a checkout, and give that checkout's path.")
         self.notes.append(ok("patches", f"{what}: {patched.state}."))

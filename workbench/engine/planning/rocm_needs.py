@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from workbench.adapters.sources.remotes import Clone, locate
 from workbench.adapters.sources.source import Source
-from workbench.adapters.sources.vault import Tree, Vault
+from workbench.adapters.sources.tree import Tree
+from workbench.adapters.sources.vault import Vault
 from workbench.adapters.upstream.rocm_parts import INCLUDE_PATTERN, ROCM_SOURCE_FOLDERS, RocmParts, read_rocm_parts
 from workbench.base.errors import WorkbenchError
 from workbench.base.settings import Home

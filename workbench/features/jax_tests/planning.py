@@ -11,7 +11,7 @@ from workbench.adapters.envs.install import pip_step
 from workbench.adapters.host import resources
 from workbench.adapters.host.detect import targets_of
 from workbench.adapters.sources.source import Source
-from workbench.adapters.sources.vault import Tree
+from workbench.adapters.sources.tree import Tree
 from workbench.adapters.testing.known_failures import load_known_failures
 from workbench.adapters.testing.lanes import lane_for_all, plan_lanes
 from workbench.adapters.testing.runner import TestJob

@@ -9,7 +9,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 
-from workbench.adapters.sources.vault import Tree, Vault
+from workbench.adapters.sources.tree import Tree
+from workbench.adapters.sources.vault import Vault
 from workbench.adapters.testing.results import file_of
 from workbench.adapters.testing.selection import BUILT_IN_SUITES, files_under, names_in
 from workbench.base.errors import BadInput, WorkbenchError

@@ -1,6 +1,6 @@
 """Which tests a recipe means, and which ones a run has left to do."""
 
-from workbench.adapters.sources.vault import Tree
+from workbench.adapters.sources.tree import Tree
 from workbench.adapters.testing.results import FAILURES, read_results
 from workbench.adapters.testing.selection import Selection, select_tests
 from workbench.base.settings import Settings

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from workbench.adapters.bazel.outside import Outside, belongs_to_system, spoiled_mark, stamp_of
 from workbench.adapters.bazel.outside_inputs import OutsideInputs, links_out_of
 from workbench.adapters.host import resources, tools
-from workbench.adapters.sources.vault import Tree
+from workbench.adapters.sources.tree import Tree
 from workbench.adapters.store.wheels import Store, one_off_key
 from workbench.adapters.upstream.build_command import BuildRequest, build_arguments
 from workbench.adapters.upstream.wheel_inputs import safe_paths

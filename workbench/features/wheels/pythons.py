@@ -8,7 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from workbench.adapters.host.pythons import Python
-from workbench.adapters.sources.vault import Tree
+from workbench.adapters.sources.tree import Tree
 from workbench.adapters.upstream.layouts import Layout
 from workbench.adapters.upstream.releases import pythons_of, release_facts
 from workbench.base.process import output_of

@@ -2,7 +2,7 @@
 
 from workbench.adapters.envs import smoke
 from workbench.adapters.offline.smoke import FIGURES_FILE, OFFLINE_SCRIPT
-from workbench.adapters.sources.vault import Tree
+from workbench.adapters.sources.tree import Tree
 from workbench.base.process import RUN_FOLDER, Step
 from workbench.base.vocabulary import StageName
 from workbench.engine.features import runs_command
