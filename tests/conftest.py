@@ -5,12 +5,13 @@ import sys
 import pytest
 from hypothesis import settings
 
+from tests.support.bazel import empty_home, user_folder_with_bazelrc
 from tests.support.command_line import CommandLine, need
 from tests.support.downloads import JAX_VERSION, UV_CACHE, fetch_downloads, forget_local_wheels
 from tests.support.practice import Practice, lend_downloads
 from tests.support.stand_ins import StandInMachine
 from tests.support.terminal import Terminal
-from tests.support.tiers import USUAL_TIERS, tier_of
+from tests.support.tiers import USUAL_TIERS, sort_slowest_first, tier_of
 from workbench.adapters.bazel.slot import stop_servers_under
 from workbench.adapters.host.tools import uv_program
 from workbench.base.settings import Home
@@ -86,12 +87,30 @@ def downloads():
     return fetch_downloads()
 
 
+@pytest.fixture(scope="session")
+def user_folder(tmp_path_factory):
+    return user_folder_with_bazelrc(tmp_path_factory.mktemp("user"))
+
+
 @pytest.fixture(scope="module")
-def warm_home(downloads, tmp_path_factory):
-    """One home for a file's tests that use real Bazel, so that they share its server."""
+def quick_bazel(user_folder):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(user_folder))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_home(downloads, tmp_path_factory):
     root = lend_downloads(downloads, tmp_path_factory.mktemp("warm"))
     yield root
     stop_servers_under(root / "cache/build")
+
+
+@pytest.fixture(scope="module")
+def warm_home(shared_home, downloads, quick_bazel):
+    """One home for a file's tests that use real Bazel. Of earlier files, only Bazel's server and caches are left."""
+    yield shared_home
+    empty_home(shared_home, downloads)
 
 
 @pytest.fixture
@@ -115,8 +134,7 @@ def pytest_report_header(config):
 def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(tier_of(item))
-    # The long files first, so that the test processes end together.
-    items.sort(key=lambda item: item.path.parent.name != "system")
+    sort_slowest_first(items)
 
 
 @pytest.fixture

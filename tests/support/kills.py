@@ -39,7 +39,8 @@ def kill_and_recover(practice, count, seed):
             assert not [record.id for record in list_runs(home) if record.is_live]
             for entry in (entry for entry in Store(home).entries() if not entry.prebuilt):
                 wheel = Store(home).file(entry)
-                assert file_sha256(wheel) == entry.sha256 and zipfile.ZipFile(wheel).testzip() is None
+                assert file_sha256(wheel) == entry.sha256
+                assert zipfile.ZipFile(wheel).testzip() is None
         record = practice.run(*flags)
         assert record["tests"]["passed"] == 4
         if attempt == 1:

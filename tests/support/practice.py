@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -19,7 +20,8 @@ class Practice(CommandLine):
     def __init__(self, home, cwd):
         super().__init__(home, cwd)
         self("practice", "p")
-        self.jax, self.xla = Repo(cwd / "p/jax"), Repo(cwd / "p/xla")
+        self.jax = Repo(cwd / "p/jax")
+        self.xla = Repo(cwd / "p/xla")
 
     def run(self, *flags, code=0):
         return self.json("run", "p/recipe.toml", *flags, code=code)
@@ -29,11 +31,20 @@ class Practice(CommandLine):
         self.xla.write({"xla/BUILD": (self.xla.path / "xla/BUILD").read_text() + SLOW_RULE})
 
     def server(self):
-        return bazel_server(next(Path(self.home).glob("cache/build/slots/jax-practice/bazel-*")))
+        """Return the Bazel server that runs on this machine, or None."""
+        for output_base in Path(self.home).glob("cache/build/slots/jax-practice/bazel-*"):
+            if server := bazel_server(output_base):
+                return server
+        return None
 
     def hanging_action(self):
-        children = self.server().children(recursive=True) if self.server() else []
-        return next((child for child in children if child.is_running() and child.name() == "sleep"), None)
+        """Return the process of the action that `make_the_build_hang` added, or None."""
+        if server := self.server():
+            for child in server.children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    if child.name() == "sleep":
+                        return child
+        return None
 
 
 def is_gone(process):
@@ -44,7 +55,7 @@ def is_gone(process):
 
 
 def lend_downloads(downloads, root):
-    """Bazel and the published jax and jaxlib, and nothing that was built."""
+    """Give a new home Bazel and the published jax and jaxlib, and nothing that was built."""
     (root / "cache/build").mkdir(parents=True)
     (root / "cache/build/tools").symlink_to(downloads / "cache/build/tools")
     shutil.copytree(downloads / "store", root / "store", copy_function=_share)

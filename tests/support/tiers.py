@@ -17,7 +17,7 @@ _FIXTURES = {
 # These start slow programs without the help of a fixture above.
 _PATHS = {
     "system": ("system",),
-    "process": ("adapters/envs/test_install.py",),
+    "process": ("adapters/envs/test_install.py", "adapters/testing/test_accounting.py"),
 }
 
 
@@ -31,3 +31,15 @@ def tier_of(test):
         if any(test.path.is_relative_to(TESTS / path) for path in _PATHS[tier]):
             return tier
     return "quick"
+
+
+def sort_slowest_first(tests):
+    """Put the files of the slowest tiers first, so that the test processes end together.
+
+    The first run comes before all others, and so meets a Bazel that has built nothing.
+    """
+    ranks = {}
+    for test in tests:
+        rank = TIERS.index(tier_of(test))
+        ranks[test.path] = min(rank, ranks.get(test.path, rank))
+    tests.sort(key=lambda test: ranks[test.path])

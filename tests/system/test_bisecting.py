@@ -22,12 +22,10 @@ def test_it_finds_the_xla_commit_from_two_jax_commits_around_a_broken_one_and_ac
 
     found = practice.json(*question)
     culprit = practice.xla.git("rev-parse", "wrong-result")
-    assert (found["id"], found["culprit"]["source"], found["culprit"]["commit"], len(found["candidates"])) == (
-        1,
-        "xla",
-        culprit,
-        1,
-    )
+    assert found["id"] == 1
+    assert found["culprit"]["source"] == "xla"
+    assert found["culprit"]["commit"] == culprit
+    assert len(found["candidates"]) == 1
     finished = [step for step in before["steps"] if step["is_done"]]
     assert found["steps"][: len(finished)] == finished
     assert [step["why"] for step in found["steps"][len(finished) :]].count("end") == 0

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.bazel import BAZELRC
 from tests.support.command_line import need, wait_until
 from tests.support.repos import Repo
 from tests.support.servers import ask
@@ -64,7 +65,11 @@ def inside(practice, podman, downloads):
     Path(practice.home, "settings.toml").write_text(
         f'container_engine = "{" ".join(podman)}"\ncontainer_options = "{options}"\n'
     )
-    return practice
+    # In a container, the build folder is Bazel's $HOME.
+    bazelrc = Path(practice.home, "cache/build/.bazelrc")
+    bazelrc.write_text(BAZELRC)
+    yield practice
+    bazelrc.unlink()
 
 
 def test_a_whole_run_in_a_container(inside, podman):
@@ -83,16 +88,16 @@ def test_a_whole_run_in_a_container(inside, podman):
         test["outcome"]: test["message"] + test["output"]
         for test in inside.json("results", "last", "--failed")["tests"]
     }
-    assert "SIGABRT" in outputs["crashed"] and "in test_hang" in outputs["timed_out"]
-    assert (
-        record["build"]["actions_run"] == 9
-        and "auditwheel finds that it fits manylinux_2_" in inside("logs", "last").stdout
-    )
+    assert "SIGABRT" in outputs["crashed"]
+    assert "in test_hang" in outputs["timed_out"]
+    assert record["build"]["actions_run"] == 9
+    assert "auditwheel finds that it fits manylinux_2_" in inside("logs", "last").stdout
     assert {path.lstat().st_uid for path in Path(inside.home, "cache/build/disk-cache").rglob("*")} == {os.getuid()}
     said = inside(
         "exec", "--", "python", "-c", "import os, jax_practice_plugin; print(os.path.exists('/run/.containerenv'))"
     )
-    assert (said.stdout, ask(*podman, "ps", "--all", "--quiet")) == ("True\n", "")
+    assert said.stdout == "True\n"
+    assert ask(*podman, "ps", "--all", "--quiet") == ""
     origins = [inside.json("plan", "p", *flags)["wheels"][-1]["origin"] for flags in ([f"--container={IMAGE}"], [])]
     assert origins == ["stored", "built"]
 
@@ -105,10 +110,12 @@ def test_the_manylinux_image_is_made_once_and_a_cancel_stops_its_container(insid
     inside.make_the_build_hang()
     number = inside.run("--container=manylinux", *source, "--xla", inside.xla, "--detach")["id"]
     wait_until(lambda: any("slow" in line for line in (inside.json("show", number)["progress"] or {}).get("lines", [])))
-    assert (inside.json("cancel", number)["status"], ask(*podman, "ps", "--quiet")) == ("cancelled", "")
+    assert inside.json("cancel", number)["status"] == "cancelled"
+    assert ask(*podman, "ps", "--quiet") == ""
     upstream.commit("Nothing that is copied", {"README.md": "new"})
     done = inside("image", *source)
-    assert (done.stdout.strip() in inside("logs", number).stdout, done.stderr) == (True, "")
+    assert done.stdout.strip() in inside("logs", number).stdout
+    assert done.stderr == ""
     assert inside("image", *source, "--rocm=pip:7.13.0").stdout != done.stdout
     assert inside.json("plan", "p", "--container=manylinux", *source)["wheels"][-1]["origin"] == "built", (
         "another image, another key"

@@ -35,7 +35,8 @@ def test_a_log_line_shows_on_the_next_exec_and_a_crash_leads_to_the_users_file(p
     practice.xla.replace(REDUCE, "  double total", PLANTED)
     assert "has changed since these wheels were built" in practice("exec", "--", "true").stderr
     done = practice("exec", "--rebuild", caching, "--", "python", "-c", TOTAL_OF, "4")
-    assert (done.stdout, "reduce.cc:7] my line" in done.stderr) == ("4.0\n", True)
+    assert done.stdout == "4.0\n"
+    assert "reduce.cc:7] my line" in done.stderr
     crash = practice("exec", "--backtrace", "--", "python", "-c", TOTAL_OF, "7", code=139).stdout
     assert re.search(rf"#0 +xla::Sum .* at {practice.xla}/{REDUCE}:8\n", crash)
 
@@ -62,7 +63,9 @@ def test_a_test_that_crashes_has_its_native_stack_and_one_that_passes_its_logs(p
         code=1,
     )
     (crashed,) = practice.json("results", "last", "--failed")["tests"]
-    assert (record["tests"]["passed"], crashed["outcome"], "SIGSEGV" in crashed["message"]) == (1, "crashed", True)
+    assert record["tests"]["passed"] == 1
+    assert crashed["outcome"] == "crashed"
+    assert "SIGSEGV" in crashed["message"]
     assert f"{practice.xla}/{REDUCE}:8" in crashed["output"]
     assert "hlo_pass_pipeline.cc" in practice("logs", "last").stdout.partition("PASSED")[0]
 
@@ -88,11 +91,14 @@ def test_real_dumps_are_listed_and_their_diff_shows_the_change_and_no_numbering(
     renumbered = dump("jnp.cos(numpy.ones(5))\n\ndef step(a, b): return jnp.sin(a) - b")["id"]
     other = dump("def step(a, b): return jnp.tanh(a) - b")["id"]
     passes = [entry["pass"] for entry in practice.json("hlo", first["id"], "--module=jit_step")]
-    assert passes[0] == "before_optimizations" and "simplif" in passes[1] and "after_optimizations" in passes
+    assert passes[0] == "before_optimizations"
+    assert "simplif" in passes[1]
+    assert "after_optimizations" in passes
     assert " sine(" in practice("hlo", first["id"], "--pass=before_optimizations").stdout
     assert practice.json("hlo", first["id"], renumbered, "--module=jit_step")["diff"] == []
     changed = "\n".join(practice.json("hlo", first["id"], other)["diff"])
-    assert re.search(r"^-.* sine\(", changed, re.M) and re.search(r"^\+.* tanh\(", changed, re.M)
+    assert re.search(r"^-.* sine\(", changed, re.M)
+    assert re.search(r"^\+.* tanh\(", changed, re.M)
     (trace,) = Path(first["folder"]).glob("trace/**/*.xplane.pb")
     assert b"jit_step" in trace.read_bytes()
 
@@ -130,7 +136,9 @@ def test_maxtext_from_a_checkout_is_installed_run_compared_and_fails_on_nan(prac
         for part in ("step time +99.0% (median 0.101s", f"run {slower['id']}: loss", "middle half 0.2 to 0.202")
     )
     assert practice.json("maxtext", "nan_from=7", code=1)["command"]["training"]["nan_step"] == 7
-    assert (practice.json("verify")["problems"], checkout.fingerprint()) == ([], before)
+    assert practice.json("verify")["problems"] == []
+    assert checkout.fingerprint() == before
     checkout.write(maxtext_files(jax="0.12.0", python=">=3.19"))
     said = practice("maxtext", code=3).stderr
-    assert "needs JAX 0.12.0 or later, and this is 0.10.2" in said and "--python 3.19" in said
+    assert "needs JAX 0.12.0 or later, and this is 0.10.2" in said
+    assert "--python 3.19" in said

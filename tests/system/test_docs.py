@@ -34,11 +34,9 @@ def test_every_block_that_uses_the_demo_folder_runs(warm_home, tmp_path):
 def test_the_self_test_writes_its_report(practice, tmp_path):
     practice("selftest", "p")
     report = (tmp_path / "workbench-selftest.md").read_text()
-    assert (report.count("| ✓ passed |"), "8 passed on cpu" in report, "before_optimizations" in report) == (
-        6,
-        True,
-        True,
-    )
+    assert report.count("| ✓ passed |") == 6
+    assert "8 passed on cpu" in report
+    assert "before_optimizations" in report
     assert "already exists" in practice.refuses("selftest", "p")
 
 
@@ -47,11 +45,9 @@ def test_in_github_actions_the_output_is_plain_and_the_steps_files_are_written(p
         monkeypatch.setenv(name, str(tmp_path / name))
     done = practice("run", "p", "--github", "--", "sh", "-c", r"printf '\033[31m::error::mine\r\n'")
     outputs = dict(line.split("=", 1) for line in (tmp_path / "GITHUB_OUTPUT").read_text().splitlines())
-    assert (outputs["status"], outputs["jax_version"], Path(outputs["pjrt_wheel"]).exists()) == (
-        "passed",
-        "0.10.2",
-        True,
-    )
+    assert outputs["status"] == "passed"
+    assert outputs["jax_version"] == "0.10.2"
+    assert Path(outputs["pjrt_wheel"]).exists()
     assert (tmp_path / "GITHUB_STEP_SUMMARY").read_text().startswith(f"# Run {outputs['run']} passed")
     assert re.fullmatch(r"::stop-commands::(\w+)\n[^\x1b\r]*\n::error::mine\n[^\x1b\r]*::\1::\n", done.stderr)
 
@@ -62,9 +58,11 @@ def test_the_example_workflow_passes_actionlint(warm_home):
     done = subprocess.run(
         [f"{actionlint.folder}/bin/actionlint", ROOT / "docs/github-workflow.yml"], capture_output=True, text=True
     )
-    assert (done.returncode, done.stdout) == (0, "")
+    assert done.returncode == 0
+    assert done.stdout == ""
 
 
 def test_links_between_pages_lead_somewhere():
     links = [page.parent / link for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
-    assert len(links) > 10 and [link for link in links if not link.exists()] == []
+    assert len(links) > 10
+    assert [link for link in links if not link.exists()] == []

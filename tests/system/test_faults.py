@@ -57,11 +57,13 @@ def test_a_full_disk(cli, jax):
         fill = f"with open('{cli.home}/filler', 'wb', 0) as f: f.write(bytes(2**23))\n"
         jax.write({"behaviour.py": fill + "print('more\\n' * 9999)"})
         record = small.json("run", "--jax", jax, *BUILD, code=3)
-        assert (record["status"], "No space left" in record["error"]["message"]) == ("failed", True)
+        assert record["status"] == "failed"
+        assert "No space left" in record["error"]["message"]
         with suppress(OSError), (seen / "rest").open("wb", 0) as rest:
             rest.write(bytes(2**23))
         assert "No space left" in small("run", "--jax", jax, *BUILD, code=3).stderr
-        assert ([run["status"] for run in small.json("runs")], len(small.json("wheels"))) == (["failed", "passed"], 1)
+        assert [run["status"] for run in small.json("runs")] == ["failed", "passed"]
+        assert len(small.json("wheels")) == 1
         (seen / "filler").unlink()
         jax.write({"behaviour.py": ""})
         assert small.json("run", "--jax", jax, *BUILD)["wheels"][0]["origin"] == "built"
@@ -74,7 +76,8 @@ def test_a_read_only_home_can_be_read_and_says_why_nothing_starts(cli, jax):
             frozen(*command)
         for command in (["run", "--jax", jax, *BUILD], ["rerun", 1], ["gc"]):
             said = frozen(*command, code=3).stderr
-            assert "Read-only file system" in said and "WORKBENCH_HOME" in said, said
+            assert "Read-only file system" in said, said
+            assert "WORKBENCH_HOME" in said, said
 
 
 def test_half_written_records_and_wheels(cli, jax, home):
@@ -84,10 +87,14 @@ def test_half_written_records_and_wheels(cli, jax, home):
     for path in (home.runs / "2/run.json", home.runs / "1/plan.json", wheel):
         os.truncate(path, path.stat().st_size // 2)
     (home.store / ".partial-x").mkdir()
-    assert ([run["id"] for run in cli.json("runs")], cli.json("wheels")) == ([1], [])
-    assert "is damaged" in cli.refuses("show", 2) and "is damaged" in cli.refuses("rerun", 1)
+    assert [run["id"] for run in cli.json("runs")] == [1]
+    assert cli.json("wheels") == []
+    assert "is damaged" in cli.refuses("show", 2)
+    assert "is damaged" in cli.refuses("rerun", 1)
     record = cli.json("run", "--jax", jax, *BUILD)
-    assert (record["id"], record["wheels"][0]["origin"], (home.runs / "2/log").exists()) == (3, "built", True)
+    assert record["id"] == 3
+    assert record["wheels"][0]["origin"] == "built"
+    assert (home.runs / "2/log").exists()
 
 
 @contextmanager
@@ -130,7 +137,8 @@ def test_a_fetch_and_a_download_that_break_off(cli, jax, tmp_path, monkeypatch):
             *(f"--wheel={url}/{w.name}" for w in wheels),
         ]
         assert "Can't fetch" in cli("commits", f"{url}/jax/.git", code=3).stderr
-        assert ("could be had" in cli.json("run", *flags, code=1)["error"]["message"], cli.json("wheels")) == (True, [])
+        assert "could be had" in cli.json("run", *flags, code=1)["error"]["message"]
+        assert cli.json("wheels") == []
         state["breaks"] = False
         assert cli.json("commits", f"{url}/jax/.git")[0]["subject"] == "Much"
         assert len(cli.json("run", *flags)["wheels"]) == 2
@@ -197,7 +205,9 @@ async def test_a_50_mb_line_invalid_utf8_and_escapes_stay_text(cli, jax, home):
     cli("wait", 1, code=1)
     for command in (["logs", 1], ["explain", 1], ["report", 1], ["commits", jax]):
         said = cli(*command).stdout
-        assert ("\x1b" in said, "\x9b" in said, "[bold" in said) == (False, False, True), command
+        assert "\x1b" not in said, command
+        assert "\x9b" not in said, command
+        assert "[bold" in said, command
     assert cli("logs", 1).stdout.count("x") >= 50_000_000
     async with using(WorkbenchApp(home, recipe_of(jax=jax)), "[bold]end") as user:
         await user.presses("4", until="failed")

@@ -31,11 +31,9 @@ def test_inspect_finds_their_targets_and_libraries(installed):
     cli, record = installed
     for wheel in record["wheels"][2:]:
         found = cli.json("inspect", wheel["file"])
-        assert (len(found["targets"]), "gfx90a" in found["targets"], "libamdhip64.so.7" in found["needs"]) == (
-            27,
-            True,
-            True,
-        )
+        assert len(found["targets"]) == 27
+        assert "gfx90a" in found["targets"]
+        assert "libamdhip64.so.7" in found["needs"]
 
 
 def test_a_wheel_without_code_for_the_target_is_refused(installed):
@@ -53,11 +51,9 @@ def test_a_full_run_does_not_pass_and_says_why(installed, machine, tmp_path):
     assert "no AMD GPU" in cli("run", *flags, code=3).stderr
     if not os.path.exists("/dev/kfd"):
         record = cli.json("run", *flags, "--skip-check=gpu", code=1)
-        assert (record["stages"][3]["status"], record["tests"], record["findings"][0]["id"]) == (
-            "failed",
-            None,
-            "plugin-sees-no-gpu",
-        )
+        assert record["stages"][3]["status"] == "failed"
+        assert record["tests"] is None
+        assert record["findings"][0]["id"] == "plugin-sees-no-gpu"
 
 
 def test_a_run_waits_for_a_gpu_that_another_holds(installed, machine):

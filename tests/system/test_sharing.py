@@ -30,17 +30,22 @@ def test_two_refs_and_two_pythons_give_four_results_and_nothing_is_built_twice(p
         for python in (HERE, OTHER)
     ]
     built = [(wheel["kind"], wheel["key"]) for cell in cells for wheel in cell["wheels"] if wheel["origin"] == "built"]
-    assert (len(set(built)), [kind for kind, _ in built].count("pjrt"), len(built)) == (6, 2, 6)
+    assert len(set(built)) == 6
+    assert [kind for kind, _ in built].count("pjrt") == 2
+    assert len(built) == 6
     assert "| jax main | ✓ passed | ✓ passed | ! refused |" in (markdown := practice("grid", "--markdown").stdout)
     assert "3.14, not 3.99. Fix: --python 3.14" in markdown
     totals = ElementTree.fromstring(practice("grid", "--junit").stdout).attrib
-    assert (totals["tests"], totals["failures"], totals["errors"]) == (str(2 * 7 + 2 * 8 + 6), "4", "2")
+    assert totals["tests"] == str(2 * 7 + 2 * 8 + 6)
+    assert totals["failures"] == "4"
+    assert totals["errors"] == "2"
     again = practice.json(*flags, "--exclude=python=3.99", f"--exclude=jax=known-bad,python={OTHER}", code=1)
-    assert ([cell["id"] for cell in again], again[0]["build"]) == ([5, 3, 4], None)
+    assert [cell["id"] for cell in again] == [5, 3, 4]
+    assert again[0]["build"] is None
 
 
 @pytest.fixture
-def colleagues(downloads, tmp_path):
+def colleagues(downloads, quick_bazel, tmp_path):
     """Two homes with their own clones. Nothing is built in either, since Bazel uploads only what it runs."""
     folders = [tmp_path / "ours", tmp_path / "theirs"]
     yield [Practice(lend_downloads(downloads, folder / "home"), folder) for folder in folders]
@@ -73,10 +78,8 @@ def test_a_second_home_builds_from_the_cache_and_pip_installs_from_an_export(col
         )
         uploads = (served / "access.log").read_text().count("PUT")
         theirs = colleague.json("run", served / "run", "--until=build")
-        assert (theirs["build"]["actions_run"], theirs["build"]["remote_cache_hits"]) == (
-            0,
-            ours["build"]["actions_run"],
-        )
+        assert theirs["build"]["actions_run"] == 0
+        assert theirs["build"]["remote_cache_hits"] == ours["build"]["actions_run"]
         assert theirs["sources"]["xla"]["tree"] == ours["sources"]["xla"]["tree"]
         assert "(100%, 10 remote)" in colleague("show", "last").stdout
         colleague.run("--until=build")

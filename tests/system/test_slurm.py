@@ -25,7 +25,8 @@ def asleep(practice):
 
 def test_a_run_builds_in_one_partition_and_tests_in_another(node, practice):
     record = practice.run(*PARTITIONS)
-    assert (record["tests"]["passed"], record["wheels"][-1]["origin"]) == (8, "built")
+    assert record["tests"]["passed"] == 8
+    assert record["wheels"][-1]["origin"] == "built"
     assert ask("squeue", "-h", "-t", "all", "-S", "i", "-o", "%j %P").splitlines() == [
         "workbench-1-build cpu",
         "workbench-1-test gpu",
@@ -35,14 +36,14 @@ def test_a_run_builds_in_one_partition_and_tests_in_another(node, practice):
 def test_cancelling_removes_the_jobs_whether_they_wait_or_run(node, practice):
     number = practice.run("--slurm-build=--partition=closed", "--slurm-test=--partition=gpu", "--detach")["id"]
     record = practice.json("show", number)
-    assert (record["status"], "Slurm job" in record["waiting_for"], "closed" in record["waiting_for"]) == (
-        "queued",
-        True,
-        True,
-    )
-    assert (practice.json("cancel", number)["status"], ask("squeue", "-h")) == ("cancelled", "")
+    assert record["status"] == "queued"
+    assert "Slurm job" in record["waiting_for"]
+    assert "closed" in record["waiting_for"]
+    assert practice.json("cancel", number)["status"] == "cancelled"
+    assert ask("squeue", "-h") == ""
     number, _ = asleep(practice)
-    assert (practice.json("cancel", number)["status"], ask("squeue", "-h")) == ("cancelled", "")
+    assert practice.json("cancel", number)["status"] == "cancelled"
+    assert ask("squeue", "-h") == ""
 
 
 def test_a_failed_build_takes_its_test_job_with_it(node, practice):
@@ -67,7 +68,8 @@ def test_a_login_node_needs_no_gpu_or_rocm_but_must_name_the_targets(node, home,
     }
     assert [check.id for check in plan_for(home, **flags).errors] == ["gfx-targets"]
     plan = plan_for(home, **flags, gfx="gfx942")
-    assert (plan.errors, "--comment=gfx942" in messages(plan, "slurm")) == ([], True)
+    assert plan.errors == []
+    assert "--comment=gfx942" in messages(plan, "slurm")
     assert "invalid partition" in messages(plan_for(home, **flags | {"slurm_test": "-p nope"}), "slurm").lower()
 
 
@@ -76,8 +78,10 @@ def test_a_time_limit_reads_as_a_failure_and_a_lost_node_as_lost(node, practice)
     ask("scontrol", "update", f"JobId={job}", "TimeLimit=1")
     ask("scontrol", "update", f"JobId={job}", "EndTime=now+1")
     record = practice.json("wait", number, code=1)
-    assert (record["status"], record["error"]["message"]) == ("failed", f"Slurm ended job {job} at its time limit.")
+    assert record["status"] == "failed"
+    assert record["error"]["message"] == f"Slurm ended job {job} at its time limit."
     number, job = asleep(practice)
     ask("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=test")
     record = practice.json("wait", number, code=1)
-    assert (record["status"], f"Slurm job {job}" in record["error"]["message"]) == ("lost", True)
+    assert record["status"] == "lost"
+    assert f"Slurm job {job}" in record["error"]["message"]

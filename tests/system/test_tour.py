@@ -5,7 +5,11 @@ import tomllib
 from tests.support.repos import Repo, jax_files
 
 
-def test_a_newcomer_completes_the_tour_leaving_it_once(terminal):
+def test_a_newcomer_completes_the_tour_leaving_it_once(terminal, downloads, quick_bazel):
+    # Bazel is still installed as for a newcomer, but its packages are not downloaded again.
+    tools = terminal.cli.home / "cache/build/tools"
+    tools.mkdir(parents=True)
+    (tools / "packages").symlink_to(downloads / "cache/build/tools/packages")
     own = Repo(terminal.cli.cwd / "my-jax", jax_files())
 
     def does(*keys, until):

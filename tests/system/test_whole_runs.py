@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
-import msgspec
 import psutil
 import pytest
 
@@ -14,13 +13,17 @@ from tests.support.command_line import PROGRAM, wait_until
 from tests.support.practice import ADD, REDUCE, TOTAL, Practice, is_gone
 from tests.support.repos import Repo
 from workbench.adapters.bazel.slot import bazel_server
-from workbench.engine.records.record import Record
+from workbench.base.settings import Home
+from workbench.engine.records.folder import RunFolder
 from workbench.features.history.report import first_error_in_source
 
 
 @pytest.fixture(scope="module")
 def first_run(warm_home, tmp_path_factory):
-    return Practice(warm_home, tmp_path_factory.mktemp("first")).run()
+    practice = Practice(warm_home, tmp_path_factory.mktemp("first"))
+    # This one run has a new interpreter, as a user's has.
+    practice.through = ["env"]
+    return practice.run()
 
 
 @pytest.fixture
@@ -45,7 +48,9 @@ def test_a_first_run_is_green_and_its_record_has_the_contracts_fields(first_run)
         ["jax_practice_pjrt", "0.1.0"],
     ]
     assert {"repo", "commit", "tree", "edited"} <= set(first_run["sources"]["xla"])
-    assert (first_run["findings"], Path(first_run["env"]["python"]).exists()) == ([], True)
+    assert first_run["build"]["actions_run"] == 9
+    assert first_run["findings"] == []
+    assert Path(first_run["env"]["python"]).exists()
 
 
 def test_an_uncommitted_edit_is_built_and_fails_a_test(practice, first_run):
@@ -53,20 +58,26 @@ def test_an_uncommitted_edit_is_built_and_fails_a_test(practice, first_run):
     before = practice.xla.fingerprint()
     assert "uncommitted edits. They are not built" in practice("plan", "p").stdout
     record = practice.run("--xla", practice.xla, code=1)
-    assert (record["sources"]["xla"]["edited"], record["tests"]["failed"], record["tests"]["passed"]) == (True, 1, 7)
-    assert (record["build"]["actions_run"], practice.xla.fingerprint()) == (3, before)
+    assert record["sources"]["xla"]["edited"] is True
+    assert record["tests"]["failed"] == 1
+    assert record["tests"]["passed"] == 7
+    assert record["build"]["actions_run"] == 3
+    assert practice.xla.fingerprint() == before
 
     comparison = practice.json("compare", first_run["id"], record["id"])
-    assert (comparison["newly_failing"], comparison["fixed"]) == ([TOTAL], [])
+    assert comparison["newly_failing"] == [TOTAL]
+    assert comparison["fixed"] == []
     assert {"xla", "pjrt wheel"} <= {difference["what"] for difference in comparison["differences"]}
     assert "1 newly failing" in practice("show", "last").stdout
 
     practice.xla.git("checkout", ".")
     again = practice.json("rerun", "last", "--failed", code=1)
-    assert ([test["id"] for test in practice.json("results", "last")["tests"]], again["build"]) == ([TOTAL], None)
+    assert [test["id"] for test in practice.json("results", "last")["tests"]] == [TOTAL]
+    assert again["build"] is None
 
     fixed = practice.run("--xla", practice.xla)
-    assert ([wheel["origin"] for wheel in fixed["wheels"][2:]], fixed["build"]) == (["stored"] * 2, None)
+    assert [wheel["origin"] for wheel in fixed["wheels"][2:]] == ["stored"] * 2
+    assert fixed["build"] is None
     log = practice("logs", "last").stdout
     assert log.index(f"PASSED {TOTAL}") < log.index("PASSED tests/linalg_test.py::test_trace"), (
         "last time's failure goes first"
@@ -78,7 +89,8 @@ def test_an_uncommitted_edit_is_built_and_fails_a_test(practice, first_run):
 def test_an_edit_to_a_test_calls_no_bazel_and_selecting_nothing_never_passes(practice):
     practice.jax.write({"tests/new_test.py": "def test_new(): pass\n"})
     record = practice.run("-k", "test_new")
-    assert (record["build"], record["tests"]["passed"]) == (None, 1)
+    assert record["build"] is None
+    assert record["tests"]["passed"] == 1
     assert (
         practice.run("-k", "nothing", "--test=tests/new_test.py", code=1)["error"]["message"] == "No test was selected."
     )
@@ -104,18 +116,14 @@ def test_a_compile_error_leads_to_the_users_own_file(practice):
     practice.xla.git("checkout", "-q", "does-not-compile")
     record = practice.run("--xla", practice.xla, code=1)
     first = practice.json("explain", "last")["findings"][0]
-    assert (first["id"], "depth" in first["cause"], record["env"], record["tests"]) == (
-        "compile-error",
-        True,
-        None,
-        None,
-    )
+    assert first["id"] == "compile-error"
+    assert "depth" in first["cause"]
+    assert record["env"] is None
+    assert record["tests"] is None
     assert "error:" in practice("logs", "last").stdout.splitlines()[first["line"] - 1]
-    place = first_error_in_source(msgspec.convert(record, Record))
-    assert (place.path, "depth" in Path(place.path).read_text().splitlines()[place.line - 1]) == (
-        f"{practice.xla}/xla/runtime/matmul.cc",
-        True,
-    )
+    place = first_error_in_source(RunFolder(Home(practice.home), record["id"]).record())
+    assert place.path == f"{practice.xla}/xla/runtime/matmul.cc"
+    assert "depth" in Path(place.path).read_text().splitlines()[place.line - 1]
 
 
 def test_cancel_stops_the_action_and_leaves_the_server_warm(practice):
@@ -137,7 +145,8 @@ def test_a_cancel_among_the_tests_still_writes_junit(practice):
     number = practice.run("--test=tests/slow_test.py", "--detach")["id"]
     wait_until(lambda: (practice.json("show", number)["tests"] or {}).get("passed"))
     record = practice.json("cancel", number)
-    assert (record["status"], record["tests"]["not_run"]) == ("cancelled", 1)
+    assert record["status"] == "cancelled"
+    assert record["tests"]["not_run"] == 1
     assert ElementTree.parse(Path(record["folder"], "junit.xml")).getroot().get("tests") == "2"
 
 
@@ -173,21 +182,24 @@ def test_what_a_lost_run_left_building_is_stopped_by_the_next(practice):
 
     practice.xla.git("checkout", ".")
     practice.xla.replace(ADD, "#include", "// after a loss\n#include")
-    assert (practice.run("--xla", practice.xla, "--until=build")["status"], is_gone(action)) == ("passed", True)
+    assert practice.run("--xla", practice.xla, "--until=build")["status"] == "passed"
+    assert is_gone(action)
 
 
 def test_the_script_does_the_same_without_the_workbench(practice, tmp_path):
     practice.xla.replace(ADD, "x.data[i] + y.data[i]", "x.data[i] - y.data[i]")
     script = practice("plan", "p", "--xla", practice.xla, "--script").stdout
-    assert str(Path(practice.home)) not in script and str(Path(__file__).parents[2]) not in script
+    assert str(Path(practice.home)) not in script
+    assert str(Path(__file__).parents[2]) not in script
     try:
         done = subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True, text=True)
     finally:
         for base in tmp_path.glob("workbench-script/slot/bazel-*"):
-            bazel_server(base) and bazel_server(base).kill()
-    assert (done.returncode, "2 failed, 2 passed" in done.stdout, "4 passed" in done.stdout) == (1, True, True), (
-        done.stderr[-2000:]
-    )
+            if server := bazel_server(base):
+                server.kill()
+    assert done.returncode == 1, done.stderr[-2000:]
+    assert "2 failed, 2 passed" in done.stdout, done.stderr[-2000:]
+    assert "4 passed" in done.stdout, done.stderr[-2000:]
 
 
 def test_practice_never_overwrites(cli, tmp_path):
