@@ -15,7 +15,8 @@ from workbench.adapters.sources.history import measure_distance
 from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.vault import Vault
 from workbench.base.errors import BadInput
-from workbench.engine.planning.resolve import SourceNeeds, jax_alone
+from workbench.engine.planning.needs import SourceNeeds
+from workbench.engine.planning.resolve import jax_alone
 from workbench.features.wheels.model import WheelsPlan
 from workbench.tui.app import WorkbenchApp
 

@@ -9,9 +9,9 @@ from workbench.adapters.sources.vault import Vault
 from workbench.adapters.store.wheels import Store
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
+from workbench.engine.planning.derived_sources import with_workarounds
 from workbench.features.jax_tests.model import JaxTestPlan
 from workbench.features.wheels.model import WheelsPlan
-from workbench.features.wheels.wheel_checks import with_workarounds
 
 pytestmark = pytest.mark.usefixtures("machine")
 B = "--bazel_options="

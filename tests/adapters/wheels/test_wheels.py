@@ -21,8 +21,8 @@ from workbench.adapters.wheels.metadata import mismatches
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.process import PlainConsole
 from workbench.base.storage import file_sha256
+from workbench.engine.planning.derived_sources import with_workarounds
 from workbench.features.wheels.model import PlannedWheel
-from workbench.features.wheels.wheel_checks import with_workarounds
 
 
 def bundle(targets):

@@ -11,9 +11,9 @@ from workbench.adapters.upstream.layouts import Layout, probe_layout
 from workbench.adapters.wheels.metadata import Wheel
 from workbench.base.settings import Home
 from workbench.base.vocabulary import StageName, stages_until
-from workbench.engine.planning.machine import Machine, Needs
+from workbench.engine.planning.machine import Machine
+from workbench.engine.planning.needs import Needs, SourceNeeds
 from workbench.engine.planning.python_choice import Condition
-from workbench.engine.planning.resolve import SourceNeeds
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.plan import Plan, Resolved
 

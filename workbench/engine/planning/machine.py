@@ -2,62 +2,31 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
 from workbench.adapters.envs.environment import EnvSpec, choose_environment, choose_environment_in
-from workbench.adapters.host import resources, tools
+from workbench.adapters.host import tools
 from workbench.adapters.host.containers import Engine, Image, mounted
-from workbench.adapters.host.debugger import find_debugger
 from workbench.adapters.host.detect import Detection, choose_gpus, detect_gpus, targets_of
 from workbench.adapters.host.gpu import Gpu
-from workbench.adapters.host.pythons import Python, find_python
+from workbench.adapters.host.pythons import Python
 from workbench.adapters.host.rocm import Rocm, find_rocm, rocm_at, rocm_in
 from workbench.adapters.host.rocm_setup import RocmChoice, choose_rocm
 from workbench.adapters.offline.descriptions import Description, describe_targets, read_description
 from workbench.adapters.offline.empty_libraries import without_empty_libraries
 from workbench.adapters.upstream.gfx import expand_targets
-from workbench.adapters.upstream.rocm_parts import RocmParts
 from workbench.base.errors import BadInput
 from workbench.base.process import Container
 from workbench.base.settings import Home
 from workbench.base.vocabulary import Backend
 from workbench.engine.planning.manylinux import ImageRecipe, manylinux_recipe
+from workbench.engine.planning.toolchain import AbsentImageToolchain, HostToolchain, ImageToolchain, Toolchain
 from workbench.engine.recipe.model import MANYLINUX, Recipe
 
 _OLDEST_OFFLINE_ROCM = 7
-
-
-@dataclass
-class Needs:
-    """What a run asks of the machine. Only these are checked."""
-
-    runs_on_gpu: bool = False
-    compiles_offline: bool = False
-    builds_for_rocm: bool = False
-    names_rocm_wheels: bool = False
-    installs: bool = False
-    # A cold build of XLA. The practice project is not one.
-    large_build: bool = False
-    # How many jobs it has, if the user has said.
-    build_jobs: int | None = None
-    clang: bool = False
-    host_compiler: bool = False
-    patchelf: bool = False
-    debugger: bool = False
-    # By the version that a commit asks for, the Bazel that will be used.
-    bazels: dict[str, tools.Bazel] = field(default_factory=dict)
-    jax_version: str = ""
-    python_versions: list[str] = field(default_factory=list)
-    # The targets that XLA's source accepts, when that source is at hand.
-    xla_targets: list[str] = field(default_factory=list)
-    # Likewise, what that source needs of ROCm.
-    rocm_parts: RocmParts | None = None
-    # The store keys of the plugin and pjrt wheels. Those that are stored can be looked into.
-    wheel_keys: list[str] = field(default_factory=list)
 
 
 class Machine:
@@ -88,7 +57,7 @@ class Machine:
 
     @property
     def is_provisional(self) -> bool:
-        """The run will be on a node or in an image that can't be looked at yet, and is planned again there."""
+        """Whether the run will be on a node or in an image that can't be looked at yet, and is planned again there."""
         return self.is_login_node or (bool(self.recipe.container) and self.image is None)
 
     @cached_property
@@ -116,8 +85,9 @@ class Machine:
         # The image has no account for this user, and Bazel wants a name and a home.
         container = container.with_options(f"--env=HOME={home.build}", f"--env=USER=user{os.getuid()}")
         container = mounted(container, home.data, home.build)
-        own_rocm = [self.rocm.path] if self.rocm and not self.rocm.in_image else []
-        return mounted(container, *own_rocm, read_only=True)
+        if self.rocm and not self.rocm.in_image:
+            container = mounted(container, self.rocm.path, read_only=True)
+        return container
 
     @cached_property
     def _installed_rocm(self) -> Rocm | None:
@@ -139,6 +109,7 @@ class Machine:
 
     @cached_property
     def targets(self) -> list[str]:
+        """The gfx targets to build or compile for."""
         if self.recipe.is_offline:
             spec = self.recipe.gpu_spec
             described = [read_description(Path(spec)).target] if spec else []
@@ -169,6 +140,7 @@ class Machine:
 
     @property
     def rocm_major(self) -> int | None:
+        """The number in the ROCm wheels' names."""
         installed = self.rocm.major if self.rocm else None
         if self.recipe.is_offline and not self._builds_plugin:
             # Published wheels load without ROCm, so an old or absent one need not name them.
@@ -200,50 +172,22 @@ class Machine:
         has_environment = bool(recipe.env) and (self.home.envs / recipe.env / "env.json").exists()
         return bool(recipe.python or recipe.into or has_environment)
 
-    def has_python(self, version: str) -> bool:
-        if self.recipe.container:
-            return self.image is not None and version in self.image.pythons
-        return bool(find_python(self.home, version).path)
-
     def use_python(self, version: str) -> None:
         """Use this version in place of the workbench's own. If it is missing, the run fetches it."""
         self._python = version
-        if not self.has_python(version):
+        if not self.toolchain.has_python(version):
             self.python_download = tools.download(self.home, "python", version)
         del self.environment
 
     @cached_property
-    def clang(self) -> tools.Compiler | None:
+    def toolchain(self) -> Toolchain:
+        clang = self.recipe.clang
+        runs_on_rocm = self.recipe.backend == Backend.ROCM
+        if self.image:
+            return ImageToolchain(self.image, clang)
         if self.recipe.container:
-            facts = self.image.facts if self.image else {}
-            path, major = self.recipe.clang or facts.get("clang"), facts.get("clang_major", "")
-            return tools.Compiler(path, int(major) if major.isdecimal() else None) if path else None
-        return tools.find_clang(self.home, "" if self.is_login_node else self.recipe.clang, self.rocm)
-
-    @cached_property
-    def host_compiler(self) -> str | None:
-        if self.image:
-            return self.image.facts.get("gcc") if "g++" in self.image.facts else self.image.facts.get("clang")
-        return tools.find_host_compiler()
-
-    @cached_property
-    def patchelf(self) -> str | None:
-        return self.image.facts.get("patchelf") if self.image else tools.find_patchelf(self.home)
-
-    @cached_property
-    def debugger(self) -> str | None:
-        if self.image:
-            return self.image.facts.get("rocgdb") or self.image.facts.get("gdb")
-        return find_debugger(self.rocm if self.recipe.backend == Backend.ROCM else None)
-
-    @property
-    def build_python(self) -> str:
-        """The Python that runs build.py."""
-        return self.image.own_python if self.image else tools.base_python()
-
-    @property
-    def platform(self) -> str:
-        return self.image.platform if self.image else resources.platform_identity()
-
-    def toolchain_fingerprint(self, compiler: str) -> str:
-        return self.image.id if self.image else compiler and tools.compiler_fingerprint(compiler)
+            return AbsentImageToolchain(self.home, clang, lambda: self.rocm, runs_on_rocm=runs_on_rocm)
+        # A clang that the user named may be on the nodes alone.
+        return HostToolchain(
+            self.home, "" if self.is_login_node else clang, lambda: self.rocm, runs_on_rocm=runs_on_rocm
+        )

@@ -33,28 +33,34 @@ class ImageRecipe:
 
 
 def manylinux_recipe(home: Home, recipe: Recipe) -> ImageRecipe:
-    """Only what the Dockerfile copies is an input, so most commits to rocm-jax need no new image."""
+    """Return the image's inputs. Only what the Dockerfile copies is one, so most commits need no new image."""
     spec = parse_source(recipe.image_source or "HEAD")
     repository, commit = find_revision(home, spec.repo or PLUGIN_REPOSITORY, spec.ref or "HEAD")
     tree = Tree(repository, commit)
-    if (text := tree.read(DOCKERFILE)) is None:
+    dockerfile = tree.read(DOCKERFILE)
+    if dockerfile is None:
         raise BadInput(f"{repository.name} at {commit[:10]} has no {DOCKERFILE}.", "Give --image-source a later one.")
-    if recipe.rocm and not recipe.rocm.startswith("pip:"):
+    if recipe.rocm and not recipe.rocm_request.is_sdk:
         raise BadInput("The manylinux image takes its ROCm from pip.", "Give --rocm pip:VERSION, or leave it out.")
-    lines = re.findall(r"^(?:COPY|ADD)\s+(?!--from)(.*)\s+\S+\s*$", text, re.MULTILINE)
+    return ImageRecipe(_copied_files(tree, dockerfile), _build_arguments(recipe, dockerfile))
+
+
+def _copied_files(tree: Tree, dockerfile: str) -> dict[str, File]:
+    lines = re.findall(r"^(?:COPY|ADD)\s+(?!--from)(.*)\s+\S+\s*$", dockerfile, re.MULTILINE)
     copied = [Path(word) for line in lines for word in line.split() if not word.startswith("--")]
     paths = [path for path in tree.entries if any(Path(path).is_relative_to(source) for source in copied)]
+    return {path: file for path in (DOCKERFILE, *paths) if (file := tree.file(path))}
+
+
+def _build_arguments(recipe: Recipe, dockerfile: str) -> dict[str, str]:
     wanted = {
         "THEROCK_INDEX_URL": recipe.rocm_index_url or recipe.rocm_find_links,
         "THEROCK_VERSION": recipe.rocm.removeprefix("pip:"),
-        # With every device, one image serves all the targets of a matrix.
+        # With every device, one image serves all targets.
         "GFX_ARCH": "device-all",
     }
-    declared = re.findall(r"^ARG\s+(\w+)", text, re.MULTILINE)
-    return ImageRecipe(
-        {path: file for path in (DOCKERFILE, *paths) if (file := tree.file(path))},
-        {name: value for name, value in wanted.items() if value and name in declared},
-    )
+    declared = re.findall(r"^ARG\s+(\w+)", dockerfile, re.MULTILINE)
+    return {name: value for name, value in wanted.items() if value and name in declared}
 
 
 def make_image(home: Home, engine: Engine, image: ImageRecipe, console: Console) -> None:

@@ -18,7 +18,8 @@ from workbench.engine.planning.checks.offline import check_unused_offline_keys
 from workbench.engine.planning.checks.overruling import overruled
 from workbench.engine.planning.checks.repeating import check_repeated_variables
 from workbench.engine.planning.context import PlanContext, ProviderPlanner, WorkloadPlanner
-from workbench.engine.planning.machine import Machine, Needs
+from workbench.engine.planning.machine import Machine
+from workbench.engine.planning.needs import Needs
 from workbench.engine.planning.offline import memory_limits, refuse_what_executes
 from workbench.engine.planning.python_choice import choose_python
 from workbench.engine.planning.resolve import Resolver

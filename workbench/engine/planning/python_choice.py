@@ -24,7 +24,7 @@ def choose_python(machine: Machine, conditions: list[Condition]) -> None:
         return
     to_fetch = ""
     for version in _nearest_first():
-        is_here = machine.has_python(version)
+        is_here = machine.toolchain.has_python(version)
         # A condition may ask the package index, so it is tried only where its answer matters.
         if (is_here or not to_fetch) and all(condition(version) for condition in conditions):
             if is_here:

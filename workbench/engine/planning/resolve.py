@@ -1,16 +1,12 @@
 """From the names in a recipe to exact trees."""
 
-import codecs
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from workbench.adapters.sources.fitting import FITTING
 from workbench.adapters.sources.history import anchored
-from workbench.adapters.sources.patches import Patched, PatchState, apply_patch, cherry_pick
-from workbench.adapters.sources.picks import Series, find_series, pick_series
 from workbench.adapters.sources.remotes import ProgressCallback, Unreachable, find_revision
 from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.source import Source
@@ -28,37 +24,17 @@ from workbench.adapters.upstream.releases import (
 from workbench.base.checks import Check, error, ok, warning
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
-from workbench.base.typed_files import SIZE_LIMIT, is_path, read_typed_text
-from workbench.base.vocabulary import PLUGIN_KINDS, WheelKind
+from workbench.base.typed_files import is_path
+from workbench.base.vocabulary import WheelKind
 from workbench.engine.planning import pin_checks
+from workbench.engine.planning.changes_on_top import ChangesOnTop
+from workbench.engine.planning.needs import SourceNeeds
 from workbench.engine.recipe.model import ON_TOP_KEYS, Recipe
 from workbench.engine.records.plan import Resolved
 
 
 def pin_of(vault: Vault, source: Source, name: str) -> Pin | None:
     return anchored(read_pin(vault.tree(source).read, name), source.repo) if source.tree else None
-
-
-@dataclass(frozen=True)
-class SourceNeeds:
-    """What a provider will do with the sources."""
-
-    built: Sequence[WheelKind] = ()
-    # The wheels that the backend loads.
-    loaded: Sequence[WheelKind] = ()
-    # The user's own command builds all of them from JAX's source.
-    has_own_build_command: bool = False
-    # The release that the other wheels come from, if the recipe names one.
-    release: str = ""
-
-    @property
-    def builds_plugin(self) -> bool:
-        return any(kind in PLUGIN_KINDS for kind in self.built)
-
-    @property
-    def builds_xla(self) -> bool:
-        """Whether XLA goes into a built wheel that the backend loads."""
-        return any(kind != WheelKind.JAX and kind in self.loaded for kind in self.built)
 
 
 def jax_alone(home: Home, recipe: Recipe, needs: SourceNeeds, progress: ProgressCallback) -> Source | None:
@@ -78,7 +54,7 @@ class Resolver:
         self.needs = needs
         self.progress = progress
         self.notes: list[Check] = []
-        self.dropped: list[str] = []
+        self.on_top = ChangesOnTop(home, self.vault, recipe, self.notes, progress)
         self._usual_xla_repo = home.settings.xla_repo
 
     def resolve(self, *, reads_jax: bool, others: Sequence[str] = ()) -> Resolved:
@@ -87,7 +63,7 @@ class Resolver:
         self._refuse_untested_xla()
         jax, plugin = self._jax_and_plugin_repo(reads_jax=reads_jax)
         if jax:
-            jax = self._patched(jax, "jax")
+            jax = self.on_top.apply(jax, "jax")
             if plugin is None and needs.builds_plugin and not needs.has_own_build_command:
                 plugin = self._plugin_repo_for(jax)
         sources = {"jax": jax, "xla": None, "plugin_repo": plugin, "plugin_xla": None}
@@ -101,7 +77,7 @@ class Resolver:
         for key in others:
             if parse_source(self.recipe.value(key)).repo:
                 sources[key] = self._source(self.recipe.value(key), "")
-        return Resolved(sources, self.notes, self.dropped)
+        return Resolved(sources, self.notes, self.on_top.dropped)
 
     def named_jax(self) -> str:
         """Return the recipe's `jax`, with the commit in place of `fitting`."""
@@ -133,7 +109,7 @@ class Resolver:
         return jax, plugin
 
     def _refuse_untested_xla(self) -> None:
-        is_chosen = parse_source(self.recipe.xla).ref != PINNED or any(self._changes("xla"))
+        is_chosen = parse_source(self.recipe.xla).ref != PINNED or self.on_top.changes("xla")
         with_xla = [kind for kind in self.needs.loaded if kind != WheelKind.JAX]
         if is_chosen and not self.needs.builds_xla:
             raise BadInput(
@@ -143,16 +119,8 @@ class Resolver:
         if is_chosen and WheelKind.PJRT in with_xla and WheelKind.PJRT not in self.needs.built:
             message = "XLA's GPU compiler and runtime are in pjrt, which is prebuilt and so not the chosen XLA."
             self.notes.append(warning("prebuilt", message, "Add pjrt to --build"))
-        if any(self._changes("jax")) and not self.needs.built:
+        if self.on_top.changes("jax") and not self.needs.built:
             self.notes.append(warning("prebuilt", "Nothing is built, so the patches to JAX reach only its tests."))
-
-    def _changes(self, side: str) -> tuple[list[str], list[str], list[str]]:
-        """The commits to replay, the cherry-picks and the patches for one side."""
-        replays, picks, patches = (
-            [entry.partition(":")[2] for entry in entries if entry.startswith(f"{side}:")]
-            for entries in (self.recipe.replay, self.recipe.cherry_pick, self.recipe.patch)
-        )
-        return replays, picks, patches
 
     def _is_plugin_repo(self, source: Source) -> bool:
         return probe_layout(self.vault.tree(source).read).name == PLUGIN_REPO
@@ -172,7 +140,7 @@ class Resolver:
             raise BadInput(f"{plugin.repo} pins no JAX commit.", "Name one with --jax.")
         spec = parse_source(self.recipe.jax)
         repo = spec.repo if spec.ref == PINNED and spec.repo else pin.repo
-        if reads_jax or {"jax", "jaxlib"} & set(self.needs.built) or any(self._changes("jax")):
+        if reads_jax or {WheelKind.JAX, WheelKind.JAXLIB} & set(self.needs.built) or self.on_top.changes("jax"):
             try:
                 return self._pinned(repo, pin)
             except Unreachable as failure:
@@ -180,6 +148,7 @@ class Resolver:
         return Source(pin.repo, pin.commit, pinned=True)
 
     def _plugin_repo_for(self, jax: Source) -> Source | None:
+        """Return the rocm-jax that builds the ROCm wheels for this JAX, unless JAX builds them itself."""
         layout = probe_layout(self.vault.tree(jax).read)
         if layout.builds_rocm_wheels:
             return None
@@ -200,6 +169,7 @@ class Resolver:
         raise BadInput(message, "Choose one with --plugin-repo.")
 
     def _xla_for(self, builder: Source, *, is_built: bool) -> Source | None:
+        """Return the XLA that goes with `builder`, which is JAX or rocm-jax."""
         tree = self.vault.tree(builder)
         pin = self._read_xla_pin(builder, is_built=is_built)
         if parse_source(self.recipe.xla).ref == PINNED:
@@ -210,7 +180,7 @@ class Resolver:
                 self.notes.append(pin_checks.check_distance(self.home, builder, tree, xla, pin))
         if xla is None:
             return None
-        xla = self._patched(xla, "xla")
+        xla = self.on_top.apply(xla, "xla")
         if xla.tree and is_built:
             self.notes += pin_checks.check_module(builder, tree, xla, self.vault.tree(xla))
         return xla
@@ -222,7 +192,7 @@ class Resolver:
         except UnreadablePin as why:
             message = f"Can't read the XLA pin of {builder.repo} at {builder.label()}: {why}."
         spec = parse_source(self.recipe.xla)
-        if spec.ref == PINNED and (spec.repo or any(self._changes("xla"))):
+        if spec.ref == PINNED and (spec.repo or self.on_top.changes("xla")):
             raise BadInput(message, "Name the XLA to build: --xla PATH, or --xla REPO@REF.")
         if is_built and spec.ref == PINNED:
             message += " Bazel chooses the XLA, and the run can't record which."
@@ -234,7 +204,7 @@ class Resolver:
     def _pinned_xla(self, builder: Source, pin: Pin, *, is_built: bool) -> Source | None:
         repo = parse_source(self.recipe.xla).repo or self.home.settings.xla_repo
         # Bazel downloads a pin by itself, unless it is to be patched or to come from a clone.
-        if not is_built or not (repo or is_path(pin.repo) or any(self._changes("xla"))):
+        if not is_built or not (repo or is_path(pin.repo) or self.on_top.changes("xla")):
             tree = self.vault.tree(builder)
             if is_built and (folder := local_folder(tree.read, pin_checks.root_of(tree))):
                 message = f"{builder.repo} builds with the XLA in {folder}, and the run can't record which that is."
@@ -258,12 +228,14 @@ class Resolver:
         return msgspec.structs.replace(source, pinned=True, ref=PINNED)
 
     def _source(self, text: str, default_repo: str) -> Source:
+        """Return the commit that `text` names, or a snapshot of the working tree that it names."""
         # A well-known name by itself is that repository, and not a branch of the default one.
         is_repository = text.lower() in (known.lower() for known in (*JAX_REPOSITORIES, *XLA_REPOSITORIES))
         spec = SourceSpec(text, "HEAD") if is_repository else parse_source(text)
         name = spec.repo or default_repo
         repository, commit = find_revision(self.home, name, spec.ref or "HEAD", self.progress)
-        committed = tree = repository.text("rev-parse", f"{commit}^{{tree}}")
+        committed_tree = repository.text("rev-parse", f"{commit}^{{tree}}")
+        tree = committed_tree
         if spec.ref is None and repository.work_tree:
             tree = self.vault.snapshot(repository)
             for path in IGNORED_BUILD_FILES:
@@ -271,65 +243,12 @@ class Resolver:
                     message = f"{repository.path / path} is ignored by git, so the build does not see it."
                     self.notes.append(warning("ignored-files", message, "Give its options with --bazel-option"))
         shown = name if is_path(name) else repository.name
-        return Source(shown, commit, tree, tree != committed, spec.ref, False, str(repository.path), repository.objects)
-
-    def _patched(self, source: Source, side: str) -> Source:
-        if source.tree is None:
-            return source
-        replays, picks, patches = self._changes(side)
-        for pick in replays:
-            spec = parse_source(pick)
-            holder, commit = find_revision(self.home, spec.repo or source.repo, spec.ref or "HEAD", self.progress)
-            # A fork's own pin would tie every commit under it to one XLA.
-            replayed = cherry_pick(self.vault, source, holder, commit, keep_pin=True)
-            source = replayed.source
-            if replayed.state == PatchState.IN_CONFLICT:
-                self.dropped.append(f"{side}:{pick}")
-                message = (
-                    f"The fork's commit {pick[:10]} conflicts with {side} in {replayed.conflicts[0]}, and is dropped."
-                )
-                self.notes.append(warning("patches", message))
-        for pick in picks:
-            source = self._picked(source, pick, side)
-        for file in patches:
-            source = self._accepted(apply_patch(self.vault, source, _read_patch(Path(file))), f"The patch {file}", side)
-        return source
-
-    def _picked(self, source: Source, pick: str, side: str) -> Source:
-        spec = parse_source(pick)
-        series = find_series(self.home, spec.repo or source.repo, spec.ref or "HEAD", source, self.progress)
-        if series.guess and series.commits:
-            message = f"Nothing says where {pick} starts. {series.guess}"
-            self.notes.append(warning("patches", message, f"Give its commits as a range, A..{spec.ref}"))
-        return self._accepted(pick_series(self.vault, source, series), _describe_series(pick, series), side)
-
-    def _accepted(self, patched: Patched, what: str, side: str) -> Source:
-        if patched.state == PatchState.IN_CONFLICT and not patched.conflicts:
-            raise BadInput(f"{what} changes no file.", "Make it with git diff --no-color, or git format-patch.")
-        if patched.state == PatchState.IN_CONFLICT:
-            message = f"{what} conflicts with {side} {patched.source.commit[:10]} in {', '.join(patched.conflicts)}."
-            raise BadInput(message, "Nothing was applied. Resolve it in a checkout, and give that checkout's path.")
-        self.notes.append(ok("patches", f"{what}: {patched.state}."))
-        return patched.source
-
-
-def _describe_series(pick: str, series: Series) -> str:
-    if len(series.commits) <= 1:
-        return f"The commit {pick}"
-    return f"The series {pick} ({len(series.commits):,} commits, {series.commits[0][:10]} to {series.head[:10]})"
-
-
-def _read_patch(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > 50 * SIZE_LIMIT:
-            raise BadInput(f"{path} is larger than {50 * SIZE_LIMIT // 10**6} MB.", "Check the path.")
-        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-    except OSError as failure:
-        raise BadInput(f"Can't read the patch {path}: {failure.strerror}.", "Check the path.") from None
-    # PowerShell's > writes UTF-16.
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        content = read_typed_text(path).encode()
-    # A header never ends in CRLF unless an editor converted the whole file.
-    was_converted = any(line.startswith(b"+++ ") and line.endswith(b"\r") for line in content.split(b"\n"))
-    content = content.replace(b"\r\n", b"\n") if was_converted else content
-    return content if content.endswith(b"\n") else content + b"\n"
+        return Source(
+            shown,
+            commit,
+            tree,
+            edited=tree != committed_tree,
+            ref=spec.ref,
+            path=str(repository.path),
+            objects=repository.objects,
+        )

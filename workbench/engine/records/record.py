@@ -19,6 +19,17 @@ from workbench.base.vocabulary import StageName, Status
 from workbench.engine.recipe.model import Recipe
 
 LIVE = (Status.QUEUED, Status.RUNNING)
+_EXIT_CODES = {Status.FAILED: 1, Status.LOST: 1, Status.CANCELLED: 130}
+# Before this share of a stage is done, its pace says too little.
+_TELLING_SHARE = 0.05
+
+
+class Progress(msgspec.Struct):
+    """What is going on right now. `done` of `total` counts Bazel's actions, or tests."""
+
+    done: int = 0
+    total: int = 0
+    lines: list[str] = []
 
 
 class Stage(msgspec.Struct):
@@ -34,18 +45,19 @@ class Stage(msgspec.Struct):
     def elapsed(self) -> float:
         return time.time() - self.started if self.status == Status.RUNNING and self.started else self.seconds
 
+    def time_left(self, progress: Progress | None) -> float | None:
+        """Return what earlier runs let one expect. Once that time is up, go by the pace so far."""
+        elapsed = self.elapsed()
+        if self.expected_seconds is not None and self.expected_seconds > elapsed:
+            return self.expected_seconds - elapsed
+        if progress and progress.total and progress.done > progress.total * _TELLING_SHARE:
+            return max(elapsed * (progress.total - progress.done) / progress.done, 0)
+        return None if self.expected_seconds is None else 0
+
 
 class EnvName(msgspec.Struct):
     name: str
     python: str
-
-
-class Progress(msgspec.Struct):
-    """What is going on right now. `done` of `total` counts Bazel's actions, or tests."""
-
-    done: int = 0
-    total: int = 0
-    lines: list[str] = []
 
 
 class CommandResult(msgspec.Struct):
@@ -62,14 +74,11 @@ class CommandResult(msgspec.Struct):
             return "the command could not be started"
         if self.timed_out:
             return "the command ran out of time"
-        ending = (
-            "the command runs" if self.exit_code is None else f"the command ended with {describe_exit(self.exit_code)}"
-        )
-        return (
-            self.training.summary()
-            if self.training and (not self.exit_code or self.training.nan_step is not None)
-            else ending
-        )
+        if self.training and (not self.exit_code or self.training.nan_step is not None):
+            return self.training.summary()
+        if self.exit_code is None:
+            return "the command runs"
+        return f"the command ended with {describe_exit(self.exit_code)}"
 
 
 class Failure(msgspec.Struct):
@@ -107,7 +116,7 @@ class Record(Stored, kw_only=True):
     host: str = ""
     pid: int | None = None
     folder: str = ""
-    # The bisection or the matrix that it is part of.
+    # The study that started it, by its kind and number.
     study: str = ""
     # False under the offline backend, where programs are compiled for a GPU and none runs.
     executed: bool = True
@@ -123,7 +132,7 @@ class Record(Stored, kw_only=True):
     def exit_code(self) -> int:
         if self.status == Status.FAILED and self.error:
             return self.error.exit_code
-        return {"failed": 1, "lost": 1, "cancelled": 130}.get(self.status, 0)
+        return _EXIT_CODES.get(self.status, 0)
 
     @property
     def current_stage(self) -> Stage | None:
@@ -138,23 +147,17 @@ class Record(Stored, kw_only=True):
         return self.finished - self.created if self.finished else sum(stage.seconds for stage in self.stages)
 
     def time_left(self) -> float | None:
-        """From earlier runs, or failing that from the pace so far. None when neither says anything."""
+        """Return the seconds that the run is expected to need yet, or None when nothing says."""
         ahead = [stage for stage in self.stages if stage.status in (Status.PENDING, Status.RUNNING)]
         if not self.is_live or not ahead:
             return None
-        current, progress = ahead[0], self.progress
-        left = (current.expected_seconds or 0) - current.elapsed()
-        if left <= 0 and progress and progress.total and progress.done * 20 > progress.total:
-            left = current.elapsed() * (progress.total - progress.done) / progress.done
-        elif current.expected_seconds is None:
-            return None
-        return max(left, 0) + sum(stage.expected_seconds or 0 for stage in ahead[1:])
+        current, *later = ahead
+        left = current.time_left(self.progress)
+        return None if left is None else left + sum(stage.expected_seconds or 0 for stage in later)
 
     def sources_label(self) -> str:
-        return (
-            "  ".join(f"{name} {source.label()}" for name, source in self.sources.items() if source)
-            or "prebuilt wheels"
-        )
+        labels = [f"{name} {source.label()}" for name, source in self.sources.items() if source]
+        return "  ".join(labels) or "prebuilt wheels"
 
     def outcome(self) -> str:
         """Return the result in a few words."""
@@ -178,4 +181,6 @@ class Record(Stored, kw_only=True):
             return f"compiled for {', '.join(program.target for program in self.compiled)}"
         if self.status == Status.PASSED:
             return f"until {self.until}"
-        return f"{'in' if self.is_live else 'at'} {stage.name}" if stage else ""
+        if stage is None:
+            return ""
+        return f"in {stage.name}" if self.is_live else f"at {stage.name}"

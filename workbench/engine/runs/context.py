@@ -17,6 +17,7 @@ from workbench.engine.records.record import Progress
 from workbench.engine.runs.console import LogConsole
 
 _SAVE_SECONDS = 0.25
+_STATUS_LINES = 8
 
 
 class NodeJob(ABC):
@@ -74,7 +75,8 @@ class RunContext:
             self.save()
 
     def _show_console(self) -> None:
-        self.show(Progress(*self.done_of_total or self.console.bazel.progress or (0, 0), self.console.status[:8]))
+        done, total = self.done_of_total or self.console.bazel.progress or (0, 0)
+        self.show(Progress(done, total, self.console.status[:_STATUS_LINES]))
 
     def lease(self, lock: Path, what: str) -> None:
         """Wait until no other run uses `what`. Every run leases in the same order, so none can wait in a circle."""
@@ -83,7 +85,8 @@ class RunContext:
             holder = lock.read_text().strip()
             waiting_for = f"{what}, which {holder} is using" if holder else what
             if self.record.waiting_for != waiting_for:
-                self.record.status, self.record.waiting_for = Status.QUEUED, waiting_for
+                self.record.status = Status.QUEUED
+                self.record.waiting_for = waiting_for
                 self.console.say(f"Waiting for {waiting_for}.")
                 self.save()
             self.console.check_cancelled()
@@ -92,7 +95,8 @@ class RunContext:
         os.ftruncate(descriptor, 0)
         os.write(descriptor, f"run {self.record.id}".encode())
         if self.record.waiting_for:
-            self.record.status, self.record.waiting_for = Status.RUNNING, ""
+            self.record.status = Status.RUNNING
+            self.record.waiting_for = ""
             # Time in the queue says nothing about how long the stage takes.
             if (stage := self.record.current_stage) and stage.started:
                 stage.started += time.time() - began
@@ -106,7 +110,7 @@ class RunContext:
             self.lease(self.home.locks / f"gpu-{name}", f"GPU {gpu.index}")
 
     def release(self, *locks: Path) -> None:
-        """The given leases, or all of them."""
+        """Give back these leases, or with none named all of them."""
         for lock in locks or list(self._leases):
             if (descriptor := self._leases.pop(lock, None)) is not None:
                 os.ftruncate(descriptor, 0)

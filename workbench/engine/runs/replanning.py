@@ -1,4 +1,4 @@
-"""What a plan could not look at beforehand: a Slurm node, an image to fetch or make, a ROCm to unpack."""
+"""What a plan could not look at beforehand: a scheduler's node, an image to fetch or make, a ROCm to unpack."""
 
 from pathlib import Path
 
@@ -19,7 +19,8 @@ def replan_on_node(context: RunContext) -> None:
         if context.plan.recipe.container:
             _get_image(context)
         plan_again(context)
-    if (plan := context.plan).rocm_to_set_up:
+    plan = context.plan
+    if plan.rocm_to_set_up:
         set_up_rocm(context.home, plan.recipe.rocm_request, plan.targets, Path(plan.rocm_to_set_up), context.console)
         plan_again(context)
 
@@ -29,9 +30,9 @@ def _get_image(context: RunContext) -> None:
     machine = Machine(context.home, context.plan.recipe)
     if machine.image_recipe:
         make_image(context.home, machine.engine, machine.image_recipe, context.console)
-    elif not machine.engine.image_id(name) and context.console.run(
-        Step(StageName.SOURCES, "/", [*machine.engine.argv, "pull", name])
-    ):
+        return
+    pull = Step(StageName.SOURCES, "/", [*machine.engine.argv, "pull", name])
+    if not machine.engine.image_id(name) and context.console.run(pull):
         raise NotReady(f"The image {name} could not be pulled.", "Check its name, and that you are logged in.")
 
 

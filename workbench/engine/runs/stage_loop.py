@@ -5,6 +5,7 @@ import signal
 import socket
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -98,6 +99,7 @@ def _status_after(failure: WorkbenchError | None) -> Status:
 
 
 def _explain(context: RunContext, stage: Stage, failure: WorkbenchError) -> None:
+    """Give the record the failure, and the causes that the stage's log shows."""
     record = context.record
     record.error = Failure(failure.message, failure.fix, failure.exit_code, failure.kind, failure.step)
     with suppress(OSError):
@@ -106,12 +108,20 @@ def _explain(context: RunContext, stage: Stage, failure: WorkbenchError) -> None
             # The plugin always finds no GPU offline, so that explains nothing.
             findings = [finding for finding in findings if finding.id != "plugin-sees-no-gpu"]
         record.error.kind = kind_given_log(failure.kind, findings, record)
-        with context.folder.log.open("rb") as log:
-            own_line = sum(chunk.count(b"\n") for chunk in iter(lambda: log.read(1 << 20), b"")) + 1
         if not findings and all(found.cause != failure.message for found in record.findings):
-            findings = [Finding(f"{stage.name}-failed", own_line, failure.message, failure.fix)]
-        record.findings[:0] = findings
+            # It points at the line that is written below.
+            line = _count_lines(context.folder.log) + 1
+            findings = [Finding(f"{stage.name}-failed", line, failure.message, failure.fix)]
+        record.findings = findings + record.findings
         context.console.say(f"\x1b[31mERROR:\x1b[0m {failure}")
+
+
+def _count_lines(path: Path) -> int:
+    count = 0
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            count += chunk.count(b"\n")
+    return count
 
 
 def run_detached(number: str, lock: str) -> None:

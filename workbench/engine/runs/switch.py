@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from workbench.adapters.envs.environment import Environment
+from workbench.adapters.envs.environment import Environment, EnvSpec
 from workbench.adapters.envs.install import Installer
 from workbench.adapters.store.wheels import Entry, Store
 from workbench.adapters.wheels.metadata import Wheel, mismatches
@@ -14,7 +14,7 @@ from workbench.base.process import Console
 from workbench.base.redaction import public
 from workbench.base.settings import Home
 from workbench.base.storage import damaged, locked, try_lock
-from workbench.base.vocabulary import Origin
+from workbench.base.vocabulary import Origin, WheelKind
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
 
@@ -33,16 +33,17 @@ def remember_recipe(environment: Environment, recipe: Recipe) -> None:
 
 
 def wheels_beside(home: Home, entry: Entry, environment: Environment) -> list[Wheel]:
-    """The set that a stored wheel belongs to: the wheels of the run that built it, over the environment's others."""
+    """Return the set that a stored wheel belongs to: its run's wheels, and then the environment's others."""
     record = RunFolder(home, entry.run).read() if entry.run else None
     chosen = Wheel(entry.kind, str(Store(home).file(entry)), entry.sha256, Origin.STORED, entry.key)
     return merge_wheel_sets(environment, [*(record.wheels if record else ()), chosen])
 
 
 def merge_wheel_sets(environment: Environment, wheels: list[Wheel]) -> list[Wheel]:
-    if {"jax", "jaxlib"} <= {wheel.kind for wheel in wheels}:
-        return list({wheel.kind: wheel for wheel in wheels}.values())
-    return list({wheel.kind: wheel for wheel in (*environment.state.wheels, *wheels)}.values())
+    """Return `wheels`, filled up with the environment's own unless they have jax and jaxlib. Later ones win."""
+    is_whole_set = {WheelKind.JAX, WheelKind.JAXLIB} <= {wheel.kind for wheel in wheels}
+    candidates = wheels if is_whole_set else [*environment.state.wheels, *wheels]
+    return list({wheel.kind: wheel for wheel in candidates}.values())
 
 
 def roll_back(environment: Environment, console: Console) -> None:
@@ -65,13 +66,15 @@ def switch(environment: Environment, wheels: list[Wheel], console: Console, run:
             raise BadInput(f"The wheels do not go together: {problems[0]}.", "Switch to a whole run's wheels.")
         with _alone_in(environment):
             Installer(environment, console).install(wheels, run)
-            if (record := RunFolder(environment.home, run or 0).read()) and record.wheels == wheels:
-                place = (
-                    {"env": environment.spec.name, "into": ""}
-                    if environment.spec.is_ours
-                    else {"env": "", "into": environment.spec.python}
-                )
-                remember_recipe(environment, record.recipe.replace(**place))
+            record = RunFolder(environment.home, run or 0).read()
+            if record and record.wheels == wheels:
+                remember_recipe(environment, _for_environment(record.recipe, environment.spec))
+
+
+def _for_environment(recipe: Recipe, spec: EnvSpec) -> Recipe:
+    if spec.is_ours:
+        return recipe.replace(env=spec.name, into="")
+    return recipe.replace(env="", into=spec.python)
 
 
 def restore(environment: Environment, console: Console) -> None:

@@ -17,8 +17,10 @@ from workbench.base.process import RUN_FOLDER, Step
 from workbench.base.storage import digest
 from workbench.base.vocabulary import StageName
 from workbench.engine.planning.context import PlanContext, WorkloadPlanner
-from workbench.engine.planning.jax_steps import debugged, jax_step, with_backend_variables
+from workbench.engine.planning.debug_switches import with_debug_switches
+from workbench.engine.planning.jax_steps import jax_step, with_backend_variables
 from workbench.engine.planning.machine import Machine
+from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.plan import Plan
 from workbench.features.command.model import CommandPlan
 from workbench.features.command.options import CommandOptions
@@ -53,28 +55,39 @@ def add_command(plan: Plan, step: Step, title: str) -> None:
 
 
 def user_step(machine: Machine, cwd: str, argv: list[str], output: str) -> Step:
-    """A command of the user's, under the guard. What the debug switches make goes into the folder `output`."""
-    recipe, guard = machine.recipe, Guard(Environment(machine.home, machine.environment))
+    """Return a step for a command of the user's, under the guard. What the debug switches make goes into `output`."""
+    guard = Guard(Environment(machine.home, machine.environment))
     step = jax_step(machine, StageName.TEST, cwd, argv, {}, [])
-    cache = "" if recipe.xla_log or recipe.dumps_hlo else str(guard.cache)
-    # A program from the cache is never compiled, and so would log and dump nothing.
-    caching = {"JAX_COMPILATION_CACHE_DIR": cache} if cache else {"JAX_ENABLE_COMPILATION_CACHE": "false"}
-    if not names_a_cache(argv):
-        caching[CACHE_VARIABLE] = cache
-    guarded = guard.variables(step.env["PATH"], machine.inherited.get("PYTHONPATH"))
-    variables = step.env | guarded | caching | {"WORKBENCH_OUTPUT": output}
-    variables |= {name: value for name, value in recipe.variables().items() if name not in ("PATH", "PYTHONPATH")}
-    if own_path := recipe.variables().get("PYTHONPATH"):
-        variables["PYTHONPATH"] += f":{own_path}"
+    variables = step.env | guard.variables(step.env["PATH"], machine.inherited.get("PYTHONPATH"))
+    variables.update(_cache_variables(machine.recipe, guard, argv))
+    variables["WORKBENCH_OUTPUT"] = output
+    # The recipe's variables win, except over the two paths that the guard must lead.
+    for name, value in machine.recipe.variables().items():
+        if name == "PYTHONPATH" and value:
+            variables[name] += f":{value}"
+        elif name not in ("PATH", "PYTHONPATH"):
+            variables[name] = value
     container = step.container
     if container:
-        container = mounted(container, *[cwd] * os.path.isdir(cwd))
+        if os.path.isdir(cwd):
+            container = mounted(container, cwd)
         container = mounted(container, own_pip(), uv_program(), read_only=True)
-    return debugged(
-        machine,
-        msgspec.structs.replace(step, env=with_backend_variables(machine, variables), container=container),
-        output,
-    )
+    step = msgspec.structs.replace(step, env=with_backend_variables(machine, variables), container=container)
+    return with_debug_switches(machine, step, output)
+
+
+def _cache_variables(recipe: Recipe, guard: Guard, argv: list[str]) -> dict[str, str]:
+    """Return the variables that choose the compilation cache of these very wheels."""
+    if recipe.xla_log or recipe.dumps_hlo:
+        # A program from the cache is never compiled, and so would log and dump nothing.
+        cache = ""
+        variables = {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    else:
+        cache = str(guard.cache)
+        variables = {"JAX_COMPILATION_CACHE_DIR": cache}
+    if not names_a_cache(argv):
+        variables[CACHE_VARIABLE] = cache
+    return variables
 
 
 def shadowing_folder(cwd: str) -> Path | None:

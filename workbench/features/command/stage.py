@@ -41,7 +41,8 @@ def run_command(context: RunContext, step: Step) -> None:
     foreign_imports = context.folder.path / "foreign-imports.txt"
     watching = Guard(context.environment).watch_imports(foreign_imports)
     step = msgspec.structs.replace(step, env=step.env | watching)
-    result = record.command = CommandResult(plan.recipe[CommandOptions].command or step.argv)
+    result = CommandResult(plan.recipe[CommandOptions].command or step.argv)
+    record.command = result
     context.save()
     try:
         _run(context, step, result)
@@ -60,7 +61,7 @@ def run_command(context: RunContext, step: Step) -> None:
 def _run(context: RunContext, step: Step, result: CommandResult) -> None:
     """Run the command, and fill `result` as it goes."""
     steps: list[TrainingStep] = []
-    total = next((int(word[6:]) for word in reversed(step.argv) if re.fullmatch(r"steps=\d+", word)), 0)
+    total = _planned_steps(step.argv)
 
     def read(lines: list[str]) -> None:
         for found in filter(None, map(parse_step, lines)):
@@ -84,6 +85,14 @@ def _run(context: RunContext, step: Step, result: CommandResult) -> None:
             "Check that it is installed there, and executable.",
             kind=FailureKind.CANNOT_START,
         )
+
+
+def _planned_steps(argv: list[str]) -> int:
+    """Return the number in the last `steps=N` among the arguments, or 0."""
+    for word in reversed(argv):
+        if found := re.fullmatch(r"steps=(\d+)", word):
+            return int(found[1])
+    return 0
 
 
 def _check_imports(notes: Path) -> None:

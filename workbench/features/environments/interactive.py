@@ -22,7 +22,7 @@ from workbench.adapters.testing.selection import pytest_arguments
 from workbench.base.errors import BadInput, NotReady, WorkbenchError
 from workbench.base.process import Step
 from workbench.base.redaction import HIDDEN
-from workbench.engine.planning.jax_steps import under_debugger
+from workbench.engine.planning.debug_switches import under_debugger
 from workbench.engine.planning.machine import Machine
 from workbench.engine.planning.offline import offline_refusal, refuse_what_executes
 from workbench.engine.recipe.model import MANYLINUX, ON_TOP_KEYS, SOURCE_KEYS, Recipe
@@ -75,7 +75,7 @@ class InteractiveEnv:
             raise NotReady(f"The image of '{spec.name}' is gone.", "Run its recipe again.")
 
     def command(self, argv: list[str]) -> Step:
-        if self.recipe.backtrace and not self.machine.debugger:
+        if self.recipe.backtrace and not self.machine.toolchain.debugger:
             raise no_debugger()
         if self.recipe.is_offline:
             provide_libraries(self.environment, self.machine.rocm)
@@ -89,7 +89,7 @@ class InteractiveEnv:
         return self.command(["/bin/sh", "-c", "exec $(command -v bash || echo sh)"] if self.machine.image else [own])
 
     def debugger(self, argv: list[str], test: str) -> Step:
-        if not self.machine.debugger:
+        if not self.machine.toolchain.debugger:
             raise no_debugger()
         if test and self.recipe.is_offline:
             raise offline_refusal(TESTS_EXECUTE)

@@ -1,5 +1,6 @@
 """The test stage: the runner, its live progress, and the verdict."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cached_property
 from itertools import islice
@@ -8,7 +9,7 @@ import msgspec
 
 from workbench.adapters.logs.diagnosis import Finding
 from workbench.adapters.testing.junit import junit_xml
-from workbench.adapters.testing.results import FAILURES, Results, read_results
+from workbench.adapters.testing.results import FAILURES, Result, Results, read_results
 from workbench.adapters.testing.runner import Runner, TestJob
 from workbench.adapters.testing.verdict import failure_of
 from workbench.adapters.wheels.metadata import applicable
@@ -16,12 +17,14 @@ from workbench.base.storage import write_atomically
 from workbench.base.vocabulary import Status
 from workbench.engine.records.baselines import baseline_runs
 from workbench.engine.records.folder import RunFolder
-from workbench.engine.records.record import Progress
+from workbench.engine.records.record import Progress, Record
 from workbench.engine.runs.context import RunContext
 from workbench.engine.runs.launch import RECENT_RUNS
 from workbench.engine.runs.parts import WorkloadRunner
 from workbench.features.jax_tests.model import JaxTestPlan
 from workbench.features.wheels.service import installer_for
+
+_RUNS_CONSULTED = 5
 
 
 class JaxTestRunner(WorkloadRunner):
@@ -60,13 +63,11 @@ def run_tests(context: RunContext, runner: Runner) -> None:
         with ThreadPoolExecutor(1) as pool:
             running = pool.submit(runner.run)
             while not wait([running], 0.1).done:
-                record.tests = counts = runner.counts()
-                lines = [f"{lane}: {doing}" for lane, doing in sorted(dict(runner.activity).items())]
-                total = sum(counts.by_outcome().values())
-                context.show(Progress(total - counts.not_run, total, lines))
+                _show_progress(context, runner)
             running.result()
     finally:
-        record.tests = counts = runner.counts()
+        counts = runner.counts()
+        record.tests = counts
         write_atomically(context.folder.junit, junit_xml(runner.results, executed=record.executed))
     context.console.check_cancelled()
     for message in runner.results.mostly_skipped():
@@ -77,22 +78,34 @@ def run_tests(context: RunContext, runner: Runner) -> None:
         raise failure
 
 
+def _show_progress(context: RunContext, runner: Runner) -> None:
+    counts = runner.counts()
+    context.record.tests = counts
+    total = sum(counts.by_outcome().values())
+    # The lanes' threads change their activity meanwhile, so it is copied first.
+    activity = dict(runner.activity)
+    lines = [f"{lane}: {activity[lane]}" for lane in sorted(activity)]
+    context.show(Progress(total - counts.not_run, total, lines))
+
+
 def _earlier_results(context: RunContext, job: TestJob) -> tuple[dict[str, float], list[str]]:
-    """How long each test took, and which ones failed, when it last ran."""
-    recipe = context.plan.recipe
-    seconds: dict[str, float] = {}
-    failed: list[str] = []
-    alike = (
-        record
-        for record in islice(baseline_runs(context.home, context.record.study), RECENT_RUNS)
-        if record.tests
-        and (record.tests.backend, record.recipe.plugin_package) == (recipe.backend, recipe.plugin_package)
-    )
-    for record in islice(alike, 5):
+    """Return how long each test took when it last ran, and which ones failed then."""
+    last_results: dict[str, Result] = {}
+    for record in islice(_runs_on_same_backend(context), _RUNS_CONSULTED):
         for result in read_results(RunFolder(context.home, record.id).results).tests.values():
-            if result.attempts and result.id not in seconds and result.file in job.selection.files:
-                seconds[result.id] = result.seconds
-                failed += [result.id] if result.outcome in FAILURES else []
-        if record.status in (Status.PASSED, Status.FAILED) and record.selection == context.record.selection:
+            if result.attempts and result.file in job.selection.files:
+                last_results.setdefault(result.id, result)
+        has_ended = record.status in (Status.PASSED, Status.FAILED)
+        if has_ended and record.selection == context.record.selection:
             break
+    seconds = {test: result.seconds for test, result in last_results.items()}
+    failed = [test for test, result in last_results.items() if result.outcome in FAILURES]
     return seconds, failed
+
+
+def _runs_on_same_backend(context: RunContext) -> Iterator[Record]:
+    recipe = context.plan.recipe
+    for record in islice(baseline_runs(context.home, context.record.study), RECENT_RUNS):
+        has_same_plugin = record.recipe.plugin_package == recipe.plugin_package
+        if record.tests and record.tests.backend == recipe.backend and has_same_plugin:
+            yield record

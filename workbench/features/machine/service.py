@@ -7,7 +7,8 @@ from workbench.base.settings import Home
 from workbench.base.vocabulary import PLUGIN_KINDS, Backend, Level, StageName
 from workbench.engine.planning.checks.machine_checks import check_machine
 from workbench.engine.planning.checks.overruling import overruled
-from workbench.engine.planning.machine import Machine, Needs
+from workbench.engine.planning.machine import Machine
+from workbench.engine.planning.needs import Needs
 from workbench.engine.planning.planner import make_plan
 from workbench.engine.recipe.model import Recipe
 from workbench.features.wheels.choice import built_kinds, source_needs

@@ -36,8 +36,7 @@ def install_maxtext(context: RunContext, installer: Installer, maxtext: ChosenMa
 def install_requirements(installer: Installer, maxtext: ChosenMaxText) -> None:
     """Install the requirements as locked. On a JAX newer than the lock, those built on JAX are the newest for it."""
     environment = installer.environment
-    python = environment.spec.base.version
-    needs = applicable(maxtext.requirements, python)
+    needs = applicable(maxtext.requirements, environment.spec.base.version)
     before = environment.packages()
     installer.install_missing(needs, essential=False, options=_AS_LOCKED)
     present = environment.packages()
@@ -45,28 +44,38 @@ def install_requirements(installer: Installer, maxtext: ChosenMaxText) -> None:
         return
     jax = present["jax"].version
     is_newer = bool(maxtext.locked_jax) and Version(jax) > Version(maxtext.locked_jax)
-    listed = {canonicalize_name(need.name) for need in needs} & present.keys()
-    on_jax = {name: wants for name in sorted(listed) if (wants := _needs_of_jax(present[name], python))}
     # The last choice is remembered, so that a version that the user then installs stays until JAX or MaxText changes.
-    marker, choice = environment.folder / "maxtext-choice", digest(jax, maxtext.requirements).encode()
+    marker = environment.folder / "maxtext-choice"
+    choice = digest(jax, maxtext.requirements).encode()
     is_outdated = marker.read_bytes() != choice if marker.exists() else is_newer
-    to_choose = [
-        name
-        for name, wants in on_jax.items()
-        if is_outdated
-        or (is_newer and present[name] != before.get(name))
-        or not all(is_met(want, present) for want in wants)
-    ]
-    kept = [name for name in to_choose if _is_the_users(installer, present[name], before.get(name))]
-    if kept:
-        installer.console.say(
-            f"warning: {', '.join(kept)} may not go with JAX {jax}. Being yours, they stay as they are."
-        )
-    if movable := [name for name in to_choose if name not in kept]:
+    to_choose = []
+    for name, wants_of_jax in _built_on_jax(needs, present, environment.spec.base.version).items():
+        was_just_locked = is_newer and present[name] != before.get(name)
+        if is_outdated or was_just_locked or not all(is_met(want, present) for want in wants_of_jax):
+            to_choose.append(name)
+    if movable := _without_the_users(installer, to_choose, before, present):
         how = "the newest for" if is_newer else "MaxText's own for"
         installer.console.say(f"Choosing {how} JAX {jax}: {', '.join(movable)}.")
         installer.resolve_again(movable, needs, before, [] if is_newer else _AS_LOCKED)
     write_atomically(marker, choice)
+
+
+def _built_on_jax(needs: list[Requirement], present: dict[str, Installed], python: str) -> dict[str, list[Requirement]]:
+    """Return the installed requirements that depend on jax, each with what it asks of it."""
+    installed = sorted({canonicalize_name(need.name) for need in needs} & present.keys())
+    wants = {name: _needs_of_jax(present[name], python) for name in installed}
+    return {name: wants_of_jax for name, wants_of_jax in wants.items() if wants_of_jax}
+
+
+def _without_the_users(
+    installer: Installer, names: list[str], before: dict[str, Installed], present: dict[str, Installed]
+) -> list[str]:
+    """Return the packages that we may replace, and warn of the others."""
+    kept = [name for name in names if _is_the_users(installer, present[name], before.get(name))]
+    if kept:
+        message = f"{', '.join(kept)} may not go with JAX {present['jax'].version}. Being yours, they stay as they are."
+        installer.console.say(f"warning: {message}")
+    return [name for name in names if name not in kept]
 
 
 def _is_the_users(installer: Installer, package: Installed, before: Installed | None) -> bool:

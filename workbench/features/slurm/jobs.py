@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,9 +21,14 @@ _ENDED = (
 )  # fmt: skip
 
 
+class JobPart(StrEnum):
+    BUILD = "build"
+    TEST = "test"
+
+
 class SlurmJob(msgspec.Struct):
     id: str
-    part: str
+    part: JobPart
 
 
 class Submission(Stored, kw_only=True):
@@ -107,10 +113,14 @@ def _ask(job: SlurmJob) -> JobState:
 
 
 def cancel_jobs(jobs: list[SlurmJob], *, only_waiting: bool) -> None:
-    if jobs:
-        capture(["scancel", "--quiet", *["--state=PENDING"] * only_waiting, *(job.id for job in jobs)], timeout=20)
-        for job in jobs:
-            _answers.pop(job.id, None)
+    if not jobs:
+        return
+    argv = ["scancel", "--quiet"]
+    if only_waiting:
+        argv.append("--state=PENDING")
+    capture([*argv, *(job.id for job in jobs)], timeout=20)
+    for job in jobs:
+        _answers.pop(job.id, None)
 
 
 def time_limit_words(job: SlurmJob) -> tuple[str, str]:

@@ -15,14 +15,14 @@ from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import stored_plan
 from workbench.engine.runs.context import NodeJob, RunContext
 from workbench.engine.runs.stage_loop import run_stages
-from workbench.features.slurm.jobs import SlurmJob, state_of, time_limit_words
+from workbench.features.slurm.jobs import JobPart, SlurmJob, state_of, time_limit_words
 from workbench.features.slurm.submit import RECIPE_VARIABLE, parts_of
 
 
 class ThisJob(NodeJob):
     def __init__(self, job: SlurmJob) -> None:
         self.job = job
-        self.only_builds = job.part == "build"
+        self.only_builds = job.part == JobPart.BUILD
 
     def ending(self) -> WorkbenchError | None:
         """Slurm signals all of a job's processes, so its time limit would look like a cancel or like a crash."""
@@ -43,7 +43,7 @@ def run_job(number: str, part: str) -> int:
     plan = stored_plan(folder)
     plan.recipe = decode(os.environ.pop(RECIPE_VARIABLE), Recipe)
     note_secrets(plan.recipe.words())
-    context = RunContext(folder, plan, ThisJob(SlurmJob(os.environ["SLURM_JOB_ID"], part)))
+    context = RunContext(folder, plan, ThisJob(SlurmJob(os.environ["SLURM_JOB_ID"], JobPart(part))))
     is_last_part = part == parts_of(plan.recipe, plan.until)[-1]
     run_stages(context, last_stage=plan.until if is_last_part else StageName.BUILD)
     return 0 if context.record.status in (Status.PASSED, Status.QUEUED) else 1

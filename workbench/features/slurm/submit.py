@@ -15,20 +15,21 @@ from workbench.base.settings import Home
 from workbench.base.storage import save
 from workbench.base.vocabulary import StageName
 from workbench.engine.recipe.model import Recipe
-from workbench.features.slurm.jobs import SlurmJob, Submission, cancel_jobs
+from workbench.features.slurm.jobs import JobPart, SlurmJob, Submission, cancel_jobs
 from workbench.features.wheels.options import WheelOptions
 
 # The stored plan has no secrets, so the recipe travels in the job's environment.
 RECIPE_VARIABLE = "WORKBENCH_JOB_RECIPE"
 
 
-def parts_of(recipe: Recipe, until: StageName) -> list[str]:
+def parts_of(recipe: Recipe, until: StageName) -> list[JobPart]:
+    """Return the jobs that the run needs."""
     if until not in (StageName.SMOKE, StageName.TEST):
-        return ["build"]
-    return ["test"] if recipe[WheelOptions].build == ["none"] else ["build", "test"]
+        return [JobPart.BUILD]
+    return [JobPart.TEST] if recipe[WheelOptions].build == ["none"] else [JobPart.BUILD, JobPart.TEST]
 
 
-def _options(home: Home, recipe: Recipe, part: str, targets: list[str]) -> list[str]:
+def _options(home: Home, recipe: Recipe, part: JobPart, targets: list[str]) -> list[str]:
     options = [*getattr(home.settings, f"slurm_{part}"), *recipe.value(f"slurm_{part}")]
     return [option.replace("{gfx}", targets[0] if targets else "") for option in options]
 
@@ -41,10 +42,11 @@ def check_submission(home: Home, recipe: Recipe, until: StageName, targets: list
         options = _options(home, recipe, part, targets)
         done = capture(["sbatch", "--test-only", *options, "--wrap=true"], timeout=60)
         said = " ".join(done.stderr.decode(errors="replace").split())[-300:]
-        refused = error(
-            "slurm", f"Slurm refuses the {part} job: {said}", f"Correct --slurm-{part}; sinfo lists the partitions"
-        )
-        checks.append(refused if done.returncode else ok("slurm", f"The {part} job: sbatch {shlex.join(options)}"))
+        if done.returncode:
+            fix = f"Correct --slurm-{part}; sinfo lists the partitions"
+            checks.append(error("slurm", f"Slurm refuses the {part} job: {said}", fix))
+        else:
+            checks.append(ok("slurm", f"The {part} job: sbatch {shlex.join(options)}"))
     return checks
 
 
@@ -57,7 +59,8 @@ def submit(home: Home, folder: Path, recipe: Recipe, until: StageName, targets: 
             # A job that Slurm started again would find a record that says it is half done.
             ours = ["--parsable", "--export=ALL", "--no-requeue", "--chdir=/", "--open-mode=append"]
             ours += [f"--output={str(folder / OUTPUT).replace('%', '%%')}", f"--wrap=exec {program}"]
-            ours += [f"--dependency=afterok:{jobs[0].id}", "--kill-on-invalid-dep=yes"] if jobs else []
+            if jobs:
+                ours += [f"--dependency=afterok:{jobs[0].id}", "--kill-on-invalid-dep=yes"]
             name = f"--job-name=workbench-{folder.name}-{part}"
             done = capture(["sbatch", name, *_options(home, recipe, part, targets), *ours], env=variables, timeout=120)
             if not (number := re.match(rb"\d+", done.stdout)):

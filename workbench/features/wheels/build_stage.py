@@ -12,7 +12,7 @@ from workbench.adapters.logs.diagnosis import diagnose
 from workbench.adapters.store.wheels import Store, one_off_key
 from workbench.base.errors import WorkbenchError
 from workbench.base.storage import remove_tree, write_atomically
-from workbench.base.vocabulary import Origin
+from workbench.base.vocabulary import Origin, WheelKind
 from workbench.engine.records.plan import Plan
 from workbench.engine.runs.context import RunContext
 from workbench.engine.runs.replanning import plan_again
@@ -23,119 +23,137 @@ from workbench.features.wheels.model import PlannedWheel, WheelsPlan
 
 
 def prepare_slot(context: RunContext) -> None:
+    """Lease the build folder, and check the sources out in it."""
     slot = Slot(context.plan[WheelsPlan].slot)
     context.lease(slot.lock, "the build folder")
-    if changed := [path for one in context.plan[WheelsPlan].builds for path in _changed_inputs(context, one)]:
-        context.console.say(f"{changed[0]} has changed since this run was planned, so it is planned again.")
-        plan_again(context)
-        fetch_tools(context.home, context.plan.downloads, context.console)
-    plan = context.plan
+    _plan_again_if_outdated(context)
+    section = context.plan[WheelsPlan]
     if slot.stop_abandoned_build():
         context.console.say("Stopped what a lost run had left building.")
     remove_tree(slot.path / "bin")
     (slot.path / "bin").mkdir()
-    for name, target in plan[WheelsPlan].links.items():
+    for name, target in section.links.items():
         (slot.path / "bin" / name).symlink_to(target)
-    for build in plan[WheelsPlan].builds:
+    for build in section.builds:
         for folder, source in build.checkouts.items():
             context.console.check_cancelled()
             context.vault.keep(source, f"refs/runs/{context.record.id}/built-{Path(folder).name}")
             context.vault.check_out(source, Path(folder))
-    if not all(build.outside.is_closed for build in plan[WheelsPlan].builds):
-        _remove_other_checkouts(plan)
+    if not all(build.outside.is_closed for build in section.builds):
+        _remove_other_checkouts(section)
 
 
-def _remove_other_checkouts(plan: Plan) -> None:
+def _plan_again_if_outdated(context: RunContext) -> None:
+    """An rc file or the compiler may have changed while the run was queued, and the wheels' keys with it."""
+    changed = [path for build in context.plan[WheelsPlan].builds for path in _changed_inputs(context.plan, build)]
+    if changed:
+        context.console.say(f"{changed[0]} has changed since this run was planned, so it is planned again.")
+        plan_again(context)
+        fetch_tools(context.home, context.plan.downloads, context.console)
+
+
+def _remove_other_checkouts(section: WheelsPlan) -> None:
     """A path such as ../xla would lead to an earlier run's copy, and that would be built unnoticed."""
-    in_use = {Path(folder) for build in plan[WheelsPlan].builds for folder in build.checkouts}
-    for git_folder in Path(plan[WheelsPlan].slot).glob("*/.git"):
+    in_use = {Path(folder) for build in section.builds for folder in build.checkouts}
+    for git_folder in Path(section.slot).glob("*/.git"):
         if git_folder.parent not in in_use:
             remove_tree(git_folder.parent)
 
 
 def build_wheels(context: RunContext) -> None:
-    plan, store = context.plan, Store(context.home)
-    from_source = {planned.kind: planned for planned in plan[WheelsPlan].wheels if not planned.prebuilt}
-    built: list[str] = []
-    for one in plan[WheelsPlan].builds:
-        # The run that we queued behind may have built just this.
-        if not all(store.find_whole(from_source[kind].key) for kind in one.kinds):
-            _run_build(context, one, store)
-            built += one.kinds
-    context.release(Slot(plan[WheelsPlan].slot).lock)
+    section, store = context.plan[WheelsPlan], Store(context.home)
+    from_source = {planned.kind: planned for planned in section.wheels if not planned.prebuilt}
+    built: list[WheelKind] = []
+    for build in section.builds:
+        wheels = [from_source[kind] for kind in build.kinds]
+        # The run that we queued behind may have built just these.
+        if not all(store.find_whole(wheel.key) for wheel in wheels):
+            _build_and_store(context, build, wheels, store)
+            built += build.kinds
+    context.release(Slot(section.slot).lock)
     for kind, planned in from_source.items():
-        if (entry := store.find(planned.key)) is None:
+        entry = store.find(planned.key)
+        if entry is None:
             raise WorkbenchError(f"The stored {kind} wheel was removed as this run started.", "Run it again.")
         take_wheel(context, store.use(entry, Origin.BUILT if kind in built else Origin.STORED))
 
 
-def _run_build(context: RunContext, one: Build, store: Store) -> None:
-    console, slot = context.console, Slot(context.plan[WheelsPlan].slot)
-    remove_tree(Path(one.outputs[0]))
-    Path(one.outputs[0]).mkdir()
-    before = wheels_in(one)
-    console.bazel.reported_wheels.clear()
+def _build_and_store(context: RunContext, build: Build, wheels: list[PlannedWheel], store: Store) -> None:
+    console = context.console
+    remove_tree(Path(build.outputs[0]))
+    Path(build.outputs[0]).mkdir()
+    wheels_before = wheels_in(build)
     log_start = console.written
-    if one.output_base:
-        slot.begin(one)
-        if one.outside.is_closed:
-            forget_outside_repositories(one)
-        console.escalate = lambda: interrupt_server(Path(one.output_base))
+    exit_code = _run_build(context, build)
+    changed = _changed_inputs(context.plan, build)
+    if exit_code != 0 and changed:
+        raise WorkbenchError(f"The build failed, and {changed[0]} changed while it ran.", "Run it again.")
+    if exit_code != 0:
+        _distrust_bazel_that_did_not_start(context, log_start)
+        raise build_failure(build, exit_code or 0, context.folder.log, log_start)
+    abi = context.plan.env.base.abi
+    files = [find_built(build, wheel, abi, wheels_before, console.bazel.reported_wheels) for wheel in wheels]
+    if changed:
+        context.warn(f"{changed[0]} changed during the build, so its wheels are for this run alone.")
+        _give_one_off_keys(context, wheels)
+    elif unplanned_input := _unplanned_input(build):
+        context.warn(never_reused(unplanned_input).message)
+        for wheel in wheels:
+            store.note_not_kept(wheel.key, unplanned_input)
+        _give_one_off_keys(context, wheels)
+    for wheel, file in zip(wheels, files, strict=True):
+        store.add(wheel.key, wheel.kind, file, build.made_from, run=context.record.id)
+
+
+def _run_build(context: RunContext, build: Build) -> int | None:
+    """Run the build's command, and return its exit code."""
+    console, slot = context.console, Slot(context.plan[WheelsPlan].slot)
+    console.bazel.reported_wheels.clear()
+    if build.output_base:
+        slot.begin(build)
+        if build.outside.is_closed:
+            forget_outside_repositories(build)
+        console.escalate = lambda: interrupt_server(Path(build.output_base))
         context.record.build = console.bazel.stats
     try:
-        code = console.run(one.step)
+        exit_code = console.run(build.step)
     finally:
         console.escalate = lambda: None
         console.bazel.progress = None
         slot.building.unlink(missing_ok=True)
-        if _changed_unwatched_inputs(context, one):
+        if _changed_unwatched_inputs(context.plan, build):
             # Bazel has cached results of the new files under the old ones' name.
-            write_atomically(spoiled_mark(context.home.build, one.output_base.rpartition("-")[2]), b"")
+            toolchain = build.output_base.rpartition("-")[2]
+            write_atomically(spoiled_mark(context.home.build, toolchain), b"")
     if problem := console.bazel.stats.remote_cache_problem:
         context.warn(f"The remote cache failed, so Bazel built without it: {problem}")
-    changed = _changed_inputs(context, one)
-    if code != 0 and changed:
-        raise WorkbenchError(f"The build failed, and {changed[0]} changed while it ran.", "Run it again.")
-    if code != 0:
-        _distrust_bazel_that_did_not_start(context, log_start)
-        raise build_failure(one, code or 0, context.folder.log, log_start)
-    wanted = [planned for planned in context.plan[WheelsPlan].wheels if planned.kind in one.kinds]
-    files = [
-        find_built(one, planned, context.plan.env.base.abi, before, console.bazel.reported_wheels) for planned in wanted
-    ]
-    if changed:
-        context.warn(f"{changed[0]} changed during the build, so its wheels are for this run alone.")
-        _give_one_off_keys(context, wanted)
-    elif read := _read_outside(one):
-        context.warn(never_reused(read).message)
-        for planned in wanted:
-            store.note_not_kept(planned.key, read)
-        _give_one_off_keys(context, wanted)
-    for planned, file in zip(wanted, files, strict=True):
-        store.add(planned.key, planned.kind, file, one.made_from, run=context.record.id)
+    return exit_code
 
 
-def _changed_inputs(context: RunContext, one: Build) -> list[str]:
+def _changed_inputs(plan: Plan, build: Build) -> list[str]:
     """Return what is no longer as it was when the wheels' keys were made."""
-    return [*changed_files(one.outside.watched_files), *_changed_unwatched_inputs(context, one)]
+    return [*changed_files(build.outside.watched_files), *_changed_unwatched_inputs(plan, build)]
 
 
-def _changed_unwatched_inputs(context: RunContext, one: Build) -> list[str]:
-    changed, plan = changed_files(one.outside.unwatched_files), context.plan
-    if plan.rocm and one.output_base and plan.rocm.fingerprint() != plan.rocm_fingerprint:
+def _changed_unwatched_inputs(plan: Plan, build: Build) -> list[str]:
+    """Return those of the changed inputs that Bazel does not see change."""
+    changed = changed_files(build.outside.unwatched_files)
+    if plan.rocm and build.output_base and plan.rocm.fingerprint() != plan.rocm_fingerprint:
         changed.append(plan.rocm.path)
     return changed
 
 
-def _read_outside(one: Build) -> str:
+def _unplanned_input(build: Build) -> str:
     """Return something that Bazel read and that the plan did not know of, or nothing."""
-    repositories = outside_repositories(one) if one.output_base and one.outside.is_closed else {}
+    if not build.output_base or not build.outside.is_closed:
+        return ""
+    repositories = outside_repositories(build)
     return next((f"{path} (Bazel's repository {name})" for name, path in repositories.items()), "")
 
 
 def _give_one_off_keys(context: RunContext, wheels: list[PlannedWheel]) -> None:
-    for planned in wheels:
-        planned.key = one_off_key()
+    for wheel in wheels:
+        wheel.key = one_off_key()
     context.save_plan()
 
 

@@ -7,7 +7,7 @@ from workbench.adapters.wheels.metadata import WheelName, open_wheel, parse_name
 from workbench.base.errors import BadInput
 from workbench.base.typed_files import is_url
 from workbench.base.vocabulary import PLUGIN_KINDS, WheelKind
-from workbench.engine.planning.resolve import SourceNeeds
+from workbench.engine.planning.needs import SourceNeeds
 from workbench.engine.recipe.model import Recipe
 from workbench.features.wheels.options import WheelOptions
 

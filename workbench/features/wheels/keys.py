@@ -1,6 +1,7 @@
 """The key under which a wheel is stored: a digest of all that goes into it. When in doubt, it changes."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from workbench.adapters.store.wheels import Store, one_off_key
 from workbench.adapters.upstream.build_command import BuildRequest, build_arguments
 from workbench.adapters.upstream.wheel_inputs import safe_paths
 from workbench.base.checks import Check, warning
+from workbench.base.settings import Home
 from workbench.base.storage import digest
 from workbench.base.vocabulary import WheelKind
 from workbench.engine.planning.machine import Machine
@@ -58,56 +60,68 @@ def compiled_keys(
     checks: list[Check],
 ) -> Keys:
     """Return each wheel's key. The first of `trees` is the source that Bazel runs in."""
-    recipe = machine.recipe
+    recipe, options = machine.recipe, machine.recipe[WheelOptions]
     # Stamps come before fingerprints, so that a change in between is noticed.
     compiler_stamps = _compiler_stamps(machine, compiler)
     bazel_stamps = {} if bazel.download else {bazel.path: stamp_of(bazel.path)}
-    toolchain = digest(machine.toolchain_fingerprint(compiler), machine.rocm_fingerprint if request.rocm_path else "")
+    toolchain = digest(machine.toolchain.fingerprint(compiler), machine.rocm_fingerprint if request.rocm_path else "")
     outside = _outside_inputs(machine, request, trees, _trusted_folders(machine, request, compiler))
     is_native = "native" in f"{request.cpu_features} {request.options}"
+    # These names are hashed too, so renaming one would rebuild every wheel.
     settings = {
-        "options": " ".join(
-            [*_placeless_arguments(request), *recipe[WheelOptions].build_command, recipe[WheelOptions].wheel_dir]
-        ),
+        "options": " ".join([*_placeless_arguments(request), *options.build_command, options.wheel_dir]),
         "targets": ",".join(request.targets),
         "compiler, ROCm or image": toolchain,
         "Bazel": bazel.version,
         "rc files": digest(outside.files),
-        "platform": digest(machine.platform, resources.cpu_features() if is_native else None),
+        "platform": digest(machine.toolchain.platform, resources.cpu_features() if is_native else None),
     }
     contents = {part: tree.digest_without(safe_paths(part, "compiled")) for part, tree in trees.items()}
     shared = (_VERSION, recipe.plugin_package, settings, contents)
-    keys = {
-        kind: digest(kind, shared, "" if kind == WheelKind.PJRT else request.python_version) for kind in request.kinds
-    }
+    keys = {}
+    for kind in request.kinds:
+        # pjrt has no Python code, so one wheel serves every Python.
+        python = "" if kind == WheelKind.PJRT else request.python_version
+        keys[kind] = digest(kind, shared, python)
     if outside.unknowable:
         checks.append(never_reused(outside.unknowable[0]))
         keys = {kind: one_off_key() for kind in keys}
-    elif seen := next(filter(None, map(Store(machine.home).why_not_kept, keys.values())), ""):
-        checks.append(never_reused(seen))
-    unwatched = digest(toolchain, settings["platform"], *filter(None, [outside.unwatched]))[:10]
-    while spoiled_mark(machine.home.build, unwatched).exists():
-        unwatched = digest(unwatched)[:10]
+    elif reason := _why_last_build_was_not_kept(machine.home, keys.values()):
+        checks.append(never_reused(reason))
+    unwatched = _unwatched_digest(machine.home, toolchain, settings["platform"], outside.unwatched)
     summary = outside.summary(bazel_stamps, compiler_stamps)
     return Keys(keys, settings | {"Python": request.python_version}, unwatched, summary)
+
+
+def _why_last_build_was_not_kept(home: Home, keys: Iterable[str]) -> str:
+    reasons = [Store(home).why_not_kept(key) for key in keys]
+    return next((reason for reason in reasons if reason), "")
+
+
+def _unwatched_digest(home: Home, toolchain: str, platform: str, other_inputs: object) -> str:
+    """Return a short name for all that Bazel would not see change. One whose results were spoiled is passed over."""
+    parts = [toolchain, platform, other_inputs] if other_inputs else [toolchain, platform]
+    name = digest(*parts)[:10]
+    while spoiled_mark(home.build, name).exists():
+        name = digest(name)[:10]
+    return name
 
 
 def _outside_inputs(
     machine: Machine, request: BuildRequest, trees: dict[str, Tree], trusted: list[str]
 ) -> OutsideInputs:
-    recipe, builder = machine.recipe, next(iter(trees))
+    recipe, options = machine.recipe, machine.recipe[WheelOptions]
+    builder = next(iter(trees))
     has_mounts = bool(recipe.container) and any(word.startswith(_MOUNT_OPTIONS) for word in recipe.container_option)
     safe = safe_paths(builder, "compiled")
     outside = OutsideInputs(trees[builder], request.layout.cwd, safe, trusted, has_mounts=has_mounts)
     rc_files = [Path("/etc/bazel.bazelrc"), Path.home() / ".bazelrc"]
     if recipe.container:
         rc_files.append(machine.home.build / ".bazelrc")
-    command = recipe[WheelOptions].build_command
+    command = options.build_command
     if command and belongs_to_system(command[0]):
         command = command[1:]
-    outside.add_users_options(
-        rc_files, [*recipe[WheelOptions].bazel_option, *recipe[WheelOptions].bazel_startup_option, *command]
-    )
+    outside.add_users_options(rc_files, [*options.bazel_option, *options.bazel_startup_option, *command])
     outside.add_own_options([*build_arguments(request), *command])
     for part, tree in trees.items():
         outside.add_tree(tree, safe_paths(part, "compiled"))
@@ -132,7 +146,7 @@ def _trusted_folders(machine: Machine, request: BuildRequest, compiler: str) -> 
 
 
 def _placeless_arguments(request: BuildRequest) -> list[str]:
-    """The same for every wheel of one call. It leaves out where things are, and what has an entry of its own."""
+    """Return build.py's arguments without places, and without what the key has by itself."""
     kinds = [WheelKind.PJRT] if request.has_plugin else [WheelKind.JAXLIB]
     return build_arguments(
         replace(request, kinds=kinds, python_version="", bazel="", output="", xla_path="", jax_path="", targets=[])

@@ -7,19 +7,20 @@ from workbench.adapters.envs.environment import EnvSpec
 from workbench.base.storage import digest
 from workbench.base.vocabulary import PLUGIN_KINDS, Level, Origin, StageName, WheelKind
 from workbench.engine.planning.context import PlanContext, ProviderPlanner
+from workbench.engine.planning.needs import SourceNeeds
 from workbench.engine.planning.python_choice import Condition
-from workbench.engine.planning.resolve import SourceNeeds
 from workbench.engine.planning.rocm_needs import rocm_parts_for
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.plan import Plan
-from workbench.features.wheels.builds import BuildPlanner
+from workbench.features.wheels.builds import plan_builds, slot_for
 from workbench.features.wheels.choice import built_kinds, given_wheels, prebuilt_kinds, source_needs
 from workbench.features.wheels.listed_steps import listed_steps
 from workbench.features.wheels.model import PlannedWheel, WheelsPlan
 from workbench.features.wheels.options import WheelOptions
-from workbench.features.wheels.prebuilts import check_wheel_set, plan_prebuilts
+from workbench.features.wheels.prebuilts import plan_prebuilts
 from workbench.features.wheels.pythons import jax_conditions
 from workbench.features.wheels.smoke_step import smoke_step
+from workbench.features.wheels.versions import check_wheel_set
 
 _ORIGIN_WORDS = {Origin.BUILT: "to build", Origin.STORED: "stored"}
 
@@ -32,10 +33,11 @@ class WheelsPlanner(ProviderPlanner):
         return jax_conditions(context.machine, context.layout, context.jax_tree)
 
     def plan(self, context: PlanContext, plan: Plan) -> None:
-        builds = BuildPlanner(context.machine, context.vault, context.resolved, context.needs, reuse=context.reuse)
-        section = WheelsPlan(wheels=[], slot=str(builds.slot))
+        section = WheelsPlan(wheels=[], slot=str(slot_for(context)))
         if context.built_wheels is None:
-            _add_built_wheels(context, plan, section, builds)
+            plan_builds(context, section, plan.checks)
+            if context.needs.builds_for_rocm:
+                context.needs.rocm_parts = rocm_parts_for(context.home, context.resolved)
             if context.needs.installs or not section.wheels:
                 _add_prebuilt_wheels(context, plan, section)
         section.wheels.sort(key=lambda wheel: list(WheelKind).index(wheel.kind))
@@ -53,24 +55,12 @@ class WheelsPlanner(ProviderPlanner):
         plan.build_kind = digest(Path(section.slot).name, to_build, section.is_full_build)
 
 
-def _add_built_wheels(context: PlanContext, plan: Plan, section: WheelsPlan, builds: BuildPlanner) -> None:
-    builds.plan()
-    plan.checks += builds.checks
-    section.wheels += builds.wheels
-    section.builds = builds.builds
-    if builds.builds:
-        section.links = builds.links()
-    if context.needs.builds_for_rocm:
-        context.needs.rocm_parts = rocm_parts_for(context.home, context.resolved)
-
-
 def _add_prebuilt_wheels(context: PlanContext, plan: Plan, section: WheelsPlan) -> None:
     recipe, layout = context.recipe, context.layout
     is_rocm = not recipe.plugin_package
-    source_version = layout.version if layout else ""
-    section.wheels += plan_prebuilts(context.machine, context.resolved, section.wheels, source_version, plan.checks)
+    section.wheels += plan_prebuilts(context, section.wheels, plan.checks)
     minimum_jaxlib = layout.minimum_jaxlib if layout and WheelKind.JAX in built_kinds(recipe) else ""
-    plan.checks += check_wheel_set(section.wheels, minimum_jaxlib, is_rocm=is_rocm)
+    plan.checks.append(check_wheel_set(section.wheels, minimum_jaxlib, is_rocm=is_rocm))
     from_index = set(prebuilt_kinds(recipe)) - set(given_wheels(recipe))
     context.needs.names_rocm_wheels = is_rocm and not recipe.is_offline and set(PLUGIN_KINDS) <= from_index
 

@@ -12,6 +12,7 @@ from workbench.base.vocabulary import StageName
 from workbench.engine.runs.context import RunContext
 from workbench.features.wheels.model import WheelsPlan
 
+_PASSES_REMEMBERED = 20
 _PASSED_BEFORE = "The smoke test passed before, and nothing that it depends on has changed."
 
 
@@ -30,7 +31,7 @@ def run_smoke_test(context: RunContext, warm_up: Callable[[], None]) -> None:
     if failure := smoke_failure(*_run(context, step)):
         raise failure
     others = [earlier for earlier in environment.state.smoke_passed if earlier != identity]
-    environment.update(smoke_passed=[identity, *others[:19]])
+    environment.update(smoke_passed=[identity, *others[: _PASSES_REMEMBERED - 1]])
 
 
 def _run(context: RunContext, step: Step) -> tuple[str, int | None]:

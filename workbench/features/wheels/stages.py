@@ -18,7 +18,7 @@ from workbench.engine.runs.replanning import replan_on_node
 from workbench.engine.runs.switch import remember_recipe
 from workbench.features.wheels import wheel_checks
 from workbench.features.wheels.build_stage import build_wheels, prepare_slot
-from workbench.features.wheels.intake import take_wheel
+from workbench.features.wheels.intake import patched_copy, take_wheel
 from workbench.features.wheels.model import WheelsPlan
 from workbench.features.wheels.service import installer_for
 from workbench.features.wheels.smoke_stage import run_smoke_test
@@ -40,7 +40,7 @@ class WheelsStages(ProviderStages):
         for planned in context.plan[WheelsPlan].wheels:
             if planned.prebuilt:
                 entry = obtain(store, planned.prebuilt, context.console)
-                entry = wheel_checks.with_workarounds(store, entry, planned)
+                entry = patched_copy(store, entry, planned)
                 take_wheel(context, store.use(entry, Origin.PREBUILT))
 
     def build(self) -> None:

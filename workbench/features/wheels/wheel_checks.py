@@ -1,25 +1,20 @@
-"""Checks on the wheels themselves, once they are at hand and before they are installed."""
+"""Checks on the wheels themselves, once they are stored and before they are installed."""
 
-import tempfile
 from pathlib import Path
 
 from workbench.adapters.host.detect import targets_of
 from workbench.adapters.offline.empty_libraries import without_empty_libraries
-from workbench.adapters.store.wheels import Entry, Store
 from workbench.adapters.upstream.gfx import covers
-from workbench.adapters.upstream.workarounds import workaround_named
 from workbench.adapters.wheels.audit import audit
 from workbench.adapters.wheels.inspection import inspect_stored_wheel, pjrt_among
-from workbench.adapters.wheels.metadata import Wheel, mismatches, open_wheel
-from workbench.adapters.wheels.repack import repack
+from workbench.adapters.wheels.metadata import Wheel, mismatches
 from workbench.base.errors import WorkbenchError
 from workbench.base.process import Console
-from workbench.base.storage import digest
 from workbench.base.vocabulary import PLUGIN_KINDS, Backend, Level, Origin
 from workbench.engine.planning.checks.overruling import ChecksFailed
 from workbench.engine.planning.checks.plugin import check_kernel_tools, check_libraries
 from workbench.engine.records.plan import Plan
-from workbench.features.wheels.model import PlannedWheel, WheelsPlan
+from workbench.features.wheels.model import WheelsPlan
 
 
 def check_set(plan: Plan, wheels: list[Wheel]) -> None:
@@ -59,7 +54,7 @@ def check_against_rocm(plan: Plan, wheels: list[Wheel]) -> None:
 
 
 def check_platform_tag(plan: Plan, wheel: Wheel, console: Console) -> None:
-    """A container is used so that the wheels run elsewhere, and this says whether they will."""
+    """Raise unless a wheel that was built in a container runs wherever its platform tag says."""
     if not plan.recipe.container or wheel.origin == Origin.PREBUILT:
         return
     found = audit(Path(wheel.file))
@@ -67,21 +62,3 @@ def check_platform_tag(plan: Plan, wheel: Wheel, console: Console) -> None:
     if not found.is_true and "platform-tag" not in plan.recipe.skip_check:
         fix = "Build in an image with an older glibc, or overrule this with --skip-check platform-tag."
         raise WorkbenchError(f"{Path(wheel.file).name} is {found}.", fix)
-
-
-def with_workarounds(store: Store, entry: Entry, planned: PlannedWheel) -> Entry:
-    """A copy of a prebuilt wheel with the plan's workarounds in it."""
-    for workaround in map(workaround_named, planned.workarounds):
-        key = digest(entry.sha256, workaround)
-        if patched := store.find_whole(key):
-            entry = patched
-            continue
-        with open_wheel(store.file(entry)) as wheel:
-            present = set(wheel.namelist()) & set(workaround.wheel_files)
-            edits = {name: content for name in present if (content := workaround.edited(wheel.read(name)))}
-        if edits:
-            with tempfile.TemporaryDirectory() as scratch:
-                copy = repack(store.file(entry), Path(scratch), edits)
-                made_from = entry.made_from | {"workaround": workaround.id}
-                entry = store.add(key, entry.kind, copy, made_from, run=None, prebuilt=True)
-    return entry

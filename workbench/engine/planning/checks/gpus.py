@@ -11,9 +11,13 @@ from workbench.adapters.upstream.gfx import GENERIC, covers, supported_by_releas
 from workbench.adapters.upstream.releases import is_newer_than_known
 from workbench.base.checks import Check, error, ok, warning
 from workbench.base.text import size
-from workbench.engine.planning.machine import Machine, Needs
+from workbench.base.vocabulary import Level
+from workbench.engine.planning.machine import Machine
+from workbench.engine.planning.needs import Needs
 
 _SMALLEST_SHM = 64 * 1024**2
+# Stands for a JAX whose version is not known.
+_NEWEST = "9999"
 
 
 def check_gpus(machine: Machine, needs: Needs) -> Iterator[Check]:
@@ -32,7 +36,7 @@ def _access(machine: Machine, needs: Needs) -> Iterator[Check]:
         yield error("gpu", detection.problem.message, detection.problem.fix)
         return
     yield ok("gpu", f"{detection.summary()}, read from {detection.read_from}.")
-    if detection.is_wsl and Version(needs.jax_version or "9999") < Version("0.9.1"):
+    if detection.is_wsl and Version(needs.jax_version or _NEWEST) < Version("0.9.1"):
         message = "Under WSL, plugins before 0.9.1 may find no GPU. amd-smi finds none here either, which is harmless."
         yield warning("gpu", message, "Use JAX 0.9.1 or later.")
     if detection.masks_conflict:
@@ -53,10 +57,9 @@ def _variables(machine: Machine) -> Iterator[Check]:
             yield error("variables", f"{name} is set but empty, which makes ROCm's profiler abort.", f"unset {name}")
         elif name in ("ROCM_PATH", "LLVM_PATH") and not os.path.isdir(value):
             # Runs set both themselves, unless the recipe insists.
-            level = error if name in machine.recipe.variables() else warning
-            yield level(
-                "variables", f"{name}={value} is no folder, so XLA would miss ld.lld or the bitcode.", f"unset {name}"
-            )
+            level = Level.ERROR if name in machine.recipe.variables() else Level.WARNING
+            message = f"{name}={value} is no folder, so XLA would miss ld.lld or the bitcode."
+            yield Check("variables", level, message, f"unset {name}")
         elif name.startswith(OVERRIDE) and not OVERRIDE_FORM.fullmatch(value):
             yield error("variables", f"{name}={value} is not of the form 11.0.0, so ROCm won't start.", f"unset {name}")
 
@@ -74,15 +77,26 @@ def check_targets(machine: Machine, needs: Needs) -> Check:
 
 
 def _supported(machine: Machine, needs: Needs) -> Iterator[Check]:
-    targets = targets_of(machine.gpus) if needs.runs_on_gpu else [t for t in machine.targets if t not in GENERIC]
-    supported = needs.xla_targets or supported_by_release(needs.jax_version or "9999")
+    if needs.runs_on_gpu:
+        targets = targets_of(machine.gpus)
+    else:
+        targets = [target for target in machine.targets if target not in GENERIC]
+    supported = needs.xla_targets or supported_by_release(needs.jax_version or _NEWEST)
     if refused := [target for target in targets if target not in supported]:
-        basis = "This XLA" if needs.xla_targets else "The XLA of this release"
         # A family may well hold a target that XLA refuses, and the wheels still serve the others.
-        level = error if needs.runs_on_gpu or len(refused) == len(targets) else warning
-        if not needs.xla_targets and needs.jax_version and is_newer_than_known(needs.jax_version):
-            basis, level = "This XLA may take more targets, but the last one that the workbench knows", warning
-        fix = f"It takes {', '.join(supported)}. A card can pose as a relative: export {OVERRIDE}=11.0.0"
-        yield level("gfx-supported", f"{basis} refuses to run on {', '.join(refused)}.", fix)
+        stops_the_run = needs.runs_on_gpu or len(refused) == len(targets)
+        yield _refusal(needs, refused, supported, Level.ERROR if stops_the_run else Level.WARNING)
     elif targets:
         yield ok("gfx-supported", f"XLA supports {', '.join(targets)}.")
+
+
+def _refusal(needs: Needs, refused: list[str], supported: list[str], level: Level) -> Check:
+    if needs.xla_targets:
+        which_xla = "This XLA"
+    elif needs.jax_version and is_newer_than_known(needs.jax_version):
+        which_xla = "This XLA may take more targets, but the last one that the workbench knows"
+        level = Level.WARNING
+    else:
+        which_xla = "The XLA of this release"
+    fix = f"It takes {', '.join(supported)}. A card can pose as a relative: export {OVERRIDE}=11.0.0"
+    return Check("gfx-supported", level, f"{which_xla} refuses to run on {', '.join(refused)}.", fix)

@@ -7,7 +7,8 @@ from workbench.engine.planning.checks.build_host import check_build_host
 from workbench.engine.planning.checks.gpus import check_gpus, check_targets
 from workbench.engine.planning.checks.offline import check_offline
 from workbench.engine.planning.checks.rocm import check_rocm
-from workbench.engine.planning.machine import Machine, Needs
+from workbench.engine.planning.machine import Machine
+from workbench.engine.planning.needs import Needs
 
 
 def check_machine(machine: Machine, needs: Needs) -> list[Check]:

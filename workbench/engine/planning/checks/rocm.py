@@ -18,7 +18,8 @@ from workbench.engine.planning.checks.plugin import (
     check_libraries,
     check_linker,
 )
-from workbench.engine.planning.machine import Machine, Needs
+from workbench.engine.planning.machine import Machine
+from workbench.engine.planning.needs import Needs
 
 # The headers that XLA's configure step reads, by the package that has them.
 HEADERS = {

@@ -1,0 +1,28 @@
+"""The recipe of a short MaxText run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from workbench.adapters.envs.environment import list_environments, named_environment
+from workbench.base.settings import Home
+from workbench.engine.recipe.model import DEBUG_KEYS, Recipe
+from workbench.engine.recipe.reading import override
+from workbench.engine.runs.switch import recipe_in
+from workbench.features.maxtext.options import AUTO, MaxTextOptions
+
+
+def with_maxtext(recipe: Recipe, settings: Sequence[str] = ()) -> Recipe:
+    """Return the recipe with MaxText as its workload, and with these KEY=VALUE settings on top of its own."""
+    options = recipe[MaxTextOptions]
+    flags = {"maxtext": options.maxtext or AUTO, "maxtext_option": [*options.maxtext_option, *settings]}
+    return override(recipe, flags, Path.cwd())
+
+
+def recipe_of_environment(home: Home, env: str, into: str) -> Recipe | None:
+    """Return the recipe that filled the named environment, or with no name the one that was changed last."""
+    filled = [state.spec.name for state in list_environments(home) if state.wheels]
+    if not into and not (env in filled if env else filled):
+        return None
+    recipe = recipe_in(named_environment(home, into or env))
+    # The debug switches and the settings were for that one run.
+    return recipe.without(*DEBUG_KEYS, "maxtext_option") if recipe else None
