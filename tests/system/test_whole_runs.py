@@ -15,7 +15,7 @@ from tests.support.repos import Repo
 from workbench.adapters.bazel.slot import bazel_server
 from workbench.base.settings import Home
 from workbench.engine.records.folder import RunFolder
-from workbench.features.history.report import first_error_in_source
+from workbench.features.history.service import first_error_in_source
 
 
 @pytest.fixture(scope="module")

@@ -1,1 +1,1 @@
-"""Commands: parse, call, print."""
+"""The toolkit for commands: shared options, printing, and following a run. It knows no feature."""

@@ -4,6 +4,7 @@ import copy
 import inspect
 
 import click
+from click.shell_completion import CompletionItem
 
 from workbench.base.errors import BadInput, suggest
 from workbench.engine.features import CommandSpec, HelpSection, installed_features, load_target
@@ -32,6 +33,12 @@ class FeatureCommands(click.Group):
         if name not in command_specs() and not name.startswith("-") and not ctx.resilient_parsing:
             raise BadInput(f"No such command '{name}'.", suggest(name, command_specs(), "See: workbench --help"))
         return super().resolve_command(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        """Complete a command's name from the manifests. Click's own way would import every command."""
+        specs = sorted(command_specs().items())
+        commands = [CompletionItem(name, help=spec.help) for name, spec in specs if name.startswith(incomplete)]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for section in HelpSection:

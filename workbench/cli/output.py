@@ -4,20 +4,19 @@ import os
 import sys
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TextIO
+from typing import Self, TextIO
 
 import click
+import msgspec
 
-from workbench.base.errors import WorkbenchError
+from workbench.base.errors import Cancelled, WorkbenchError
 from workbench.base.redaction import printable, public_json, without_secrets
 from workbench.base.text import MARKS, one_line, plain
-
-if TYPE_CHECKING:
-    from workbench.base.checks import Check
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 # Without a terminal, a silent hour would look like a hang.
 _HEARTBEAT_SECONDS = 30
+_ERASE_LINE = "\r\x1b[K"
 _COLOURS = {"✓": "green", "✗": "red", "!": "yellow", "●": "cyan"}
 
 
@@ -39,35 +38,26 @@ def say(text: str = "", *, err: bool = False, status: str = "", mark: str = "", 
 
 
 def print_json(value: object) -> None:
-    import msgspec
-
     click.echo(msgspec.json.format(public_json(value)).decode())
 
 
-def print_checks(checks: Iterable["Check"], *, err: bool = False) -> None:
-    for check in checks:
-        say(f"{check.id}: {check.message}", status=check.level, err=err)
-        if check.fix:
-            say(f"    fix: {check.fix}", err=err)
-
-
 def print_failure(error: WorkbenchError, *, as_json: bool) -> None:
-    say(str(error) if error.exit_code == 130 else f"error: {error}", err=True)
-    if as_json:
-        checks = {"checks": error.checks} if hasattr(error, "checks") else {}
-        print_json({"error": {"message": error.message, "fix": error.fix, "exit_code": error.exit_code}, **checks})
+    is_cancelled = error.exit_code == Cancelled.exit_code
+    say(str(error) if is_cancelled else f"error: {error}", err=True)
+    if not as_json:
+        return
+    document: dict[str, object] = {"error": {"message": error.message, "fix": error.fix, "exit_code": error.exit_code}}
+    # A plan that was refused carries its checks.
+    if hasattr(error, "checks"):
+        document["checks"] = error.checks
+    print_json(document)
 
 
 def warn_of_unreadable(problems: Iterable[WorkbenchError | None]) -> None:
     """Name the records that a listing has to leave out."""
-    for problem in filter(None, problems):
-        say(f"warning: {one_line(str(problem))}", err=True)
-
-
-def terminal_width() -> int:
-    import shutil
-
-    return min(shutil.get_terminal_size().columns, 160)
+    for problem in problems:
+        if problem:
+            say(f"warning: {one_line(str(problem))}", err=True)
 
 
 class ProgressLine:
@@ -75,33 +65,41 @@ class ProgressLine:
 
     def __init__(self) -> None:
         self._phase = ""
-        self._is_drawn = False
-        self._last_word = time.monotonic()
+        # What the terminal's last line shows now.
+        self._drawn = ""
+        self._last_heartbeat = time.monotonic()
 
     def __call__(self, message: str) -> None:
+        """Show a message such as git's "Receiving objects: 40%", whose phase is all before the percentage."""
+        has_percentage = "%" in message
         phase = message.partition("%")[0].rstrip("0123456789 ")
-        if "%" in message and sys.stderr.isatty():
+        if has_percentage and sys.stderr.isatty():
             self.draw(message)
         elif phase != self._phase:
             self.clear()
-            say(phase if "%" in message else message, err=True)
+            say(phase if has_percentage else message, err=True)
         self._phase = phase
 
     def draw(self, message: str) -> None:
-        if sys.stderr.isatty():
+        """Put `message` in place of the last one. Without a terminal, print it only now and then."""
+        if not sys.stderr.isatty():
+            self._beat(message)
+        elif message != self._drawn:
             width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-            click.echo(f"\r\x1b[K{one_line(message)[: width - 1]}", err=True, nl=False)
-            self._is_drawn = True
-        elif time.monotonic() - self._last_word > _HEARTBEAT_SECONDS:
-            self._last_word = time.monotonic()
+            click.echo(_ERASE_LINE + without_secrets(one_line(message))[: width - 1], err=True, nl=False)
+            self._drawn = message
+
+    def _beat(self, message: str) -> None:
+        if time.monotonic() - self._last_heartbeat > _HEARTBEAT_SECONDS:
+            self._last_heartbeat = time.monotonic()
             say(f"… {message}", err=True)
 
     def clear(self) -> None:
-        if self._is_drawn:
-            click.echo("\r\x1b[K", err=True, nl=False)
-            self._is_drawn = False
+        if self._drawn:
+            click.echo(_ERASE_LINE, err=True, nl=False)
+            self._drawn = ""
 
-    def __enter__(self) -> "ProgressLine":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

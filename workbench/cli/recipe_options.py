@@ -8,7 +8,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from workbench.base.vocabulary import StageName
-from workbench.cli.completion import environment_names, run_names
+from workbench.cli.completion import environment_names
 from workbench.engine.recipe.keys import KEYS, Key, ListKey, SwitchKey, keys_only_for
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import load_recipe, override
@@ -29,9 +29,9 @@ class TakesCommand(click.Command):
     """Gives all that follows `--` to its function as `command`, whatever those words look like."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        cut = args.index("--") if "--" in args else len(args)
-        rest = super().parse_args(ctx, args[:cut])
-        ctx.params["command"] = tuple(args[cut + 1 :])
+        dashes = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:dashes])
+        ctx.params["command"] = tuple(args[dashes + 1 :])
         return rest
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
@@ -40,7 +40,8 @@ class TakesCommand(click.Command):
 
 def _option(key: Key[Any], *, repeats: bool) -> Callable[[F], F]:
     if isinstance(key, SwitchKey):
-        return click.option(f"{key.flag}/--no-{key.flag[2:]}", key.name, default=None, help=key.help)
+        negation = f"--no-{key.flag.removeprefix('--')}"
+        return click.option(f"{key.flag}/{negation}", key.name, default=None, help=key.help)
     return click.option(
         key.flag,
         key.name,
@@ -72,23 +73,25 @@ def key_options(names: Iterable[str], repeated: Iterable[str] = ()) -> Callable[
 
 
 def recipe_options(command: F) -> F:
+    """Give a command the recipe file as an argument, and the flags of the keys that every kind of recipe has."""
     argument = click.argument("recipe_file", required=False, type=click.Path(path_type=Path), metavar="[RECIPE]")
     return argument(key_options(keys_only_for(""))(command))
 
 
 def flags_from(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the recipe keys among a command's options that the user gave."""
     return {key: value for key, value in options.items() if key in KEYS and value not in (None, ())}
 
 
 def recipe_from(options: dict[str, Any], base: Recipe | None = None) -> Recipe:
+    """Return the recipe that the user named, or else `base`, with the user's flags on top."""
     file = options.get("recipe_file")
     if file and file.is_dir():
         file /= "recipe.toml"
-    return override(load_recipe(file) if file else base or Recipe(), flags_from(options), Path.cwd())
+    recipe = load_recipe(file) if file else base
+    return override(recipe or Recipe(), flags_from(options), Path.cwd())
 
 
 detach_option = click.option("--detach", is_flag=True, help="Start it and return at once.")
-
-run_argument = click.argument("name", metavar="RUN", shell_complete=run_names)
 
 watch_option = click.option("--watch", is_flag=True, help="Run again on every save in a working tree.")

@@ -6,15 +6,18 @@ import time
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.settings import Home
 from workbench.base.vocabulary import StageName
-from workbench.cli.github import github_step
+from workbench.cli.follow import follow_log, print_run
+from workbench.cli.github import github_step, write_run_for_github
 from workbench.cli.output import ProgressLine, print_json, say
+from workbench.engine.planning.planner import make_plan
 from workbench.engine.recipe.model import Recipe
+from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan
+from workbench.engine.runs.launch import cancel_run, start_run
+from workbench.engine.runs.watch import POLL_SECONDS, Watch
 
 
-def plan_with_progress(home: Home, recipe: Recipe, until: StageName, *, reuse: bool = True) -> "Plan":
-    from workbench.engine.planning.planner import make_plan
-
+def plan_with_progress(home: Home, recipe: Recipe, until: StageName, *, reuse: bool = True) -> Plan:
     with ProgressLine() as progress:
         return make_plan(home, recipe, until, progress, reuse=reuse)
 
@@ -28,28 +31,39 @@ def start(
     github: bool = False,
     as_json: bool = False,
 ) -> int:
-    from workbench.cli.follow import follow_until_done
-    from workbench.engine.runs.launch import start_run
-
+    """Run a recipe as the flags of `workbench run` say, and return the command's exit code."""
     home = Home()
     if watch and detach:
         raise BadInput("--watch needs this terminal, so it can't go with --detach.", "Leave one out.")
     if watch:
         return _watch(home, recipe, until, as_json=as_json)
     with github_step(github):
-        return follow_until_done(
-            home,
-            start_run(home, plan_with_progress(home, recipe, until)),
-            as_json=as_json,
-            detach=detach,
-            github=github,
-        )
+        folder = start_run(home, plan_with_progress(home, recipe, until))
+        exit_code = follow_until_done(folder, as_json=as_json, detach=detach)
+        if github:
+            write_run_for_github(folder)
+        return exit_code
+
+
+def follow_until_done(folder: RunFolder, *, as_json: bool, detach: bool) -> int:
+    """Stay with a run that this command started, and return its exit code. Ctrl+C cancels it; a hang-up does not."""
+    if detach:
+        if as_json:
+            print_json(folder.record())
+        else:
+            say(f"Run {folder.id} started. Follow it with: workbench logs {folder.id} -f")
+        return 0
+    say(f"Run {folder.id}. Ctrl+C cancels it. It goes on if this terminal closes.", err=True)
+    try:
+        record = follow_log(folder, sys.stderr)
+    except KeyboardInterrupt:
+        say("\nCancelling…", err=True)
+        record = cancel_run(folder)
+    print_run(folder, record, as_json=as_json)
+    return record.exit_code
 
 
 def _watch(home: Home, recipe: Recipe, until: StageName, *, as_json: bool) -> int:
-    from workbench.cli.follow import follow_log, print_record
-    from workbench.engine.runs.launch import cancel_run
-    from workbench.engine.runs.watch import POLL_SECONDS, Watch
 
     watch = Watch(home, recipe, until)
     watch.poll()
@@ -75,7 +89,7 @@ def _watch(home: Home, recipe: Recipe, until: StageName, *, as_json: bool) -> in
                 say(f"A newer save replaces run {folder.id}.", err=True)
                 continue
             if not as_json:
-                print_record(home, record, as_json=False)
+                print_run(folder, record, as_json=False)
             say(f"Watching {' and '.join(str(checkout.path) for checkout in watch.checkouts)}. Ctrl+C stops.", err=True)
             while is_unchanged():
                 time.sleep(POLL_SECONDS / 3)

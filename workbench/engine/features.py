@@ -85,6 +85,8 @@ class Feature:
     launchers: Sequence[LauncherSpec] = ()
     # Subclasses of `StudyFolder`.
     studies: Sequence[str] = ()
+    # Functions of a `Home` and a `Record` that return blocks for the end of that run's report.
+    run_notes: Sequence[str] = ()
     # The ids of its checks that can be errors, and so can be overruled.
     checks: Sequence[str] = ()
 

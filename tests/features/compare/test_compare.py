@@ -1,11 +1,13 @@
 import pytest
 
+from tests.support.reports import terminal_text
 from workbench.adapters.offline.compiled import Compiled, Memory
 from workbench.adapters.testing.results import Result, Results
 from workbench.base.measure.training import TrainingStep, summarise
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import CommandResult, Progress, Record, Stage
+from workbench.features.compare.report import comparison_report, describe_comparison
 from workbench.features.compare.service import against_last_comparable, compare_runs
 
 
@@ -34,12 +36,10 @@ def test_each_kind_of_change_is_told_apart(home):
     before = finished(home, 1, {test: pair[0] for test, pair in pairs.items()})
     after = finished(home, 2, {test: pair[1] for test, pair in pairs.items()} | {"new": "failed"}, retries=3)
     found = compare_runs(home, before, after)
-    assert (found.newly_failing, found.fixed, found.newly_skipped, found.slower) == (
-        ["broke", "new"],
-        ["mended"],
-        ["hidden"],
-        ["slow"],
-    )
+    assert found.newly_failing == ["broke", "new"]
+    assert found.fixed == ["mended"]
+    assert found.newly_skipped == ["hidden"]
+    assert found.slower == ["slow"]
     assert {(entry.what, entry.after) for entry in found.differences} == {
         ("package numpy", "2.2"),
         ("recipe retries", "3"),
@@ -54,7 +54,7 @@ def test_a_run_is_compared_with_the_last_that_finished_the_same_tests(home):
         finished(home, 4, {"a": "failed"}),
     ]
     assert against_last_comparable(home, records[0]) is None
-    assert against_last_comparable(home, records[3]).summary() == "Against run 1: 1 newly failing."
+    assert describe_comparison(against_last_comparable(home, records[3])) == "Against run 1: 1 newly failing."
 
 
 def test_a_run_of_a_study_is_no_baseline_for_any_run_outside_it(home):
@@ -68,7 +68,8 @@ def test_tests_that_ran_and_then_did_not_are_a_change(home):
     before = finished(home, 1, {"f::a": "passed", "f::b": "passed", "f::c": "failed", "f::d": "skipped"})
     after = finished(home, 2, {"f::a": "not_run", "g::new": "passed"})
     found = compare_runs(home, before, after)
-    assert (found.no_longer_run, found.summary()) == (["f::a", "f::b", "f::c"], "Against run 1: 3 no longer run.")
+    assert found.no_longer_run == ["f::a", "f::b", "f::c"]
+    assert describe_comparison(found) == "Against run 1: 3 no longer run."
 
 
 def test_no_change_of_outcome_goes_unsaid(home):
@@ -76,7 +77,8 @@ def test_no_change_of_outcome_goes_unsaid(home):
     after = finished(home, 2, {"f::a": "flaky", "f::b": "known_failed", "g::a": "passed"})
     found = compare_runs(home, before, after)
     assert found.other_outcomes == {"f::a": ("passed", "flaky"), "f::b": ("passed", "known_failed")}
-    assert (found.fixed, found.no_longer_run) == (["f::(exit)", "g"], ["h"])
+    assert found.fixed == ["f::(exit)", "g"]
+    assert found.no_longer_run == ["h"]
     assert "f::b  passed → known failed" in text_of(home, before, after)
 
 
@@ -90,7 +92,7 @@ def command_run(number, step_seconds=None, status="passed", ending=None, **field
 
 
 def text_of(home, before, after):
-    return "\n".join(line for _, line in compare_runs(home, before, after).lines(home, 100))
+    return terminal_text(comparison_report(home, compare_runs(home, before, after)))
 
 
 def test_variables_are_compared_when_both_runs_recorded_them(home):
@@ -102,11 +104,13 @@ def test_variables_are_compared_when_both_runs_recorded_them(home):
     ]
     assert "Nothing else differed" in text_of(home, plain, plain)
     said = text_of(home, command_run(3), steered)
-    assert "Run 3 did not record variables" in said and "Nothing else" not in said and "NCCL_PROTO" not in said
+    assert "Run 3 did not record variables" in said
+    assert "Nothing else" not in said
+    assert "NCCL_PROTO" not in said
 
 
 def test_two_single_runs_get_figures_and_no_verdict(home):
-    summary = compare_runs(home, command_run(1, 0.1), command_run(2, 0.102)).summary()
+    summary = describe_comparison(compare_runs(home, command_run(1, 0.1), command_run(2, 0.102)))
     assert summary == "Against run 1: step time +2.0% (median 0.1s → 0.102s, one run each)."
 
 
@@ -119,7 +123,7 @@ def test_two_single_runs_get_figures_and_no_verdict(home):
     ],
 )
 def test_commands_that_ended_differently_are_not_alike(home, before, after, words):
-    assert words in compare_runs(home, command_run(1, **before), command_run(2, **after)).summary()
+    assert words in describe_comparison(compare_runs(home, command_run(1, **before), command_run(2, **after)))
 
 
 @pytest.mark.parametrize(("executed", "named"), [(True, "Run 2 only compiled"), (False, "Runs 1 and 2 only compiled")])
@@ -138,7 +142,7 @@ def test_an_offline_run_without_a_command_can_be_compared_with_any_run(home):
 
     said = text_of(home, offline_run(1, 3), offline_run(2, 4))
     assert "both passed. Runs 1 and 2 only compiled" in said and "3 fusions" in said and "4 fusions" in said
-    summary = compare_runs(home, finished(home, 3, {"a": "failed"}), offline_run(4, 3)).summary()
+    summary = describe_comparison(compare_runs(home, finished(home, 3, {"a": "failed"}), offline_run(4, 3)))
     assert "status is failed, and this one's passed. Run 4 only compiled" in summary
 
 

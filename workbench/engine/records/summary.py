@@ -1,7 +1,6 @@
-"""Plans and runs in words, the same for the app and the commands."""
+"""The phrases and curves that several reports and screens use for a run."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from workbench.adapters.bazel.output import BuildStats
 from workbench.adapters.offline.compiled import MAY_BE_OFFLINE_ONLY
@@ -9,25 +8,30 @@ from workbench.base.measure.training import CURVES, TrainingStep, curve
 from workbench.base.reports.charts import Curve, draw_charts, value_range
 from workbench.base.text import counted, duration
 from workbench.base.vocabulary import StageName, Status
-from workbench.engine.records.record import Record
+from workbench.engine.records.record import Record, Stage
 
-if TYPE_CHECKING:
-    from workbench.engine.records.plan import Plan
-
+_SLOWEST_ACTIONS_SHOWN = 3
 _SLURM_SHOWN = ("SLURM_JOB_ID", "SLURM_JOB_NODELIST", "SLURM_JOB_GPUS")
 
 
 def progress_line(record: Record) -> str:
-    stage, progress = record.current_stage, record.progress
+    """Return how far a live run is, as in "build 2m10s, 40 of 90 actions, about 3m00s left"."""
+    stage = record.current_stage
+    progress = record.progress
     if record.status == Status.QUEUED or stage is None:
         return record.outcome()
     parts = [f"{stage.name} {duration(stage.elapsed())}"]
     if progress and progress.total:
-        unit = "steps" if record.command else "tests" if stage.name == StageName.TEST else "actions"
-        parts.append(f"{progress.done:,} of {progress.total:,} {unit}")
+        parts.append(f"{progress.done:,} of {progress.total:,} {_unit_of_progress(record, stage)}")
     if (left := record.time_left()) is not None and left >= 1:
         parts.append(f"about {duration(left)} left")
     return ", ".join(parts)
+
+
+def _unit_of_progress(record: Record, stage: Stage) -> str:
+    if record.command:
+        return "steps"
+    return "tests" if stage.name == StageName.TEST else "actions"
 
 
 def offline_note(record: Record) -> str:
@@ -43,34 +47,16 @@ def shown_variables(record: Record) -> dict[str, str]:
 
 
 def build_line(stats: BuildStats) -> str:
-    line = f"{counted(stats.actions_run, 'action')} run, {counted(stats.cache_hits, 'cache hit')}"
-    remote = f", {stats.remote_cache_hits:,} remote" if stats.remote_cache_hits else ""
-    line += f" ({stats.hit_rate:.0%}{remote})" if stats.cache_hits else ""
-    line += f"; {duration(stats.bazel_seconds)} in Bazel, critical path {duration(stats.critical_path_seconds)}"
-    slowest = [f"{action} ({duration(seconds)})" for action, seconds in stats.slowest_actions.items()]
-    return f"{line}; slowest: {', '.join(slowest[:3])}" if slowest else line
-
-
-def plan_facts(plan: "Plan") -> list[tuple[str, str]]:
-    facts = [
-        (
-            name.replace("plugin_repo", "rocm-jax"),
-            f"{source.repo} at {source.label()}{' (pinned)' if source.pinned else ''}",
-        )
-        for name, source in plan.sources.items()
-        if source
-    ]
-    facts.append(("layout", plan.layout or "none"))
-    on_gpus = f" on GPU {', '.join(str(gpu.index) for gpu in plan.gpus)}" if plan.gpus else ""
-    facts.append(
-        ("backend", plan.recipe.backend + on_gpus + (f", for {', '.join(plan.targets)}" if plan.targets else ""))
-    )
-    if plan.recipe.is_offline:
-        facts.append(("topology", f"{plan.recipe.topology or '1x1'}, compiled only: nothing runs on a GPU"))
-    facts += plan.facts.items()
-    if plan.recipe.container:
-        facts.append(("container", plan.recipe.container))
-    return facts
+    """Return what Bazel did and how long it took, on one line."""
+    work = f"{counted(stats.actions_run, 'action')} run, {counted(stats.cache_hits, 'cache hit')}"
+    if stats.cache_hits:
+        remote = f", {stats.remote_cache_hits:,} remote" if stats.remote_cache_hits else ""
+        work += f" ({stats.hit_rate:.0%}{remote})"
+    parts = [work, f"{duration(stats.bazel_seconds)} in Bazel, critical path {duration(stats.critical_path_seconds)}"]
+    if stats.slowest_actions:
+        slowest = [f"{action} ({duration(seconds)})" for action, seconds in stats.slowest_actions.items()]
+        parts.append(f"slowest: {', '.join(slowest[:_SLOWEST_ACTIONS_SHOWN])}")
+    return "; ".join(parts)
 
 
 def training_curves(runs: dict[str, list[TrainingStep]], names: Sequence[str]) -> list[Curve]:

@@ -8,6 +8,7 @@ from itertools import groupby
 from workbench.adapters.sources.remotes import locate
 from workbench.base.errors import WorkbenchError
 from workbench.base.reports.markdown import as_markdown, fenced, markdown_table
+from workbench.base.reports.sharing import redact_for_sharing
 from workbench.base.settings import Home
 from workbench.base.text import counted, plain
 from workbench.base.vocabulary import Status
@@ -17,7 +18,6 @@ from workbench.features.bisect.model import Bisection, Step
 from workbench.features.bisect.options import BisectOptions
 from workbench.features.bisect.search import Change, Rev
 from workbench.features.bisect.verdicts import failure_of
-from workbench.features.history.report import redact_for_sharing
 
 _CANDIDATES_SHOWN = 50
 

@@ -4,6 +4,7 @@ from workbench.engine.features import CommandSpec, Feature, HelpSection
 
 FEATURE = Feature(
     "compare",
+    run_notes=["compare.report:comparison_note"],
     commands=[
         CommandSpec(
             "compare",

@@ -34,13 +34,13 @@ FEATURE = Feature(
         ),
         CommandSpec(
             "wheels",
-            "environments.commands.store:wheels",
+            "environments.commands.inventory:wheels",
             HelpSection.STORE,
             "List the stored wheels, and which environments use them.",
         ),
         CommandSpec(
             "envs",
-            "environments.commands.store:envs",
+            "environments.commands.inventory:envs",
             HelpSection.STORE,
             "List the environments, and the wheels in them.",
         ),

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from workbench.adapters.bazel.slot import Slot, stop_server
-from workbench.adapters.envs.environment import EnvState, list_environments
+from workbench.adapters.envs.environment import EnvState
 from workbench.adapters.store.wheels import Entry, Store
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
@@ -24,56 +24,14 @@ from workbench.base.storage import (
     remove_tree,
     try_lock,
 )
-from workbench.base.text import size
 from workbench.engine.records.folder import RunFolder, recorded_runs
 from workbench.engine.records.plan import stored_plan
+from workbench.features.environments.inventory import wheel_users
+from workbench.features.environments.model import Cleanup, Item
 from workbench.features.wheels.model import WheelsPlan
 
 _DAY = 86_400
 _KEY = re.compile(r"\b[0-9a-f]{24}\b")
-
-
-class Item(msgspec.Struct):
-    what: str
-    paths: list[str]
-    size: int
-    last_used: float
-    # Why it must stay, if it must.
-    needed_by: str = ""
-    slot: str = ""
-
-    def label(self) -> str:
-        return f"{self.what} ({size(self.size)})"
-
-
-class Cleanup(msgspec.Struct):
-    limit: int
-    size: int
-    remove: list[Item]
-    kept_in_use: int
-    # Who needs that.
-    users: list[str] = []
-
-    @property
-    def freed(self) -> int:
-        return sum(item.size for item in self.remove)
-
-    def summary(self) -> str:
-        held = f"Wheels and caches take {size(self.size)}, and the limit is {size(self.limit)}."
-        in_use = ""
-        if self.size - self.freed > self.limit:
-            users = "; ".join(self.users[:3]) + ("; and others" if len(self.users) > 3 else "")
-            in_use = f" {size(self.kept_in_use)} is in use and stays, for {users or 'another run'}."
-        return f"{held} {f'{size(self.freed)} goes.' if self.remove else 'Nothing goes.'}{in_use}"
-
-
-def wheel_users(home: Home, *, with_previous: bool = False) -> dict[str, list[str]]:
-    """By store key, the environments that hold the wheel."""
-    users: dict[str, list[str]] = {}
-    for state in list_environments(home):
-        for key in dict.fromkeys(wheel.key for wheel in (*state.wheels, *(state.previous if with_previous else ()))):
-            users.setdefault(key, []).append(state.spec.name)
-    return users
 
 
 def plan_cleanup(home: Home, limit: int) -> Cleanup:

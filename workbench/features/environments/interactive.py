@@ -22,6 +22,7 @@ from workbench.adapters.testing.selection import pytest_arguments
 from workbench.base.errors import BadInput, NotReady, WorkbenchError
 from workbench.base.process import Step
 from workbench.base.redaction import HIDDEN
+from workbench.base.vocabulary import Backend
 from workbench.engine.planning.debug_switches import under_debugger
 from workbench.engine.planning.machine import Machine
 from workbench.engine.planning.offline import offline_refusal, refuse_what_executes
@@ -34,8 +35,8 @@ from workbench.engine.runs.switch import recipe_in
 from workbench.features.command.planning import names_a_cache, shadowing_folder, user_step
 from workbench.features.jax_tests.planning import TESTS_EXECUTE, pytest_step
 
-# What an environment keeps of the recipe that filled it.
-_KEPT = (
+# The keys that an environment keeps of the recipe that filled it.
+_KEPT_KEYS = (
     "backend",
     "gfx",
     "gpus",
@@ -47,32 +48,25 @@ _KEPT = (
     "topology",
     "gpu_spec",
 )
+_SHELL_IN_IMAGE = ["/bin/sh", "-c", "exec $(command -v bash || echo sh)"]
 
 
 class InteractiveEnv:
-    def __init__(self, environment: Environment, flags: Mapping[str, Any]) -> None:
-        self.environment = environment
-        spec, earlier = environment.spec, recipe_in(environment) or Recipe()
+    """Makes the steps that run in an environment as its last run did. `flags` replace keys of that run's recipe."""
+
+    def __init__(self, environment: Environment, flags: Mapping[str, Any], cwd: Path) -> None:
+        name = environment.spec.name
         if not environment.state.wheels:
-            raise BadInput(f"'{spec.name}' has no wheels of ours.", "Install some with: workbench run --until install")
-        variables = [entry for entry in earlier.set_env if HIDDEN not in entry]
-        kept = {key: earlier.value(key) for key in _KEPT if HIDDEN not in earlier.value(key)}
-        if spec.container:
-            # The very image, wherever its name has moved since.
-            kept |= {
-                "container": spec.container.image,
-                "rocm": "" if earlier.container == MANYLINUX else earlier.rocm,
-            }
-        if flags.get("backend") == "offline":
-            # The GPUs that the environment was tested on are not used.
-            kept["gpus"] = []
-        kept |= {"env": spec.name} if spec.is_ours else {"into": spec.python}
-        self.recipe = with_secrets(override(Recipe(**kept, set_env=variables), flags, Path.cwd()))
+            raise BadInput(f"'{name}' has no wheels of ours.", "Install some with: workbench run --until install")
+        self.environment = environment
+        self.cwd = str(cwd)
+        self.recipe = _recipe_for(environment, flags, cwd)
         refuse_what_executes(self.recipe)
         self.machine = Machine(environment.home, self.recipe)
-        self.output = environment.folder / "debug" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
         if self.machine.is_provisional:
-            raise NotReady(f"The image of '{spec.name}' is gone.", "Run its recipe again.")
+            raise NotReady(f"The image of '{name}' is gone.", "Run its recipe again.")
+        # Dumps and traces go here.
+        self.output = environment.folder / "debug" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
 
     def command(self, argv: list[str]) -> Step:
         if self.recipe.backtrace and not self.machine.toolchain.debugger:
@@ -82,55 +76,84 @@ class InteractiveEnv:
         guard = Guard(self.environment)
         guard.refresh()
         guard.add_installers()
-        return _interactive(user_step(self.machine, os.getcwd(), argv, str(self.output)))
+        return _with_terminal(user_step(self.machine, self.cwd, argv, str(self.output)))
 
     def shell(self) -> Step:
-        own = os.environ.get("SHELL") or shutil.which("bash") or "/bin/sh"
-        return self.command(["/bin/sh", "-c", "exec $(command -v bash || echo sh)"] if self.machine.image else [own])
+        if self.machine.image:
+            return self.command(_SHELL_IN_IMAGE)
+        return self.command([os.environ.get("SHELL") or shutil.which("bash") or "/bin/sh"])
 
-    def debugger(self, argv: list[str], test: str) -> Step:
+    def debugger(self, argv: list[str], test_id: str) -> Step:
         if not self.machine.toolchain.debugger:
             raise no_debugger()
-        if test and self.recipe.is_offline:
-            raise offline_refusal(TESTS_EXECUTE)
-        if test and not (self.environment.checkout / file_of(test)).is_file():
-            raise BadInput(
-                f"'{self.environment.spec.name}' has no test {test}.", "Name one as 'workbench results' does."
-            )
-        step = _interactive(pytest_step(self.machine, None, pytest_arguments(test))) if test else self.command(argv)
+        step = self._test(test_id) if test_id else self.command(argv)
         # XLA's libraries are loaded long after the start.
         return under_debugger(self.machine, step, ["-ex", "set breakpoint pending on"])
 
-    def warnings(self, argv: list[str]) -> list[str]:
-        found = [
-            f"{path} has changed since these wheels were built. --rebuild builds it first." for path in self._edited()
-        ]
-        if shadow := shadowing_folder(os.getcwd()):
-            found.append(f"From here, Python may import {shadow}, and not the installed jax.")
+    def _test(self, test_id: str) -> Step:
         if self.recipe.is_offline:
-            found.append("Offline: programs can be compiled for a GPU here, and nothing runs on one.")
-        if names_a_cache(argv):
-            found.append("jax_cache_dir may serve programs that another build compiled.")
-        return found
+            raise offline_refusal(TESTS_EXECUTE)
+        if not (self.environment.checkout / file_of(test_id)).is_file():
+            name = self.environment.spec.name
+            raise BadInput(f"'{name}' has no test {test_id}.", "Name one as 'workbench results' does.")
+        return _with_terminal(pytest_step(self.machine, None, pytest_arguments(test_id)))
 
-    def _edited(self) -> list[str]:
-        """The working trees that are no longer what was built."""
-        home, run = self.environment.home, self.environment.state.run
+    def warnings(self, argv: list[str]) -> list[str]:
+        """Return the ways in which running `argv` here could mislead the user."""
+        warnings = []
+        for path in self._edited_checkouts():
+            warnings.append(f"{path} has changed since these wheels were built. --rebuild builds it first.")
+        if shadow := shadowing_folder(self.cwd):
+            warnings.append(f"From here, Python may import {shadow}, and not the installed jax.")
+        if self.recipe.is_offline:
+            warnings.append("Offline: programs can be compiled for a GPU here, and nothing runs on one.")
+        if names_a_cache(argv):
+            warnings.append("jax_cache_dir may serve programs that another build compiled.")
+        return warnings
+
+    def _edited_checkouts(self) -> list[str]:
+        """Return the paths of the working trees that are no longer what was built, as far as that can be told."""
+        home = self.environment.home
         try:
-            sources = stored_plan(RunFolder(home, run or 0)).resolved.fetched()
-            trees = [sources[key] for key in SOURCE_KEYS if key in sources and sources[key].ref is None]
-            earlier = recipe_in(self.environment) or Recipe()
-            if any(earlier.value(key) for key in ON_TOP_KEYS):
+            recipe = recipe_in(self.environment) or Recipe()
+            # With patches on top, what was built never equals the working tree.
+            if any(recipe.value(key) for key in ON_TOP_KEYS):
                 return []
-            return [tree.path for tree in trees if Vault(home).snapshot(Repository(Path(tree.path))) != tree.tree]
+            sources = stored_plan(RunFolder(home, self.environment.state.run or 0)).resolved.fetched()
+            checkouts = [sources[key] for key in SOURCE_KEYS if key in sources and sources[key].ref is None]
+            vault = Vault(home)
+            return [source.path for source in checkouts if vault.snapshot(Repository(Path(source.path))) != source.tree]
         except (WorkbenchError, OSError):
             return []
 
 
-def _interactive(step: Step) -> Step:
+def _recipe_for(environment: Environment, flags: Mapping[str, Any], cwd: Path) -> Recipe:
+    """Return what the environment keeps of the recipe that filled it, with `flags` on top."""
+    spec = environment.spec
+    earlier = recipe_in(environment) or Recipe()
+    values = {key: earlier.value(key) for key in _KEPT_KEYS if HIDDEN not in earlier.value(key)}
+    values["set_env"] = [entry for entry in earlier.set_env if HIDDEN not in entry]
+    if spec.container:
+        # The spec names the very image that was used, wherever the recipe's tag has moved since.
+        values["container"] = spec.container.image
+        values["rocm"] = "" if earlier.container == MANYLINUX else earlier.rocm
+    if flags.get("backend") == Backend.OFFLINE:
+        # The GPUs that the environment was tested on are not used.
+        values["gpus"] = []
+    if spec.is_ours:
+        values["env"] = spec.name
+    else:
+        values["into"] = spec.python
+    return with_secrets(override(Recipe(**values), flags, cwd))
+
+
+def _with_terminal(step: Step) -> Step:
+    """Return the step with its container, if it has one, attached to this terminal."""
     if step.container is None:
         return step
-    options = ["--interactive", *["--tty"] * (sys.stdin.isatty() and sys.stdout.isatty())]
-    # Without a label, a run that clears its own leftovers leaves this one be.
+    options = ["--interactive"]
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        options.append("--tty")
+    # A run removes leftover containers by their label, so this one gets none.
     container = labelled(step.container.with_options(*options), "")
     return msgspec.structs.replace(step, container=container)

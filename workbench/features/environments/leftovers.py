@@ -1,37 +1,21 @@
 """What takes space and is never removed unasked: runs, dumps, environments, clones and downloads."""
 
-import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-import msgspec
-
 from workbench.base.settings import Home
 from workbench.base.storage import disk_usage
-from workbench.base.text import size
 from workbench.engine.records.folder import RunFolder, run_numbers
+from workbench.features.environments.model import Folder, Leftover
 
-_FOLDERS_NAMED = 3
-
-
-class Folder(msgspec.Struct):
-    path: str
-    size: int
-
-
-class Leftover(msgspec.Struct):
-    """One kind of thing. `folders` are largest first, and `how` says how to remove them."""
-
-    what: str
-    size: int
-    count: int
-    how: str
-    folders: list[Folder]
-
-    def describe(self) -> str:
-        lines = [f"{self.what.capitalize()} ({self.count:,}): {size(self.size)}. {self.how}"]
-        lines += [f"  {size(folder.size):>7}  {shlex.quote(folder.path)}" for folder in self.folders[:_FOLDERS_NAMED]]
-        return "\n".join(lines)
+_HOW_TO_REMOVE = {
+    "runs": "Remove old ones with: workbench gc --runs-older-than DAYS",
+    "dumps": "A run's go with it. Any of them can be removed with rm -r.",
+    "environments": "Remove an idle one with rm -r. For an into-* one, first run: workbench switch NAME --original",
+    "clones": "Remove one with rm -r while nothing runs. It is cloned again when needed.",
+    "downloads": "Remove one with rm -r while nothing runs. It is fetched again when needed.",
+    "sources": "Reruns and exports need these trees, so leave them.",
+}
 
 
 def find_leftovers(home: Home) -> list[Leftover]:
@@ -42,40 +26,27 @@ def find_leftovers(home: Home) -> list[Leftover]:
     vault = home.repos / "vault.git"
     clones = [path for path in home.repos.glob("*.git") if path != vault]
     downloads = [*home.build.glob("rocm/*"), *home.build.glob("tools/*"), *home.data.glob("maxtext/*")]
-    kinds = [
-        (
-            "runs",
-            _measure((run.path for run in runs), dumps),
-            "Remove old ones with: workbench gc --runs-older-than DAYS",
-        ),
-        ("dumps", dumps, "A run's go with it. Any of them can be removed with rm -r."),
-        (
-            "environments",
-            _measure(home.envs.glob("*"), dumps),
-            "Remove an idle one with rm -r. For an into-* one, first run: workbench switch NAME --original",
-        ),
-        ("clones", _measure(clones), "Remove one with rm -r while nothing runs. It is cloned again when needed."),
-        (
-            "downloads",
-            _measure(downloads),
-            "Remove one with rm -r while nothing runs. It is fetched again when needed.",
-        ),
-        ("sources", _measure([vault]), "Reruns and exports need these trees, so leave them."),
-    ]
-    return [
-        Leftover(what, sum(sizes.values()), len(sizes), how, _largest_first(sizes))
-        for what, sizes, how in kinds
-        if sizes
-    ]
+    sizes_by_kind = {
+        "runs": _measure([run.path for run in runs], already_counted=dumps),
+        "dumps": dumps,
+        "environments": _measure(home.envs.glob("*"), already_counted=dumps),
+        "clones": _measure(clones),
+        "downloads": _measure(downloads),
+        "sources": _measure([vault]),
+    }
+    return [_leftover(kind, sizes) for kind, sizes in sizes_by_kind.items() if sizes]
 
 
 def _measure(folders: Iterable[Path], already_counted: dict[Path, int] | None = None) -> dict[Path, int]:
+    """Return the size of each folder that exists, less those of its children that are `already_counted`."""
     sizes = {folder: disk_usage(folder) for folder in folders if folder.is_dir()}
-    for inner, inner_size in (already_counted or {}).items():
-        if inner.parent in sizes:
-            sizes[inner.parent] -= inner_size
+    for child, child_size in (already_counted or {}).items():
+        if child.parent in sizes:
+            sizes[child.parent] -= child_size
     return sizes
 
 
-def _largest_first(sizes: dict[Path, int]) -> list[Folder]:
-    return [Folder(str(path), sizes[path]) for path in sorted(sizes, key=sizes.__getitem__, reverse=True)]
+def _leftover(kind: str, sizes: dict[Path, int]) -> Leftover:
+    folders = [Folder(str(path), size) for path, size in sizes.items()]
+    folders.sort(key=lambda folder: folder.size, reverse=True)
+    return Leftover(kind, sum(sizes.values()), len(folders), _HOW_TO_REMOVE[kind], folders)

@@ -16,7 +16,7 @@ from workbench.base.text import counted, size
 from workbench.engine.records.folder import RunFolder, run_numbers
 from workbench.engine.records.record import Record
 from workbench.engine.studies.folder import study_kinds
-from workbench.features.environments.cleanup import Item
+from workbench.features.environments.model import Item
 
 _DAY = 86_400
 _REMOVING = ".removing-"

@@ -18,8 +18,10 @@ from workbench.base.process import Console, PlainConsole
 from workbench.base.settings import parse_size
 from workbench.base.text import ago, counted, size
 from workbench.engine.runs import switch
-from workbench.features.environments.cleanup import Cleanup, clean_up, plan_cleanup, wheel_users
-from workbench.features.environments.leftovers import Leftover, find_leftovers
+from workbench.features.environments.cleanup import clean_up, plan_cleanup
+from workbench.features.environments.inventory import wheel_users
+from workbench.features.environments.leftovers import find_leftovers
+from workbench.features.environments.model import Cleanup, Leftover
 from workbench.tui.dialogs import Choice, Confirm, Picker, Prompt, TextDialog, words_of
 from workbench.tui.pages.page import Page
 from workbench.tui.widgets.pane import Pane

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from workbench.base.settings import Home
+from workbench.cli.completion import run_argument
 from workbench.cli.output import json_option, print_json, say
-from workbench.cli.recipe_options import run_argument
 
 
 @click.command()

@@ -8,7 +8,7 @@ FEATURE = Feature(
         CommandSpec("open", "launch.commands.app:open_", HelpSection.START, "Open the app on a recipe."),
         CommandSpec(
             "completion",
-            "launch.commands.app:completion",
+            "launch.commands.completion:completion",
             HelpSection.START,
             "Print the script that completes commands in your shell.",
         ),
@@ -28,8 +28,8 @@ FEATURE = Feature(
             "Repeat a run with the very same sources, edits included.",
         ),
         CommandSpec(
-            "wait", "launch.commands.runs:wait", HelpSection.BUILD, "Wait for a run to end, and exit as it did."
+            "wait", "launch.commands.live:wait", HelpSection.BUILD, "Wait for a run to end, and exit as it did."
         ),
-        CommandSpec("cancel", "launch.commands.runs:cancel", HelpSection.BUILD, "Stop a run. Bazel stays warm."),
+        CommandSpec("cancel", "launch.commands.live:cancel", HelpSection.BUILD, "Stop a run. Bazel stays warm."),
     ],
 )

@@ -13,7 +13,7 @@ from workbench.engine.recipe.keys import KEYS, keys_only_for
 from workbench.engine.recipe.model import DEBUG_KEYS, Recipe
 from workbench.engine.recipe.reading import override
 from workbench.engine.records.plan import Plan
-from workbench.engine.records.summary import plan_facts
+from workbench.features.launch.report import plan_facts
 from workbench.features.launch.script import ScriptWriter
 from workbench.features.maxtext.options import AUTO, MaxTextOptions
 from workbench.tui.pages.form import Form, fields_named

@@ -1,21 +1,26 @@
 """The whole path on the user's own hardware, through the very commands that they would type."""
 
 import json
-import platform
 import shlex
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from workbench.adapters.host.detect import raw_rocminfo
+from workbench.adapters.host.kfd import raw_topology
+from workbench.adapters.host.rocm import find_rocm
 from workbench.base.errors import NotReady
-from workbench.base.reports.markdown import fenced, markdown_table
-from workbench.base.text import MARKS, duration, plain
-from workbench.base.vocabulary import Backend
-from workbench.cli.output import say
+from workbench.base.reports.blocks import Code, Heading, Report, marked
+from workbench.base.reports.markdown import render_markdown
+from workbench.base.reports.sharing import redact_for_sharing
+from workbench.base.vocabulary import Backend, Level, Origin, Outcome, StageName, Status
 from workbench.engine.recipe.model import Recipe
+from workbench.engine.recipe.writing import as_flags
+from workbench.features.machine.model import SelfTestResult
+from workbench.features.machine.report import selftest_report
 from workbench.features.wheels.options import WheelOptions
 
 _RELEASE = "0.10.2"
@@ -25,28 +30,21 @@ _DEBUGGED = ["--dump-hlo", "--profile", "--xla-log=hlo_pass_pipeline=1", "--", "
 _OUTPUT_KEPT = 6000
 
 
-@dataclass
-class Row:
-    title: str
-    status: str
-    note: str = ""
-    seconds: float | None = None
-
-
 class SelfTest:
     """Runs the trials, and rewrites the report after each. A trial is left out when what it needs has failed."""
 
-    def __init__(self, recipe: Recipe, path: Path) -> None:
+    def __init__(self, recipe: Recipe, path: Path, show: Callable[[Report], None]) -> None:
         self.recipe = recipe
         self.path = path
         self.exit_code = 0
-        self._rows: list[Row] = []
-        self._details: list[str] = []
-        # The failing checks that an earlier row has reported, each with that row's title.
-        self._causes: dict[str, str] = {}
+        self._show = show
+        self._results: list[SelfTestResult] = []
+        self._details: Report = []
+        # By the id of a failing check, the title of the first trial that it stopped.
+        self._first_stopped: dict[str, str] = {}
 
     def run(self) -> None:
-        """The quick trials come first, so that a report has something to say even if the build is cut short."""
+        """Run the quick trials first, so that the report has something to say even if the build is cut short."""
         recipe = self.recipe
         if recipe.is_offline:
             self._compile_offline()
@@ -59,8 +57,8 @@ class SelfTest:
                 return
             version = recipe[WheelOptions].prebuilt_version or _RELEASE
             published = recipe.replace(build=["none"], prebuilt_version=version)
-            self._try("Test the published wheels", ["run", *_flags(published)], checked=published)
-        if self._try("Check the machine", ["doctor", "--fix", *_flags(recipe)], checked=recipe):
+            self._try("Test the published wheels", ["run", *as_flags(published)], checked=published)
+        if self._try("Check the machine", ["doctor", "--fix", *as_flags(recipe)], checked=recipe):
             self._build_and_use()
         else:
             self._leave_out("Build, install and test", "the machine is not ready")
@@ -78,14 +76,15 @@ class SelfTest:
             python=recipe.python,
             skip_check=recipe.skip_check,
         )
-        self._try("Compile with the published wheels, offline: nothing runs on a GPU", ["run", *_flags(offline)])
+        self._try("Compile with the published wheels, offline: nothing runs on a GPU", ["run", *as_flags(offline)])
 
     def _build_and_use(self) -> None:
-        flags = _flags(self.recipe)
-        passed = ["install", "smoke"] if self._try("Build, install and test", ["run", *flags]) else _passed_stages()
-        if "install" in passed:
+        flags = as_flags(self.recipe)
+        has_passed = self._try("Build, install and test", ["run", *flags])
+        passed_stages = list(StageName) if has_passed else _stages_that_the_build_passed()
+        if StageName.INSTALL in passed_stages:
             self._try("Verify the install", ["verify"])
-        if "smoke" not in passed:
+        if StageName.SMOKE not in passed_stages:
             self._leave_out("Run programs", "the wheels did not get through the smoke test")
             return
         if self._try("Run a program with logs, dumps and a trace", ["run", *flags, *_DEBUGGED]):
@@ -95,61 +94,49 @@ class SelfTest:
     def _try(self, title: str, arguments: list[str], checked: Recipe | None = None) -> bool:
         """Run one trial, and return whether it passed. `checked` is the recipe whose checks may stop it."""
         command = f"workbench {shlex.join(arguments)}"
-        say(f"{title}: {command}", status="running")
+        self._show([marked(f"{title}: {command}", Status.RUNNING)])
         began = time.monotonic()
         done = _workbench(arguments)
-        row = Row(title, "failed" if done.returncode else "passed", seconds=time.monotonic() - began)
-        if checked and done.returncode == NotReady.exit_code and (earlier := self._reported_by(checked, title)):
-            row.status, row.note = "skipped", f"stopped by the same cause as '{earlier}'"
+        seconds = time.monotonic() - began
+        has_passed = done.returncode == 0
+        result = SelfTestResult(title, Outcome.PASSED if has_passed else Outcome.FAILED, seconds=seconds)
+        if checked and done.returncode == NotReady.exit_code and (earlier := self._same_cause_as(checked, title)):
+            result = SelfTestResult(title, Outcome.SKIPPED, f"stopped by the same cause as '{earlier}'", seconds)
         self.exit_code = self.exit_code or done.returncode
-        said = done.stdout + done.stderr if done.returncode else done.stdout
-        self._details += [f"## {title}", fenced(plain(f"$ {command}\n{said[-_OUTPUT_KEPT:]}"))]
-        self._add(row)
-        return not done.returncode
+        output = done.stdout if has_passed else done.stdout + done.stderr
+        self._details += [Heading(title), Code(f"$ {command}\n{output[-_OUTPUT_KEPT:]}")]
+        self._add(result)
+        return has_passed
 
-    def _reported_by(self, recipe: Recipe, title: str) -> str:
-        """Return the earlier row that has reported all of this recipe's failing checks, if there is one."""
-        checks = _json_of(["doctor", *_flags(recipe)]).get("checks", [])
-        rows = [self._causes.setdefault(check["id"], title) for check in checks if check["level"] == "error"]
-        return rows[0] if rows and title not in rows else ""
+    def _same_cause_as(self, recipe: Recipe, title: str) -> str:
+        """Return an earlier trial's title when each of the recipe's failing checks has stopped a trial before."""
+        checks = _json_of(["doctor", *as_flags(recipe)]).get("checks", [])
+        failing = [check["id"] for check in checks if check["level"] == Level.ERROR]
+        new = [check_id for check_id in failing if check_id not in self._first_stopped]
+        for check_id in new:
+            self._first_stopped[check_id] = title
+        if new or not failing:
+            return ""
+        return self._first_stopped[failing[0]]
 
     def _leave_out(self, title: str, why: str) -> None:
-        self._add(Row(title, "skipped", f"not tried, since {why}"))
+        self._add(SelfTestResult(title, Outcome.SKIPPED, f"not tried, since {why}"))
 
-    def _add(self, row: Row) -> None:
-        from importlib import metadata
-
-        from workbench.features.history.report import redact_for_sharing
-
-        self._rows.append(row)
-        cells = [
-            (row.title, f"{MARKS[row.status]} {row.note or row.status}", duration(row.seconds) if row.seconds else "")
-            for row in self._rows
-        ]
-        parts = [
-            f"# Self-test of workbench {metadata.version('jax-rocm-workbench')}",
-            f"{platform.platform()}, Python {platform.python_version()}",
-            markdown_table(("Trial", "Result", "Time"), cells),
-            *self._details,
-        ]
-        self.path.write_text(redact_for_sharing("\n\n".join(parts) + "\n"), encoding="utf-8")
-        say(f"{row.title}: {row.note or row.status}", status=row.status)
+    def _add(self, result: SelfTestResult) -> None:
+        self._results.append(result)
+        report = selftest_report(self._results, self._details)
+        self.path.write_text(render_markdown(report, redact_for_sharing), encoding="utf-8")
+        self._show([marked(f"{result.title}: {result.describe()}", result.outcome)])
 
 
-def _flags(recipe: Recipe) -> list[str]:
-    from workbench.engine.recipe.writing import as_flags
-
-    return as_flags(recipe)
-
-
-def _raw_gpu_text() -> list[str]:
+def _raw_gpu_text() -> Report:
     """Return what GPU detection reads, so that a wrong reading can be repeated on another machine."""
-    from workbench.adapters.host.detect import raw_rocminfo
-    from workbench.adapters.host.kfd import raw_topology
-    from workbench.adapters.host.rocm import find_rocm
-
-    rocminfo, topology = raw_rocminfo(find_rocm()), raw_topology(Path("/"))
-    return ["## rocminfo", fenced(plain(rocminfo)), "## The driver's topology (KFD)", fenced(topology)]
+    return [
+        Heading("rocminfo"),
+        Code(raw_rocminfo(find_rocm())),
+        Heading("The driver's topology (KFD)"),
+        Code(raw_topology(Path("/"))),
+    ]
 
 
 def _workbench(arguments: list[str]) -> subprocess.CompletedProcess[str]:
@@ -162,9 +149,9 @@ def _json_of(arguments: list[str]) -> dict[str, Any]:
     return answer
 
 
-def _passed_stages() -> list[str]:
-    """Return the stages that the build's run passed. A run that never started leaves the published wheels' as last."""
+def _stages_that_the_build_passed() -> list[StageName]:
     record = _json_of(["show", "last"])
-    if all(wheel["origin"] == "prebuilt" for wheel in record.get("wheels", [])):
+    # When the build's run never started, the last run is that of the published wheels.
+    if all(wheel["origin"] == Origin.PREBUILT for wheel in record.get("wheels", [])):
         return []
-    return [stage["name"] for stage in record["stages"] if stage["status"] == "passed"]
+    return [StageName(stage["name"]) for stage in record["stages"] if stage["status"] == Status.PASSED]

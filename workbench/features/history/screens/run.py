@@ -14,7 +14,8 @@ from workbench.engine.features import runs_command
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import Record
 from workbench.engine.records.summary import build_line, offline_note, progress_line, training_charts
-from workbench.features.compare.service import Comparison, against_last_comparable
+from workbench.features.compare.model import Comparison
+from workbench.features.compare.service import against_last_comparable
 from workbench.features.history import report
 from workbench.features.history.screens.runs import show_comparison
 from workbench.features.hlo.screens import DumpsScreen

@@ -14,7 +14,8 @@ from workbench.base.text import ago, counted, duration
 from workbench.engine.records.folder import RunFolder, list_runs, run_numbers
 from workbench.engine.records.record import Record
 from workbench.engine.records.summary import progress_line
-from workbench.features.compare.service import Comparison, compare_runs
+from workbench.features.compare.model import Comparison
+from workbench.features.compare.service import compare_runs
 from workbench.features.environments.old_runs import OldRuns, days_ago, find_old_runs, remove_old_runs
 from workbench.tui.base import BaseApp
 from workbench.tui.dialogs import Choice, Confirm, Picker, Prompt, TextDialog

@@ -4,20 +4,28 @@ from typing import Any
 
 import click
 
+from workbench.base.reports.blocks import Checks
 from workbench.base.settings import Home
-from workbench.base.vocabulary import Level, StageName, Status
+from workbench.base.vocabulary import StageName
+from workbench.cli.completion import run_argument
 from workbench.cli.github import github_option
-from workbench.cli.output import json_option, print_checks, print_json, say
+from workbench.cli.output import json_option, print_json
 from workbench.cli.recipe_options import (
     TakesCommand,
     detach_option,
     recipe_from,
     recipe_options,
-    run_argument,
     until_option,
     watch_option,
 )
-from workbench.cli.starting import plan_with_progress, start
+from workbench.cli.reports import print_report
+from workbench.cli.starting import follow_until_done, plan_with_progress, start
+from workbench.engine.records.folder import find_run
+from workbench.engine.records.plan import Plan
+from workbench.engine.runs.launch import start_run
+from workbench.features.launch.report import plan_report
+from workbench.features.launch.script import ScriptWriter
+from workbench.features.launch.service import plan_rerun
 
 
 @click.command(cls=TakesCommand)
@@ -27,24 +35,22 @@ from workbench.cli.starting import plan_with_progress, start
 @json_option
 def plan(until: StageName, script: bool, as_json: bool, **options: Any) -> None:
     home = Home()
-    made = plan_with_progress(home, recipe_from(options), until, reuse=not script)
+    planned = plan_with_progress(home, recipe_from(options), until, reuse=not script)
     if script:
-        from workbench.features.launch.script import ScriptWriter
-
-        print_checks([check for check in made.checks if check.level == Level.ERROR], err=True)
-        text = ScriptWriter(home, made).write()
-        if as_json:
-            print_json({"script": text})
-        else:
-            click.echo(text, nl=False)
+        _print_script(home, planned, as_json)
     elif as_json:
-        print_json(made)
+        print_json(planned)
     else:
-        from workbench.engine.records.summary import plan_facts
+        print_report(plan_report(planned))
 
-        say("\n".join(f"{name:12}{value}" for name, value in plan_facts(made)) + "\n")
-        print_checks(made.checks)
-        say("\n" + "\n".join(f"# {step.stage}\n{step.shell_line()}" for step in made.steps))
+
+def _print_script(home: Home, planned: Plan, as_json: bool) -> None:
+    print_report([Checks(planned.errors)], err=True)
+    script = ScriptWriter(home, planned).write()
+    if as_json:
+        print_json({"script": script})
+    else:
+        click.echo(script, nl=False)
 
 
 @click.command(cls=TakesCommand)
@@ -64,39 +70,6 @@ def run(until: StageName, detach: bool, watch: bool, github: bool, as_json: bool
 @detach_option
 @json_option
 def rerun(name: str, failed: bool, detach: bool, as_json: bool) -> int:
-    from workbench.cli.follow import follow_until_done
-    from workbench.engine.records.folder import find_run
-    from workbench.engine.runs.launch import start_run
-    from workbench.features.launch.service import plan_rerun
-
     home = Home()
-    made = plan_rerun(home, find_run(home, name), only_failed=failed)
-    return follow_until_done(home, start_run(home, made), as_json=as_json, detach=detach)
-
-
-@click.command()
-@run_argument
-@json_option
-def wait(name: str, as_json: bool) -> int:
-    from workbench.cli.follow import follow_log, print_record
-    from workbench.engine.records.folder import find_run
-
-    home = Home()
-    record = follow_log(find_run(home, name), None)
-    print_record(home, record, as_json=as_json)
-    return record.exit_code
-
-
-@click.command()
-@run_argument
-@json_option
-def cancel(name: str, as_json: bool) -> None:
-    from workbench.engine.records.folder import find_run
-    from workbench.engine.runs.launch import cancel_run
-
-    record = cancel_run(find_run(Home(), name))
-    ended = "is cancelled" if record.status == Status.CANCELLED else f"had already ended: {record.status}"
-    if as_json:
-        print_json(record)
-    else:
-        say(f"Run {record.id} {ended}.")
+    planned = plan_rerun(home, find_run(home, name), only_failed=failed)
+    return follow_until_done(start_run(home, planned), as_json=as_json, detach=detach)

@@ -1,0 +1,83 @@
+"""A comparison of two runs: what `compare --json` prints."""
+
+from enum import StrEnum
+
+import msgspec
+
+from workbench.base.measure.training import Training
+from workbench.base.settings import Home
+from workbench.base.vocabulary import Outcome, Status
+from workbench.engine.records.record import CommandResult
+
+
+class Change(StrEnum):
+    """How a test changed from one run to the next, in the order in which a report lists them."""
+
+    NEWLY_FAILING = "newly failing"
+    NO_LONGER_RUN = "no longer run"
+    FIXED = "fixed"
+    NEWLY_SKIPPED = "newly skipped"
+    SLOWER = "slower"
+    OTHER_OUTCOME = "with another outcome"
+
+
+class Difference(msgspec.Struct):
+    what: str
+    before: str
+    after: str
+
+
+class Comparison(msgspec.Struct):
+    """`before` and `after` are the runs' numbers. Each pair has the value for `before` first."""
+
+    before: int
+    after: int
+    newly_failing: list[str]
+    fixed: list[str]
+    newly_skipped: list[str]
+    slower: list[str]
+    # In what the runs were made from.
+    differences: list[Difference]
+    # The two times of each slower test.
+    seconds: dict[str, tuple[float, float]]
+    # For runs of a command: how each one ended, with its step times.
+    commands: tuple[CommandResult, CommandResult] | None
+    # Tests that ran before, and that the later run did not reach or does not have.
+    no_longer_run: list[str]
+    # Any other change, such as from passed to flaky: by test, its two outcomes.
+    other_outcomes: dict[str, tuple[Outcome, Outcome]]
+    statuses: tuple[Status, Status]
+    # The runs that only compiled.
+    offline: list[int]
+    # The runs whose records are too old to hold their variables.
+    variables_unknown: list[int]
+
+    @property
+    def trainings(self) -> tuple[Training, Training] | None:
+        """Both runs' training steps, if their speeds can be compared. An offline run's times are not a GPU's."""
+        if self.commands is None or self.offline:
+            return None
+        old, new = self.commands
+        return (old.training, new.training) if old.training and new.training else None
+
+    def tests_by_change(self) -> dict[Change, list[str]]:
+        """Return the tests under each change that any test had."""
+        tests = {
+            Change.NEWLY_FAILING: self.newly_failing,
+            Change.NO_LONGER_RUN: self.no_longer_run,
+            Change.FIXED: self.fixed,
+            Change.NEWLY_SKIPPED: self.newly_skipped,
+            Change.SLOWER: self.slower,
+            Change.OTHER_OUTCOME: list(self.other_outcomes),
+        }
+        return {change: ids for change, ids in tests.items() if ids}
+
+    def summary(self) -> str:
+        from workbench.features.compare.report import describe_comparison
+
+        return describe_comparison(self)
+
+    def lines(self, home: Home, width: int) -> list[tuple[str, str]]:
+        from workbench.features.compare.report import comparison_report
+
+        return [("", getattr(block, "text", "")) for block in comparison_report(home, self)]

@@ -1,0 +1,54 @@
+"""The machine's GPUs and ROCm, and a self-test, as reports."""
+
+import platform
+from collections.abc import Sequence
+from importlib import metadata
+
+from workbench.adapters.host.gpu import Gpu
+from workbench.adapters.host.rocm import Rocm
+from workbench.base.reports.blocks import Gap, Line, Report, Table, Title, Tone, marked
+from workbench.base.text import MARKS, duration, size
+from workbench.base.vocabulary import Level
+from workbench.features.machine.model import Hardware, SelfTestResult
+
+
+def hardware_report(hardware: Hardware) -> Report:
+    detection = hardware.detection
+    report: Report = []
+    if detection.gpus:
+        report.append(Table(("GPU", "TARGET", "CUS", "MEMORY", "NAME"), [_gpu_row(gpu) for gpu in detection.gpus]))
+        report.append(Gap())
+        report.append(Line(f"Targets: {', '.join(detection.targets)}"))
+    if hardware.is_this_machine:
+        report.append(Line(f"ROCm: {_describe_rocm(hardware.rocm)}"))
+    report += [Line(f"also {_describe_rocm(rocm)}", Tone.MUTED, indent=1) for rocm in hardware.other_rocms]
+    report += [marked(note, Level.WARNING) for note in detection.notes]
+    if problem := detection.problem:
+        report.append(marked(problem.message, Level.ERROR))
+        report.append(Line(f"fix: {problem.fix}", Tone.ACCENT, indent=2))
+    return report
+
+
+def _gpu_row(gpu: Gpu) -> list[object]:
+    memory = size(gpu.memory) if gpu.memory else ""
+    name = f"{gpu.name} (integrated)" if gpu.integrated else gpu.name
+    return [gpu.index, gpu.target, gpu.compute_units or "", memory, name]
+
+
+def _describe_rocm(rocm: Rocm | None) -> str:
+    if rocm is None:
+        return "none found"
+    return f"{rocm.version or 'of unknown version'} at {rocm.path}"
+
+
+def selftest_report(results: Sequence[SelfTestResult], details: Report) -> Report:
+    rows = []
+    for result in results:
+        took = duration(result.seconds) if result.seconds else ""
+        rows.append([result.title, f"{MARKS[result.outcome]} {result.describe()}", took])
+    return [
+        Title(f"Self-test of workbench {metadata.version('jax-rocm-workbench')}"),
+        Line(f"{platform.platform()}, Python {platform.python_version()}"),
+        Table(("Trial", "Result", "Time"), rows),
+        *details,
+    ]
