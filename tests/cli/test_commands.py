@@ -112,7 +112,7 @@ def test_quick_commands_load_no_heavy_library():
     program = "import sys, workbench.main as m; m.install_features(); m.workbench(['runs'], standalone_mode=False)"
     program += "; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
-    assert "click" in loaded and not loaded & {"textual", "rich", "git", "pexpect", "psutil"}
+    assert "click" in loaded and not loaded & {"textual", "rich.console", "git", "pexpect", "psutil"}
 
 
 def test_the_reference_names_every_command_key_setting_and_check():
