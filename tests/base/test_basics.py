@@ -47,9 +47,15 @@ def test_sizes():
         parse_size("lots")
 
 
-def test_nfs_is_known_by_the_innermost_mount(tmp_path):
-    (mounts := tmp_path / "mounts").write_text("a / ext4 rw\nb /nas autofs rw\nc /nas nfs4 rw\nd /nas/fast xfs rw\n")
-    assert [is_on_network(Path(path), mounts) for path in ("/nas/me", "/nas/fast/me", "/nasty")] == [True, False, False]
+def test_nfs_is_known_by_the_innermost_mount(tmp_path, monkeypatch):
+    mounts = ["a / ext4", "b /nas autofs", "c /nas nfs4", "d /nas/fast xfs", r"e /team\040share cifs"]
+    (tmp_path / "self").mkdir()
+    (tmp_path / "self/mounts").write_text("".join(f"{mount} rw 0 0\n" for mount in mounts))
+    monkeypatch.setattr("psutil.PROCFS_PATH", str(tmp_path))
+    assert is_on_network(Path("/nas/me"))
+    assert is_on_network(Path("/team share/me"))
+    assert not is_on_network(Path("/nas/fast/me"))
+    assert not is_on_network(Path("/nasty"))
 
 
 def test_builds_move_to_a_local_disk_from_nfs_and_from_a_path_with_spaces(tmp_path, monkeypatch):

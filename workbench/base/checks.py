@@ -6,6 +6,8 @@ from workbench.base.vocabulary import Level
 
 
 class Check(msgspec.Struct, frozen=True):
+    """What one check found. `id` is stable for scripts, and `fix` is the next step for the user."""
+
     id: str
     level: Level
     message: str

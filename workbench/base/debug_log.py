@@ -8,6 +8,7 @@ from workbench.base.errors import WorkbenchError, from_os_error
 from workbench.base.redaction import without_secrets
 from workbench.base.settings import Home
 
+# A longer log is renamed to debug.old, and a new one begins.
 _LARGEST_BYTES = 2_000_000
 
 
@@ -17,11 +18,12 @@ def explained(error: BaseException) -> WorkbenchError:
         return error
     if isinstance(error, OSError):
         return from_os_error(error)
-    message = f"The workbench itself failed: {error!r}"
+    message = without_secrets(f"The workbench itself failed: {error!r}")
     try:
-        return WorkbenchError(message, f"Please report this, with its traceback from {_write_traceback(error)}")
+        path = _write_traceback(error)
     except (OSError, WorkbenchError):
         return WorkbenchError(message, "Please report this. The debug log could not be written.")
+    return WorkbenchError(message, f"Please report this, with its traceback from {path}")
 
 
 def _write_traceback(error: BaseException) -> str:
@@ -31,7 +33,8 @@ def _write_traceback(error: BaseException) -> str:
     if path.exists() and path.stat().st_size > _LARGEST_BYTES:
         path.replace(path.with_suffix(".old"))
     heading = f"── {time.strftime('%Y-%m-%d %H:%M:%S')}, process {os.getpid()} on {os.uname().nodename} ──"
+    details = "".join(traceback.format_exception(error))
     path.touch(mode=0o600)
     with path.open("a", encoding="utf-8", errors="backslashreplace") as log:
-        log.write(without_secrets(f"{heading}\n{''.join(traceback.format_exception(error))}\n"))
+        log.write(without_secrets(f"{heading}\n{details}\n"))
     return str(path)

@@ -15,8 +15,8 @@ from workbench.base.storage import Stored, is_locked, load, save
 LOCK = "worker.lock"
 OUTPUT = "worker.log"
 CANCEL_REQUEST = "cancel"
-_BEAT_SECONDS = 5
-# Well above the time for which NFS caches a file's attributes.
+_HEARTBEAT_SECONDS = 5
+# A worker on another host is lost after this long without a heartbeat. NFS caches file times for much less.
 SILENCE_SECONDS = 150
 _HIGHEST = ".highest.json"
 
@@ -26,14 +26,16 @@ class _Highest(Stored, kw_only=True):
 
 
 def numbers_in(parent: Path) -> list[int]:
-    """Newest first."""
-    with suppress(FileNotFoundError):
-        return sorted((int(name) for name in os.listdir(parent) if name.isdecimal() and name.isascii()), reverse=True)
-    return []
+    """Return the numbers of the folders in `parent`, newest first."""
+    try:
+        names = os.listdir(parent)
+    except FileNotFoundError:
+        return []
+    return sorted((int(name) for name in names if name.isdecimal() and name.isascii()), reverse=True)
 
 
 def claim_number(parent: Path) -> int:
-    """Making its folder is what gives a number to one caller alone."""
+    """Make the next numbered folder in `parent`, and return its number. No two callers get the same one."""
     parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     for number in count(_highest_number(parent) + 1):
         with suppress(FileExistsError):
@@ -48,7 +50,7 @@ def claim_number(parent: Path) -> int:
 def note_highest_number(parent: Path) -> None:
     """Write down the highest number so far, so that it is not given out again once its folder is removed."""
     highest = _Highest(number=_highest_number(parent))
-    # When it is noted already, gc works on a full disk too.
+    # Writing only a new number lets gc work on a full disk.
     if load(parent / _HIGHEST, _Highest) != highest:
         save(parent / _HIGHEST, highest)
 
@@ -64,7 +66,8 @@ def worker_command(target: str, *arguments: str) -> list[str]:
 
 
 def spawn(target: str, folder: Path, lock: int, feed: bytes, variables: dict[str, str]) -> None:
-    """Call `target(NUMBER, LOCK)` in a new process. `feed` may hold secrets, so it arrives in a file without a name."""
+    """Call `target(NUMBER, LOCK)` in a new process that outlives this one, with `feed` as its input."""
+    # `feed` may hold secrets, so it goes through a file that has no name.
     with tempfile.TemporaryFile() as standard_input, (folder / OUTPUT).open("ab") as output:
         standard_input.write(feed)
         standard_input.seek(0)
@@ -78,31 +81,39 @@ def spawn(target: str, folder: Path, lock: int, feed: bytes, variables: dict[str
             pass_fds=[lock],
             start_new_session=True,
         )
+    # Waiting keeps the worker from lingering as a zombie under a long-lived parent, such as the app.
     threading.Thread(target=worker.wait, daemon=True).start()
 
 
 def take_over(lock: str) -> bytes:
-    """In the spawned process, hold the lock that it was given, and return its feed."""
+    """In a spawned process, hold the lock that it was given, and return its input."""
     hold(int(lock))
     return sys.stdin.buffer.read()
 
 
 def hold(lock: int) -> None:
-    def beat() -> None:
+    """Keep the lock with this descriptor for the life of the process, and touch its file as a heartbeat."""
+
+    def touch_forever() -> None:
         while True:
             with suppress(OSError):
                 os.utime(lock)
-            time.sleep(_BEAT_SECONDS)
+            time.sleep(_HEARTBEAT_SECONDS)
 
     # A Bazel server that inherited the lock would keep lost work looking alive.
     os.set_inheritable(lock, False)
-    threading.Thread(target=beat, daemon=True).start()
+    threading.Thread(target=touch_forever, daemon=True).start()
 
 
 def is_alive(folder: Path, host: str) -> bool:
-    """Some shared filesystems keep each host's locks apart. A worker elsewhere is then known by its heartbeat."""
+    """Return whether the worker of `folder`, which was started on `host`, is still running."""
     if is_locked(folder / LOCK):
         return True
-    with suppress(OSError):
-        return host not in ("", os.uname().nodename) and time.time() - (folder / LOCK).stat().st_mtime < SILENCE_SECONDS
-    return False
+    if not host or host == os.uname().nodename:
+        return False
+    # Some shared filesystems keep each host's locks apart, so a worker on another host is known by its heartbeat.
+    try:
+        last_heartbeat = (folder / LOCK).stat().st_mtime
+    except OSError:
+        return False
+    return time.time() - last_heartbeat < SILENCE_SECONDS

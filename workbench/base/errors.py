@@ -1,5 +1,6 @@
 """Failures that users are told about in words, each with its exit code."""
 
+import difflib
 from collections.abc import Iterable
 from enum import StrEnum
 
@@ -37,10 +38,14 @@ class WorkbenchError(Exception):
 
 
 class BadInput(WorkbenchError):
+    """What the user typed, or a file that they named, is wrong."""
+
     exit_code = 2
 
 
 class NotReady(WorkbenchError):
+    """This machine lacks something that the work needs."""
+
     exit_code = 3
 
 
@@ -56,7 +61,7 @@ class Cancelled(WorkbenchError):
 
 
 def from_os_error(error: OSError) -> WorkbenchError:
-    """A full disk or a read-only folder, in words."""
+    """Return an error of the operating system, such as a full disk or a read-only folder, in words."""
     where = f": {error.filename}" if error.filename else ""
     return NotReady(
         f"{error.strerror or error}{where}",
@@ -65,9 +70,7 @@ def from_os_error(error: OSError) -> WorkbenchError:
 
 
 def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
-    """Name the valid choice nearest to `word`, or list the choices when they are few."""
-    import difflib
-
+    """Return a sentence that names the choice nearest to `word`, or that lists the choices when they are few."""
     known = list(choices)
     if close := difflib.get_close_matches(word, known, n=1, cutoff=0.55):
         return f"Did you mean {close[0]}?"

@@ -18,7 +18,7 @@ class JsonObject(ABC):
     @classmethod
     @abstractmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        """Raise ValueError for a field of the wrong type."""
+        """Return the value that has these fields. Raise ValueError for a field of the wrong type."""
 
     def free_text_fields(self) -> Collection[str]:
         """Return the fields that hold words for other programs, which may have a secret anywhere in them."""
@@ -26,6 +26,7 @@ class JsonObject(ABC):
 
 
 def encode(value: object) -> bytes:
+    """Return `value` as JSON, secrets and all. Use `public_json` for anything that is stored or shown."""
     # msgspec never calls the hook for a Struct, so a plan's own `to_json` is called here.
     if hasattr(value, "to_json"):
         value = value.to_json()
@@ -38,6 +39,7 @@ def convert(fields: object, kind: type[T]) -> T:
 
 
 def decode(content: bytes | str, kind: type[T]) -> T:
+    """Return JSON text as a `kind`. Raise msgspec.DecodeError where it is damaged or does not fit."""
     return convert(msgspec.json.decode(content), kind)
 
 

@@ -32,33 +32,24 @@ TOKEN_FORMATS = re.compile(
     r"\b(?:(?:gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|dckr_pat_|pypi-AgE|ya29\.|sk-(?:ant|proj)-)[\w-]{12,}"
     r"|hf_[A-Za-z0-9]{30,})"
 )
+# Text without any of these can't match TOKEN_FORMATS. Looking for a word is much quicker than trying a pattern.
 _TOKEN_STARTS = (
-    "hf_",
-    "ghp_",
-    "gho_",
-    "ghu_",
-    "ghs_",
-    "ghr_",
-    "_pat_",
-    "glpat-",
-    "xox",
-    "AKIA",
-    "pypi-",
-    "ya29",
-    "sk-",
-)
+    "hf_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "xox", "AKIA", "pypi-", "ya29", "sk-",
+)  # fmt: skip
 
 _SECRET_WORD = (
     r"(?i:token|secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|secret|private)[_-]?key|authorization)"
 )
+# Text without any of these can't match _SECRET_WORD.
 _SECRET_STEMS = ("token", "secret", "passw", "passphrase", "credential", "key", "authorization")
-# A model has settings like eos_token_id, so in lower case the word must come last. XLA has passes of its own.
+# Models have settings like eos_token_id, so in a lower-case name the secret word must come last.
+# XLA has compiler passes, so PASS counts only after a word such as DB.
 _SECRET_NAME = re.compile(
     rf"[\w-]*{_SECRET_WORD}(?:_[A-Z0-9_]+)?"
     r"|[A-Z0-9_]*_(?:KEY|PAT|JWT|AUTH|COOKIE)"
     r"|(?:[A-Z0-9_]*_)?(?:DB|MYSQL|REDIS|SMTP|SSH|PROXY|REGISTRY|DOCKER|ADMIN|USER)_?(?:PASS|PWD)"
 )
-# Switches, a tokenizer's tokens, keys that only name something, and the places where secrets are kept.
+# Names that only look secret: switches, a tokenizer's tokens, keys that name something, and the paths of secrets.
 _HARMLESS_NAME = re.compile(
     r"(?i)-*(?:no|use|ask|skip|with|without)[_-].*"
     r"|(?:.*[_-])?(?:eos|bos|pad|unk|sep|cls|mask|stop|max|min|per|next)[_-]token(?:_IDS?)?"
@@ -66,15 +57,17 @@ _HARMLESS_NAME = re.compile(
     r"|.*_(?:file|path|dir)"
 )
 _LONGEST_NAME = 100
+# The NAME of NAME=VALUE, at the start of a word or after another =.
 _ASSIGNED_NAME = re.compile(rf"(?:^|(?<==))([\w-]{{1,{_LONGEST_NAME}}}+)=(?=.)", re.DOTALL)
 _VALUE = r"""(?P<value>'[^'\n]{1,4096}+'|"[^"\n]{1,4096}+"|[^\s"'\x1b]++)"""
-# As a shell traces a command, or as Python prints its arguments. JAX's tracebacks are full of token=token, which stays.
+# A secret's name and value, as a shell traces a command or as Python prints its arguments.
+# A lower-case name counts only as an option, because JAX's tracebacks are full of token=token.
 _NAMED_IN_TEXT = re.compile(
     rf"(?<![\w-])(?=[\w-]{{0,40}}?{_SECRET_WORD})"
     rf"(?P<name>--?[\w-]{{1,80}}+|[A-Z0-9_]{{1,80}}+(?==))(?:[= ]|['\"], ?(?=['\"]))(?!['\"]?[-=$]){_VALUE}"
 )
 _HEADER = re.compile(r"(?i)(authorization[\"']?[:=] ?[\"']?(?:bearer|basic|token) )([^\s\"'\x1b]+)")
-# A shorter value is hidden only beside its name, since by itself it would match ordinary words and numbers.
+# A value that is distinct enough to hide wherever it stands. A shorter one would match ordinary words and numbers.
 _DISTINCT = re.compile(r".{8}|(?=.*\d)(?=.*[a-zA-Z]).{6}", re.DOTALL)
 
 # The fields of records that hold what programs printed, what we said of it, or words that users pass on to programs.
@@ -83,22 +76,28 @@ _FREE_TEXT = frozenset({
     "command", "argv", "options", "plain_pytest", "variables", "settings", "made_from", "differences", "commands",
     "facts", "index_url", "find_links",
 })  # fmt: skip
-# These may name a download, and some servers want a token in its path.
+# These fields may name a download, and some servers want a token in its path.
 _DOWNLOADS = ("wheel", "rocm", "each_rocm", "file", "url")
-# Two tests whose parameters are URLs with logins must stay two tests.
+# These fields keep their URLs, since two tests whose parameters differ only in a login must stay two tests.
 _TEST_IDS = ("id", "tests", "test")
 
+_SSH_ACCOUNT = re.compile(r"(git\+)?ssh://[\w.-]+@")
+
+# The secrets that have been seen so far, longest first, each with the text that takes its place.
 _replacements: dict[str, str] = {}
+
+# Takes a string of a record, the name of its field, and whether it is free text. Returns the string to keep.
+_TextChange = Callable[[str, str, bool], str]
 
 
 def is_secret(name: str, value: str) -> bool:
+    """Return whether a variable or an option with this name and this value holds a secret."""
     if len(name) > _LONGEST_NAME or not _SECRET_NAME.fullmatch(name) or _HARMLESS_NAME.fullmatch(name):
         return False
-    if re.fullmatch(r"(?i)[01]?|true|false|\*+", value):
-        return False
-    if re.fullmatch(r"\d{1,5}", value) and "pass" not in name.lower():
-        return False
-    return not (os.path.isabs(value) and os.path.exists(value))
+    is_switch_or_hidden = re.fullmatch(r"(?i)[01]?|true|false|\*+", value)
+    is_count = re.fullmatch(r"\d{1,5}", value) and "pass" not in name.lower()
+    is_file = os.path.isabs(value) and os.path.exists(value)
+    return not (is_switch_or_hidden or is_count or is_file)
 
 
 def is_secret_option(option: str, value: str) -> bool:
@@ -120,9 +119,13 @@ def note_secrets(words: Iterable[str]) -> None:
         values += _secrets_inside(word)
     for value in values:
         # A log is written line by line, and a shell quotes an apostrophe apart from its neighbours.
-        found |= {part: HIDDEN for part in (value, *re.split(r"['\n]", value)) if _DISTINCT.match(part)}
+        for part in (value, *re.split(r"['\n]", value)):
+            if _DISTINCT.match(part):
+                found[part] = HIDDEN
     if found:
-        _replacements = dict(sorted((_replacements | found).items(), key=lambda pair: -len(pair[0])))
+        # One secret may hold another, so the longest is replaced first. Other threads keep reading the old table.
+        known = _replacements | found
+        _replacements = {secret: known[secret] for secret in sorted(known, key=len, reverse=True)}
 
 
 def _assigned_secret(word: str) -> tuple[str, str] | None:
@@ -136,21 +139,28 @@ def _assigned_secret(word: str) -> tuple[str, str] | None:
 
 def _secrets_inside(word: str) -> list[str]:
     """Return the secrets within a word that is a shell script, a header or a URL."""
-    named = [(found["name"], found["value"].strip("'\";&|)")) for found in _NAMED_IN_TEXT.finditer(word)]
-    passwords = [login[0].removesuffix("@").partition(":")[2] for login in URL_LOGIN.finditer(word)]
-    headers = [found[2] for found in _HEADER.finditer(word)]
-    return [*(value for name, value in named if is_secret(name, value)), *passwords, *headers]
+    secrets = []
+    for found in _NAMED_IN_TEXT.finditer(word):
+        value = found["value"].strip("'\";&|)")
+        if is_secret(found["name"], value):
+            secrets.append(value)
+    for login in URL_LOGIN.finditer(word):
+        _user, _, password = login[0].removesuffix("@").partition(":")
+        secrets.append(password)
+    secrets += [header[2] for header in _HEADER.finditer(word)]
+    return secrets
 
 
 def without_credentials(text: str) -> str:
-    """Hide the logins and tokens in any URLs that `text` holds."""
+    """Return `text` with the logins and tokens of its URLs hidden."""
     if "://" not in text:
         return text
-    return _URL_SECRET.sub(rf"\1{HIDDEN}", URL_LOGIN.sub(f"{HIDDEN}@", text))
+    text = URL_LOGIN.sub(f"{HIDDEN}@", text)
+    return _URL_SECRET.sub(rf"\1{HIDDEN}", text)
 
 
 def without_secrets(text: str) -> str:
-    """Hide every secret in free text, such as a log."""
+    """Return free text, such as a log, with every secret hidden."""
     return _hide_in_text(text, _replacements)
 
 
@@ -165,7 +175,8 @@ def _hide_in_text(text: str, replacements: dict[str, str]) -> str:
     # Every line of a log passes through here, and looking for a word is much quicker than trying a pattern.
     lowered = text.lower()
     if any(stem in lowered for stem in _SECRET_STEMS):
-        text = _NAMED_IN_TEXT.sub(_hide_named_value, _HEADER.sub(rf"\1{HIDDEN}", text))
+        text = _HEADER.sub(rf"\1{HIDDEN}", text)
+        text = _NAMED_IN_TEXT.sub(_hide_named_value, text)
     return _hide_token_formats(without_credentials(text))
 
 
@@ -176,7 +187,10 @@ def _hide_named_value(found: re.Match[str]) -> str:
 
 
 def _hide_token_formats(text: str) -> str:
-    return TOKEN_FORMATS.sub(HIDDEN, text) if any(start in text for start in _TOKEN_STARTS) else text
+    for start in _TOKEN_STARTS:
+        if start in text:
+            return TOKEN_FORMATS.sub(HIDDEN, text)
+    return text
 
 
 def printable(text: str) -> str:
@@ -187,70 +201,95 @@ def printable(text: str) -> str:
 
 
 def public_json(value: object) -> bytes:
-    """Encode a record without its secrets."""
+    """Return a record as JSON, without its secrets."""
     return encode(public(value))
 
 
 def public(record: T) -> T:
     """Return a copy of a record without its secrets. Its commits, hashes, paths, names and statuses stay whole."""
-    own_words: list[str] = []
-    beside_names = {secret: hidden for secret, hidden in _replacements.items() if hidden != HIDDEN}
+    record, structured_text = _hide_in_structured_fields(record)
+    # A value that the record has to show anyway, such as its commit, is left in its commands and messages too.
+    secrets = {secret: hidden for secret, hidden in _replacements.items() if secret not in structured_text}
 
-    def hide_in_own_field(text: str, field: str, is_free: bool) -> str:
+    def hide_in_free_text(text: str, _field: str, is_free_text: bool) -> str:
+        return _hide_in_text(text, secrets) if is_free_text else text
+
+    return cast(T, _map_text(record, hide_in_free_text))
+
+
+def _hide_in_structured_fields(record: T) -> tuple[T, str]:
+    """Return a copy of a record with no plain secret in its commits, paths, names and ids, and the text of those.
+
+    These fields are never searched for a secret's bare value, which may be part of a hash or a path by chance.
+    """
+    assignments = {secret: hidden for secret, hidden in _replacements.items() if hidden != HIDDEN}
+    texts: list[str] = []
+
+    def hide(text: str, field: str, is_free_text: bool) -> str:
         text = printable(text)
-        if is_free:
+        if is_free_text:
             return text
         if field not in _TEST_IDS:
-            text = _replace(text, beside_names)
+            text = _replace(text, assignments)
             # The name of an SSH account is no secret, and a repeated run needs it.
-            if not re.match(r"(git\+)?ssh://[\w.-]+@", text):
+            if not _SSH_ACCOUNT.match(text):
                 text = without_credentials(text)
-        own_words.append(text := _hide_token_formats(text))
+        text = _hide_token_formats(text)
+        texts.append(text)
         return text
 
-    record = _map_text(record, hide_in_own_field)
-    # A value that the record has to show anyway, such as its commit, is left in its commands and messages too.
-    shown = "\0".join(own_words)
-    secrets = {secret: hidden for secret, hidden in _replacements.items() if secret not in shown}
-    return cast(T, _map_text(record, lambda text, _field, is_free: _hide_in_text(text, secrets) if is_free else text))
+    copy = _map_text(record, hide)
+    return copy, "\0".join(texts)
 
 
-def _map_text(value: Any, change: Callable[[str, str, bool], str], field: str = "", is_free: bool = False) -> Any:
-    """Copy `value` with `change(text, field, is_free)` for each string, and without the values of secret names."""
+def _map_text(value: Any, change: _TextChange, field: str = "", is_free_text: bool = False) -> Any:
+    """Return a copy of `value` with `change` applied to each string, and without the values of secret names."""
     if isinstance(value, Enum):
         return value
+    if isinstance(value, str):
+        is_download = field in _DOWNLOADS and "://" in value
+        return change(value, field, is_free_text or is_download)
     if isinstance(value, JsonObject):
         free_fields = value.free_text_fields()
         fields = {key: _map_entry(key, inner, change, key in free_fields) for key, inner in value.to_json().items()}
         return value.from_json(fields)
-    if isinstance(value, str):
-        return change(value, field, is_free or (field in _DOWNLOADS and "://" in value))
     if isinstance(value, msgspec.Struct):
-        fields = msgspec.structs.asdict(value)
-        return msgspec.structs.replace(value, **_map_text(fields, change))
+        fields = _map_text(msgspec.structs.asdict(value), change)
+        return msgspec.structs.replace(value, **fields)
     if isinstance(value, dict):
-        return {_printable_key(key): _map_entry(key, inner, change, is_free) for key, inner in value.items()}
+        return {_printable_key(key): _map_entry(key, inner, change, is_free_text) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        items = [_map_text(inner, change, field, is_free) for inner in value]
-        if is_free and all(isinstance(item, str) for item in items):
-            items[1:] = [HIDDEN if is_secret_option(option, word) else word for option, word in pairwise(items)]
-        if hasattr(value, "_fields"):
-            return type(value)(*items)
-        return type(value)(items)
+        return _map_items(value, change, field, is_free_text)
     return value
 
 
-def _map_entry(key: Any, value: Any, change: Callable[[str, str, bool], str], is_free: bool) -> Any:
-    if is_free and isinstance(key, str) and isinstance(value, str) and is_secret(key, value):
+def _map_items(sequence: list[Any] | tuple[Any, ...], change: _TextChange, field: str, is_free_text: bool) -> Any:
+    items = [_map_text(item, change, field, is_free_text) for item in sequence]
+    may_be_command = is_free_text and all(isinstance(item, str) for item in items)
+    if may_be_command:
+        items[1:] = [HIDDEN if is_secret_option(option, word) else word for option, word in pairwise(items)]
+    sequence_type: Any = type(sequence)
+    is_named_tuple = hasattr(sequence, "_fields")
+    return sequence_type(*items) if is_named_tuple else sequence_type(items)
+
+
+def _map_entry(key: Any, value: Any, change: _TextChange, is_free_text: bool) -> Any:
+    """Return the copy of one field of a record, or of one value of a dictionary."""
+    if is_free_text and isinstance(key, str) and isinstance(value, str) and is_secret(key, value):
         return HIDDEN
     # A step's `env` holds variables, while a recipe's and a record's name an environment.
     holds_variables = key == "env" and isinstance(value, dict)
-    return _map_text(value, change, key, is_free or key in _FREE_TEXT or holds_variables)
+    return _map_text(value, change, key, is_free_text or key in _FREE_TEXT or holds_variables)
 
 
 def _printable_key(key: Any) -> Any:
     return printable(key) if isinstance(key, str) else key
 
 
-for _name, _value in os.environ.items():
-    note_secrets([f"{_name}={_value}"])
+def _note_inherited_secrets() -> None:
+    for name, value in os.environ.items():
+        note_secrets([f"{name}={value}"])
+
+
+# This runs on import, so that no process of ours can write anything before it knows its secrets.
+_note_inherited_secrets()

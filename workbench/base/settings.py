@@ -10,16 +10,19 @@ import msgspec
 
 from workbench.base.errors import BadInput, NotReady
 from workbench.base.storage import digest
-from workbench.base.typed_files import TypedToml, as_switch, check_utf8, expand_path
+from workbench.base.typed_files import TypedToml, as_switch, check_utf8, expand_path, is_path
 
 # build.py joins its Bazel command into an unquoted shell string, so only these characters get through whole.
 SHELL_SAFE = re.compile(r"[A-Za-z0-9_@%+=:,./-]+")
 NETWORK_FILESYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "wekafs", "fuse.sshfs", "9p")
 _WORD_LISTS = ("container_engine", "container_options", "slurm_build", "slurm_test")
-_SIZE = re.compile(r"(\d{1,30}(?:\.\d+)?)\s*([kmgt]?)(i?)b?", re.IGNORECASE)
+_SIZE = re.compile(r"(?P<number>\d{1,30}(?:\.\d+)?)\s*(?P<prefix>[kmgt]?)(?P<binary>i?)b?", re.IGNORECASE)
+_POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 
 class Settings(msgspec.Struct, frozen=True):
+    """The keys of settings.toml, which docs/reference.md describes."""
+
     jax_repo: str = "jax-ml/jax"
     xla_repo: str = ""
     repositories: dict[str, str] = {}
@@ -35,28 +38,67 @@ class Settings(msgspec.Struct, frozen=True):
 
 
 def parse_size(text: str) -> int:
+    """Return the number of bytes in a size such as 200GB, 1.5g or 2MiB."""
     found = _SIZE.fullmatch(text.strip())
     if not found:
         raise BadInput(f"'{text}' is not a size.", "Write it like 200GB or 500MB.")
-    power = " kmgt".index(found[2].lower() or " ")
-    return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
+    base = 1024 if found["binary"] else 1000
+    return int(float(found["number"]) * base ** _POWERS[found["prefix"].lower()])
 
 
-def _as_meant(key: str, value: object) -> object:
-    if key in _WORD_LISTS and isinstance(value, str):
-        return shlex.split(value)
-    return as_switch(value) if key == "remote_cache_read_only" and as_switch(value) is not None else value
+def is_on_network(path: Path) -> bool:
+    """Return whether `path` is on a network filesystem, such as NFS."""
+    # Every command imports this module, and psutil would add 20 ms to each.
+    import psutil
+
+    # Of several mounts on one point, such as autofs and the NFS share that it brings, the last one counts.
+    filesystems = {mount.mountpoint: mount.fstype for mount in psutil.disk_partitions(all=True)}
+    real_path = path.resolve()
+    for folder in (real_path, *real_path.parents):
+        if filesystem := filesystems.get(str(folder)):
+            return filesystem.startswith(NETWORK_FILESYSTEMS)
+    return False
 
 
-def is_on_network(path: Path, mounts: Path = Path("/proc/self/mounts")) -> bool:
-    try:
-        table = [line.split()[1:3] for line in mounts.read_text(errors="replace").splitlines()]
-    except OSError:
-        return False
-    real = path.resolve()
-    holders = [(point, kind) for point, kind in table if real.is_relative_to(point.replace("\\040", " "))]
-    # Of mounts on one point, such as autofs and the NFS share it brings, the last one counts.
-    return bool(holders) and max(reversed(holders), key=lambda mount: len(mount[0]))[1].startswith(NETWORK_FILESYSTEMS)
+def _read_settings(path: Path) -> Settings:
+    file = TypedToml(path, Settings.__struct_fields__)
+    values = {}
+    for key, typed in file.values.items():
+        try:
+            value = _parse_value(key, typed)
+            # Each key is checked by itself, so that the error can name its line.
+            msgspec.convert({key: value}, Settings)
+        except (msgspec.ValidationError, ValueError) as error:
+            raise file.error(key, str(error), "See Settings in docs/reference.md.") from None
+        values[key] = _normalise_value(key, value, path.parent)
+    return msgspec.convert(values, Settings)
+
+
+def _parse_value(key: str, typed: object) -> object:
+    """Return a value in its setting's type, where it was typed as text: a list of words, or a switch."""
+    if key in _WORD_LISTS and isinstance(typed, str):
+        return shlex.split(typed)
+    if key == "remote_cache_read_only" and (switch := as_switch(typed)) is not None:
+        return switch
+    return typed
+
+
+def _normalise_value(key: str, value: object, folder: Path) -> object:
+    """Return a value without stray spaces, and with any path in it made absolute from `folder`."""
+    if key == "repositories" and isinstance(value, dict):
+        return {name.strip().lower(): _expand_if_path(place.strip(), folder) for name, place in value.items()}
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    if key == "size_limit":
+        return text or Settings().size_limit
+    if key == "build_dir" and text:
+        return expand_path(text, folder)
+    return _expand_if_path(text, folder)
+
+
+def _expand_if_path(text: str, folder: Path) -> str:
+    return expand_path(text, folder) if is_path(text) else text
 
 
 class Home:
@@ -66,13 +108,16 @@ class Home:
         if root is None and (named := os.environ.get("WORKBENCH_HOME")):
             root = Path(expand_path(named, Path.cwd()))
         if root is None:
+            # Importing platformdirs takes 20 ms, which a home with a root need not pay.
             import platformdirs
 
             self.config = platformdirs.user_config_path("workbench")
             self.data = platformdirs.user_data_path("workbench")
             self.cache = platformdirs.user_cache_path("workbench")
         else:
-            self.config, self.data, self.cache = root, root, root / "cache"
+            self.config = root
+            self.data = root
+            self.cache = root / "cache"
         for folder in (self.data, self.cache):
             check_utf8(str(folder))
         self.root = root
@@ -86,38 +131,19 @@ class Home:
         self.programs = self.data / "programs"
 
     def create(self) -> None:
-        """Each folder is private by itself, since the user may have made the home with any mode."""
+        """Make the folders. Each is private by itself, since the user may have made the home with any mode."""
         for folder in (self.data, self.cache, self.runs, self.store, self.envs, self.repos, self.locks, self.programs):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def variables(self) -> dict[str, str]:
-        """What leads another process of ours to this home, from any directory."""
+        """Return the variables that lead another process of ours to this home, from any directory."""
         return {"WORKBENCH_HOME": str(self.root)} if self.root else {}
 
     @cached_property
     def settings(self) -> Settings:
         if not self.settings_file.exists():
             return Settings()
-        file = TypedToml(self.settings_file, Settings.__struct_fields__)
-        for key, value in file.values.items():
-            try:
-                file.values[key] = _as_meant(key, value)
-                msgspec.convert({key: file.values[key]}, Settings)
-            except (msgspec.ValidationError, ValueError) as error:
-                raise file.error(key, str(error), "See Settings in docs/reference.md.") from None
-        values = {key: self._tidy(key, value) for key, value in file.values.items()}
-        return msgspec.convert(values, Settings)
-
-    def _tidy(self, key: str, value: object) -> object:
-        if isinstance(value, dict) and key == "repositories":
-            return {name.strip().lower(): self._tidy("repository", place) for name, place in value.items()}
-        if not isinstance(value, str):
-            return value
-        text = value.strip()
-        if key == "size_limit":
-            return text or Settings().size_limit
-        is_path = text.startswith((".", "~", "/")) or (key == "build_dir" and text)
-        return expand_path(text, self.config) if is_path else text
+        return _read_settings(self.settings_file)
 
     @cached_property
     def build(self) -> Path:
@@ -127,8 +153,8 @@ class Home:
         usual = self.cache / "build"
         if SHELL_SAFE.fullmatch(str(usual)) and not is_on_network(usual):
             return usual
-        own = Path(f"/var/tmp/workbench-{os.getuid()}")
-        own.mkdir(mode=0o700, exist_ok=True)
-        if own.lstat().st_uid != os.getuid():
-            raise NotReady(f"{own} belongs to another user.", f"Set build_dir in {self.settings_file}.")
-        return own / digest(self.data)[:8]
+        local = Path(f"/var/tmp/workbench-{os.getuid()}")
+        local.mkdir(mode=0o700, exist_ok=True)
+        if local.lstat().st_uid != os.getuid():
+            raise NotReady(f"{local} belongs to another user.", f"Set build_dir in {self.settings_file}.")
+        return local / digest(self.data)[:8]

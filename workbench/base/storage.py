@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import shutil
 import stat
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -45,25 +46,32 @@ class Stored(msgspec.Struct, kw_only=True):
 
 
 class NewerFormat(WorkbenchError):
-    pass
+    """A later release of the workbench wrote the record."""
 
 
 T = TypeVar("T", bound=Stored)
+# What decoding raises for a file that is cut short, or that holds something else.
 _DAMAGE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    """Write a private file by rename, so that a reader sees the old content or the new, and never half."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_native_id()}")
     try:
-        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(partial, "wb", opener=_open_private) as file:
             file.write(content)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
+def _open_private(name: str, flags: int) -> int:
+    return os.open(name, flags, 0o600)
+
+
 def save(path: Path, record: Stored) -> None:
+    """Write a record as JSON, without its secrets."""
     write_atomically(path, public_json(record) + b"\n")
 
 
@@ -99,7 +107,7 @@ def load_problem(path: Path, kind: type[T]) -> WorkbenchError | None:
 
 
 def load_problems(paths: Iterable[Path], kind: type[T]) -> dict[Path, WorkbenchError]:
-    """Return why, for each of these records that can't be loaded."""
+    """Return the problem of each of these records that can't be loaded."""
     return {path: problem for path in sorted(paths) if (problem := load_problem(path, kind))}
 
 
@@ -108,6 +116,7 @@ def damaged(path: Path) -> BadInput:
 
 
 def _decode(path: Path, kind: type[T]) -> T:
+    """Read a record, and migrate it from the format that it was written in to the current one."""
     fields = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
     written_in = msgspec.convert(fields.get("format", 1), Annotated[int, msgspec.Meta(ge=1)])
     if written_in > kind.current_format():
@@ -118,7 +127,7 @@ def _decode(path: Path, kind: type[T]) -> T:
 
 
 def digest(*parts: object) -> str:
-    """A short name for a value, the same in every process."""
+    """Return a short hash of these values, which is the same in every process."""
     try:
         encoded = msgspec.json.encode(parts, order="sorted", enc_hook=str)
     except UnicodeEncodeError:
@@ -145,6 +154,7 @@ def try_lock(path: Path) -> int | None:
 
 
 def is_locked(path: Path) -> bool:
+    """Return whether a process holds the exclusive lock at `path`."""
     try:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -157,6 +167,7 @@ def is_locked(path: Path) -> bool:
 
 @contextmanager
 def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
+    """Wait for the lock at `path`, and hold it for the `with` block."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+b") as file:
         fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
@@ -164,22 +175,28 @@ def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
 
 
 def remove_tree(path: Path) -> None:
-    """Remove a folder of ours. Bazel leaves read-only folders, which must be opened up first."""
-    import shutil
-
+    """Remove a folder, a file or a link of ours, if it exists."""
     if path.is_symlink() or path.is_file():
         path.unlink()
         return
     shutil.rmtree(path, ignore_errors=True)
     if path.exists():
-        for parent, folders, _ in os.walk(path):
-            for name in folders:
-                if not (folder := Path(parent, name)).is_symlink():
-                    folder.chmod(stat.S_IRWXU)
+        # Bazel leaves read-only folders, which no function of the standard library removes.
+        _make_folders_writable(path)
         shutil.rmtree(path)
 
 
+def _make_folders_writable(root: Path) -> None:
+    root.chmod(stat.S_IRWXU)
+    for parent, names, _ in os.walk(root):
+        for name in names:
+            folder = Path(parent, name)
+            if not folder.is_symlink():
+                folder.chmod(stat.S_IRWXU)
+
+
 def disk_usage(path: Path) -> int:
+    """Return the total size in bytes of the files under `path`. Links are not followed."""
     total = 0
     for parent, _, files in os.walk(path):
         for name in files:

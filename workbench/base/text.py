@@ -1,61 +1,99 @@
 """Making outside text safe to show, and numbers easy to read."""
 
 import re
+from typing import assert_never
+
+from workbench.base.vocabulary import Level, Outcome, Status
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# Control characters apart from tab and newline, changes of writing direction, and bytes that were not UTF-8.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1a\x1c-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(text: str) -> str:
-    """`text` without anything that a terminal would act on. Newlines and tabs stay."""
+    """Return `text` without anything that a terminal would act on. Newlines and tabs stay."""
     return _CONTROL.sub("", _ESCAPE.sub("", text))
 
 
 def colours_only(text: str) -> str:
-    """Like `plain`, but colour codes stay."""
-    return _CONTROL.sub("", _ESCAPE.sub(lambda found: found[0] if _COLOUR.fullmatch(found[0]) else "", text))
+    """Return `text` without anything that a terminal would act on, apart from its colour codes."""
+    return _CONTROL.sub("", _ESCAPE.sub(_keep_if_colour, text))
+
+
+def _keep_if_colour(escape: re.Match[str]) -> str:
+    return escape[0] if _COLOUR.fullmatch(escape[0]) else ""
 
 
 def one_line(text: str) -> str:
+    """Return `text` as plain words with single spaces between them."""
     return " ".join(plain(text).split())
 
 
 def duration(seconds: float) -> str:
+    """Return a length of time such as 2.5s, 3m05s or 1h20m."""
     if seconds < 10:
         return f"{seconds:.1f}s"
-    minutes, rest = divmod(round(seconds), 60)
-    if minutes < 60:
-        return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
-    return f"{minutes // 60}h{minutes % 60:02}m"
+    minutes, whole_seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours}h{minutes:02}m"
+    if minutes:
+        return f"{minutes}m{whole_seconds:02}s"
+    return f"{whole_seconds}s"
 
 
 def size(count: float) -> str:
+    """Return a number of bytes such as 512 B, 1.5 MB or 200 GB."""
     for unit in ("B", "kB", "MB", "GB"):
         if count < 1000:
-            return f"{count:.0f} {unit}" if unit == "B" or count >= 10 else f"{count:.1f} {unit}"
+            decimals = 0 if unit == "B" or count >= 10 else 1
+            return f"{count:.{decimals}f} {unit}"
         count /= 1000
     return f"{count:.1f} TB"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """Return words such as "1 test" or "2,000 tests"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def ago(seconds: float) -> str:
+    """Return an age such as 3d ago."""
     for unit, length in (("d", 86_400), ("h", 3600), ("m", 60)):
         if seconds >= length:
             return f"{seconds // length:.0f}{unit} ago"
     return "just now"
 
 
-# A status must read without colour.
-MARKS = {
-    **dict.fromkeys(("passed", "ok", "good"), "✓"),
-    **dict.fromkeys(("failed", "error", "crashed", "timed_out", "lost", "bad"), "✗"),
-    **dict.fromkeys(("warning", "flaky", "known_failed", "refused", "waiting"), "!"),
-    **dict.fromkeys(("skipped", "skip", "cancelled"), "–"),
-    **dict.fromkeys(("pending", "not_run", "queued"), "○"),
-    "running": "●",
+def _mark_of(state: Status | Outcome | Level) -> str:
+    """Return the sign that lets a state be read without colour. mypy refuses a state that has no case here."""
+    match state:
+        case Status.PASSED | Outcome.PASSED | Level.OK:
+            return "✓"
+        case Status.FAILED | Status.LOST | Level.ERROR:
+            return "✗"
+        case Outcome.FAILED | Outcome.ERROR | Outcome.CRASHED | Outcome.TIMED_OUT:
+            return "✗"
+        case Status.WAITING | Outcome.FLAKY | Outcome.KNOWN_FAILED | Level.WARNING:
+            return "!"
+        case Status.CANCELLED | Outcome.SKIPPED:
+            return "–"
+        case Status.PENDING | Status.QUEUED | Outcome.NOT_RUN:
+            return "○"
+        case Status.RUNNING:
+            return "●"
+        case _:
+            assert_never(state)
+
+
+_STATES: list[Status | Outcome | Level] = [*Status, *Outcome, *Level]
+MARKS: dict[str, str] = {
+    **{state: _mark_of(state) for state in _STATES},
+    # The remaining words are no state of a run, a test or a check.
+    "good": "✓",
+    "bad": "✗",
+    "skip": "–",
+    "refused": "!",
     "compiled": "◇",
 }

@@ -11,30 +11,18 @@ from typing import Any
 
 from workbench.base.errors import BadInput, suggest
 from workbench.base.redaction import printable
+from workbench.base.toml_limits import LONGEST_WORD, find_excess, line_number, with_plain_spaces
 
 SIZE_LIMIT = 4_000_000
+# The format of the TOML files that people type.
 VERSION = 1
-DEEPEST_NESTING = 20
-LONGEST_WORD = 1000
-LONGEST_TEXT = 100_000
-# A quote that is never closed runs to the end, so that no part of the file is looked at twice.
-_TEXT_OR_COMMENT = re.compile(
-    r"""(
-        \#[^\n]*+
-      | "{3}(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{0,5}
-      | '{3}(?:[^']++|'(?!''))*+'{0,5}
-      | "(?:[^"\\\n]++|\\.)*+"?
-      | '[^'\n]*+'?
-    )""",
-    re.VERBOSE,
-)
-_LONG_WORD = re.compile(rf"(?<![\w-])[\w-]{{{LONGEST_WORD + 1}}}")
-# Versions and sizes are typed as text, and Python refuses to convert more than 4,300 digits.
-LONG_NUMBER = re.compile(rf"(?<!\d)\d{{{LONGEST_WORD + 1}}}")
-_DEEP_KEY = re.compile(rf"(?:\.[ \t]*+[\w-]++[ \t]*+){{{DEEPEST_NESTING}}}")
+
+_ON = ("true", "yes", "on", "1")
+_OFF = ("false", "no", "off", "0", "")
 
 
 def read_typed_text(path: Path, *, strict: bool = True) -> str:
+    """Return a file's text with plain newlines. Unless it is `strict`, bytes that are no text are replaced."""
     try:
         with path.open("rb") as file:
             content = file.read(SIZE_LIMIT + 1)
@@ -45,27 +33,37 @@ def read_typed_text(path: Path, *, strict: bool = True) -> str:
         raise BadInput(f"Can't read {path}: {error.strerror}.", "Name a file that you can read.") from None
     if len(content) > SIZE_LIMIT:
         raise BadInput(f"{path} is larger than the limit of {SIZE_LIMIT // 10**6} MB.", "Check the path.")
-    try:
-        text = content.decode(json.detect_encoding(content), "strict" if strict else "replace")
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    text = decode_text(path, content, errors="strict" if strict else "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def decode_text(path: Path, content: bytes, errors: str) -> str:
+    """Return the content of `path` as text. It may be UTF-8, with or without a BOM, or PowerShell's UTF-16."""
+    try:
+        return content.decode(json.detect_encoding(content), errors)
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+
+
 def expand_path(text: str, base: Path) -> str:
-    """An absolute path. Links stay as they are, because a virtual environment's Python is one."""
+    """Return a typed path as an absolute one. Links are kept, because a virtual environment's Python is one."""
     return os.path.abspath(base / os.path.expanduser(text))
 
 
 def as_switch(value: object) -> bool | None:
-    """None when it is neither on nor off."""
+    """Return whether a typed value means on, or None when it means neither on nor off."""
     word = str(value).strip().lower()
-    return True if word in ("true", "yes", "on", "1") else False if word in ("false", "no", "off", "0", "") else None
+    if word in _ON:
+        return True
+    if word in _OFF:
+        return False
+    return None
 
 
 def split_names(typed: Iterable[str]) -> list[str]:
     """Return each of the names that stand between commas, semicolons or spaces, once."""
-    return list(dict.fromkeys(name for text in typed for name in re.split(r"[,;\s]+", text) if name))
+    names = re.findall(r"[^,;\s]+", " ".join(typed))
+    return list(dict.fromkeys(names))
 
 
 def check_utf8(word: str) -> None:
@@ -79,7 +77,7 @@ def not_utf8(word: str) -> BadInput:
 
 
 def pattern_problem(pattern: str) -> str:
-    """Return what is wrong with a regular expression that a user typed, or nothing."""
+    """Return what is wrong with a regular expression that a user typed, or an empty string."""
     try:
         # Python warns of [[:alpha:]], which XLA's patterns may hold.
         with warnings.catch_warnings(action="ignore"):
@@ -92,51 +90,19 @@ def pattern_problem(pattern: str) -> str:
 
 
 def _read_toml_text(path: Path) -> str:
-    """Return the text of a TOML file that is within our limits, past which the parser would crash or take minutes."""
-    pieces = _TEXT_OR_COMMENT.split(read_typed_text(path))
-    # Text pasted from a web page has non-breaking spaces where TOML wants plain ones.
-    pieces[::2] = [syntax.replace("\xa0", " ") for syntax in pieces[::2]]
-    if excess := _excess_in_texts(pieces) or _excess_in_syntax(pieces):
-        text_before, message = excess
-        line = text_before.count("\n") + 1
-        raise BadInput(f"{path}, line {line}: {message}.", "Mend that line. No file of the workbench needs so much.")
-    return "".join(pieces)
-
-
-def _excess_in_texts(pieces: list[str]) -> tuple[str, str] | None:
-    """Return what precedes the first text that is past a limit, and that limit. Odd pieces are texts or comments."""
-    for index in range(1, len(pieces), 2):
-        if len(text := pieces[index]) <= LONGEST_WORD or text.startswith("#"):
-            continue
-        if len(text) > LONGEST_TEXT + len('""'):
-            return "".join(pieces[:index]), f"a text is past the limit of {LONGEST_TEXT:,} characters"
-        if LONG_NUMBER.search(text):
-            return "".join(pieces[:index]), f"a number is past the limit of {LONGEST_WORD:,} characters"
-    return None
-
-
-def _excess_in_syntax(pieces: list[str]) -> tuple[str, str] | None:
-    """Likewise for numbers, keys and brackets. A letter stands in for each text and comment."""
-    outline = pieces.copy()
-    outline[1::2] = ["t" + "\n" * text.count("\n") for text in pieces[1::2]]
-    syntax = "".join(outline)
-    depth = 0
-    for bracket in re.finditer(r"[][{}]", syntax):
-        depth += 1 if bracket[0] in "[{" else -1
-        if depth > DEEPEST_NESTING:
-            return syntax[: bracket.start()], f"brackets are nested past the limit of {DEEPEST_NESTING}"
-    if found := _DEEP_KEY.search(syntax):
-        return syntax[: found.start()], f"a dotted key is past the limit of {DEEPEST_NESTING} parts"
-    if found := _LONG_WORD.search(syntax):
-        return syntax[: found.start()], f"a number or a key is past the limit of {LONGEST_WORD:,} characters"
-    return None
+    """Return the text of a TOML file, once it is known to be safe to parse."""
+    text = with_plain_spaces(read_typed_text(path))
+    if excess := find_excess(text):
+        fix = "Mend that line. No file of the workbench needs so much."
+        raise BadInput(f"{path}, line {excess.line}: {excess.message}.", fix)
+    return text
 
 
 def _holds_nul(value: object) -> bool:
     if isinstance(value, dict):
-        return any(map(_holds_nul, (*value, *value.values())))
+        return any(_holds_nul(key) or _holds_nul(inner) for key, inner in value.items())
     if isinstance(value, list):
-        return any(map(_holds_nul, value))
+        return any(_holds_nul(item) for item in value)
     return isinstance(value, str) and "\0" in value
 
 
@@ -162,23 +128,32 @@ class TypedToml:
             if _holds_nul(value):
                 raise self.error(key, f"{key} holds a NUL character", "Remove it. No path or argument can hold one.")
             self.values[key] = value
-        if str(version := self.values.pop("version", VERSION)).strip() != str(VERSION):
+        version = self.values.pop("version", VERSION)
+        if str(version).strip() != str(VERSION):
             raise self.error("version", f"format version {version} is unknown", f"This workbench reads {VERSION}.")
 
     def error(self, key: str, message: str, fix: str) -> BadInput:
+        """Return an error that names the file, and the line of `key` if it can be found."""
+        line = self._line_of(key)
+        place = f"{self.path}, line {line}" if line else str(self.path)
+        return BadInput(f"{place}: {message.rstrip('.')}.", fix)
+
+    def _line_of(self, key: str) -> int | None:
         spelling = re.escape(key[:LONGEST_WORD]).replace("_", "[-_]")
-        # At the start of a line if it can be, and otherwise inside a table that is written on one line.
-        patterns = (rf"{before}{spelling}[ \t\"']*[=\].]" for before in (r"^[ \t\[\"']*", r"[{,.][ \t\"']*"))
-        found = next(
-            filter(None, (re.search(pattern, self._text, re.MULTILINE | re.IGNORECASE) for pattern in patterns)), None
-        )
-        line = f", line {self._text.count(chr(10), 0, found.start()) + 1}" if found else ""
-        return BadInput(f"{self.path}{line}: {message.rstrip('.')}.", fix)
+        at_line_start = r"^[ \t\[\"']*"
+        in_inline_table = r"[{,.][ \t\"']*"
+        for before in (at_line_start, in_inline_table):
+            pattern = rf"{before}{spelling}[ \t\"']*[=\].]"
+            if found := re.search(pattern, self._text, re.MULTILINE | re.IGNORECASE):
+                return line_number(self._text, found.start())
+        return None
 
 
 def is_path(text: str) -> bool:
+    """Return whether a typed name is plainly a path, and not a name such as jax-ml/jax."""
     return text.startswith((".", "/", "~"))
 
 
 def is_url(text: str) -> bool:
+    """Return whether `text` is a URL, or an SSH address such as git@host:repo."""
     return "://" in text or re.match(r"[\w.-]+@[\w.-]+:", text) is not None

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Status(StrEnum):
-    """Of a run, of one of its stages, or of a study."""
+    """The status of a run, of one of its stages, or of a study."""
 
     PENDING = "pending"
     QUEUED = "queued"
@@ -18,7 +18,7 @@ class Status(StrEnum):
 
 
 class StageName(StrEnum):
-    """In the order in which they run. The last is any workload's, whether it has tests or not."""
+    """A run's stages, in order. TEST is the stage of any workload, whether it has tests or not."""
 
     SOURCES = "sources"
     BUILD = "build"
@@ -28,12 +28,16 @@ class StageName(StrEnum):
 
 
 class Backend(StrEnum):
+    """Where JAX runs. OFFLINE compiles for an AMD GPU and executes nothing on one."""
+
     ROCM = "rocm"
     CPU = "cpu"
     OFFLINE = "offline"
 
 
 class WheelKind(StrEnum):
+    """The four wheels that make up JAX on ROCm."""
+
     JAX = "jax"
     JAXLIB = "jaxlib"
     PLUGIN = "plugin"
@@ -49,7 +53,7 @@ class Origin(StrEnum):
 
 
 class Outcome(StrEnum):
-    """Of one test."""
+    """How one test ended."""
 
     PASSED = "passed"
     FAILED = "failed"
@@ -63,7 +67,7 @@ class Outcome(StrEnum):
 
 
 class Level(StrEnum):
-    """Of a check, worst first."""
+    """How serious a check's finding is, worst first."""
 
     ERROR = "error"
     WARNING = "warning"
@@ -75,5 +79,6 @@ PLUGIN_KINDS = (WheelKind.PLUGIN, WheelKind.PJRT)
 
 
 def stages_until(last: StageName) -> list[StageName]:
+    """Return the stages from the first up to and including `last`."""
     stages = list(StageName)
     return stages[: stages.index(last) + 1]

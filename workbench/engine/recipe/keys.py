@@ -13,7 +13,8 @@ import msgspec
 
 from workbench.base.errors import BadInput, suggest
 from workbench.base.redaction import note_secrets
-from workbench.base.typed_files import LONG_NUMBER, LONGEST_WORD, as_switch, split_names
+from workbench.base.toml_limits import LONG_NUMBER, LONGEST_WORD
+from workbench.base.typed_files import as_switch, split_names
 
 T = TypeVar("T")
 Choice = TypeVar("Choice", bound=StrEnum)
