@@ -1,6 +1,5 @@
 """Applying a recipe's replayed commits, cherry-picks and patches to a source."""
 
-import codecs
 from pathlib import Path
 
 from workbench.adapters.sources.patches import Patched, PatchState, apply_patch, cherry_pick
@@ -12,7 +11,7 @@ from workbench.adapters.sources.vault import Vault
 from workbench.base.checks import Check, ok, warning
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
-from workbench.base.typed_files import SIZE_LIMIT, read_typed_text
+from workbench.base.typed_files import SIZE_LIMIT, decode_text
 from workbench.engine.recipe.model import ON_TOP_KEYS, Recipe
 
 
@@ -92,12 +91,11 @@ def _read_patch(path: Path) -> bytes:
     try:
         if path.stat().st_size > 50 * SIZE_LIMIT:
             raise BadInput(f"{path} is larger than {50 * SIZE_LIMIT // 10**6} MB.", "Check the path.")
-        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        content = path.read_bytes()
     except OSError as failure:
         raise BadInput(f"Can't read the patch {path}: {failure.strerror}.", "Check the path.") from None
-    # PowerShell's > writes UTF-16.
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        content = read_typed_text(path).encode()
+    # git wants UTF-8. Bytes that are no text stay as they are, since the patched file may hold them too.
+    content = decode_text(path, content, errors="surrogateescape").encode(errors="surrogateescape")
     # A header never ends in CRLF unless an editor converted the whole file.
     was_converted = any(line.startswith(b"+++ ") and line.endswith(b"\r") for line in content.split(b"\n"))
     content = content.replace(b"\r\n", b"\n") if was_converted else content
