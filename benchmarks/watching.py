@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -9,7 +10,7 @@ import psutil
 from benchmarks.bench import WORKBENCH, Bench, Row, Terminal
 
 # XLA has about this many files and folders.
-_FILES = 8000
+_FILES = 9300
 _FOLDERS = 600
 # Long enough to include the watcher's check of everything, which comes every two minutes.
 _IDLE_SECONDS = 125
@@ -21,6 +22,7 @@ def idle_watch(bench: Bench) -> Iterator[Row]:
     _grow_to_xlas_size(bench, project / "xla")
     with Terminal([WORKBENCH, "run", project, "--xla", project / "xla", "--watch", "--until=sources"]) as terminal:
         terminal.wait_for("Watching")
+        terminal.rest(2)
         cpu_before = _cpu_seconds(terminal.pid)
         began = time.monotonic()
         terminal.rest(_IDLE_SECONDS)
@@ -39,6 +41,11 @@ def _grow_to_xlas_size(bench: Bench, checkout: Path) -> None:
 
 
 def _cpu_seconds(pid: int) -> float:
-    """Return the CPU time of a process, with that of the children that it has waited for."""
-    times = psutil.Process(pid).cpu_times()
-    return times.user + times.system + times.children_user + times.children_system
+    """Return the CPU time of a process and its children, both those that it has waited for and those it has not."""
+    process = psutil.Process(pid)
+    total = 0.0
+    for member in (process, *process.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            times = member.cpu_times()
+            total += times.user + times.system + times.children_user + times.children_system
+    return total
