@@ -7,15 +7,17 @@ from packaging.version import Version
 
 from workbench.base.errors import BadInput, suggest
 
-# TheRock names a family GROUP-KIND or KIND-all, so each target's group and kind give every family.
-_TARGETS = {
+# TheRock's targets by kind: data-centre, discrete and integrated GPUs.
+_TARGETS_BY_KIND = {
     "dcgpu": "gfx908 gfx90a gfx942 gfx950 gfx1250",
     "dgpu": "gfx900 gfx906 gfx1010 gfx1011 gfx1012 gfx1030 gfx1031 gfx1032 gfx1034 gfx1100 gfx1101 gfx1102 "
     "gfx1200 gfx1201",
     "igpu": "gfx90c gfx1033 gfx1035 gfx1036 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153",
 }
-KIND = {target: kind for kind, targets in _TARGETS.items() for target in targets.split()}
+KIND = {target: kind for kind, targets in _TARGETS_BY_KIND.items() for target in targets.split()}
+# The compiler knows these targets, and TheRock has no packages for them.
 _UNPACKAGED = ("gfx803", "gfx902", "gfx904", "gfx909", "gfx940", "gfx941", "gfx1013", "gfx1251")
+# Each generic target, with a pattern for the targets that its code runs on.
 GENERIC = {
     "gfx9-generic": r"gfx90[02469c]",
     "gfx9-4-generic": r"gfx94[012]|gfx950",
@@ -24,14 +26,22 @@ GENERIC = {
     "gfx11-generic": r"gfx11[05]\d",
     "gfx12-generic": r"gfx120\d",
 }
-_XLA_ALWAYS = "gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1101 gfx1103 gfx1150 gfx1151 gfx1200 gfx1201"
+_SUPPORTED_BY_EVERY_XLA = "gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1101 gfx1103 gfx1150 gfx1151 gfx1200 gfx1201"
 XLA_SUPPORT_FILES = ("xla/stream_executor/rocm/rocm_compute_capability.h", "xla/stream_executor/device_description.h")
 
 
+def _group_of(target: str) -> str:
+    """Return a target's group, such as gfx110X for gfx1100. Of the gfx9 targets, only gfx942 has one beyond itself."""
+    if target.startswith("gfx9") and target != "gfx942":
+        return target
+    return target[:-1] + "X"
+
+
 def _families() -> dict[str, list[str]]:
+    """Return the targets of each of TheRock's families, which are named KIND-all, GROUP-KIND and GROUP-all."""
     families: dict[str, list[str]] = {}
     for target, kind in KIND.items():
-        group = target[:-1] + "X" if len(target) == 7 or target == "gfx942" else target
+        group = _group_of(target)
         for name in (f"{kind}-all", f"{group}-{kind}", f"{group}-all"):
             families.setdefault(name, []).append(target)
     return families
@@ -41,7 +51,7 @@ FAMILIES = _families()
 
 
 def expand_targets(names: Iterable[str], detected: Iterable[str] = ()) -> list[str]:
-    """Targets and families as a sorted list of targets. A `detected` target is valid even if it is new to us."""
+    """Return the sorted targets that these targets and families mean. A `detected` one is valid though new to us."""
     known = {name.lower(): [name] for name in (*KIND, *_UNPACKAGED, *GENERIC, *detected)}
     known |= {name.lower(): targets for name, targets in FAMILIES.items()}
     targets: set[str] = set()
@@ -55,16 +65,21 @@ def expand_targets(names: Iterable[str], detected: Iterable[str] = ()) -> list[s
 
 
 def covers(compiled: Iterable[str], target: str) -> bool:
-    """Whether code for one of the `compiled` targets runs on `target`."""
+    """Return whether code for one of the `compiled` targets runs on `target`."""
     return any(name == target or re.fullmatch(GENERIC.get(name, ""), target) for name in compiled)
 
 
 def supported_in_source(header: str) -> list[str]:
+    """Return the targets that XLA accepts, from the text of one of `XLA_SUPPORT_FILES`."""
     found = re.search(r"kSupportedGfxVersions\[\]\s*=?\s*\{(.*?)\}", header, re.DOTALL)
     return re.findall(r'"(gfx\w+)"', found[1]) if found else []
 
 
 def supported_by_release(jax_version: str) -> list[str]:
-    """What ROCm's XLA accepted at that release, for when XLA's source is not at hand."""
-    extra = ["gfx1250"] if Version(jax_version) >= Version("0.10.2") else ["gfx900", "gfx906"]
-    return sorted([*_XLA_ALWAYS.split(), *extra])
+    """Return the targets that ROCm's XLA accepted at that release, for when XLA's source is not at hand."""
+    targets = _SUPPORTED_BY_EVERY_XLA.split()
+    if Version(jax_version) >= Version("0.10.2"):
+        targets.append("gfx1250")
+    else:
+        targets += ["gfx900", "gfx906"]
+    return sorted(targets)

@@ -8,11 +8,14 @@ from workbench.adapters.upstream import bzlmod
 from workbench.adapters.upstream.bzlmod import MODULE_FILE, WORKSPACE_FILES, Call, Read
 
 PLUGIN_DIR = "jax_rocm_plugin/"
-_COMMIT = r"(?<![0-9a-f])[0-9a-f]{40}(?![0-9a-f])"
+_COMMIT = r"(?<![0-9a-f])([0-9a-f]{40})(?![0-9a-f])"
+# The group is owner/name.
 _ON_GITHUB = r"github\.com[/:](?:repos/)?([\w-]+/[\w-]+)"
 
 
 class Pin(msgspec.Struct, frozen=True):
+    """The source that Bazel downloads for a dependency, and how it patches that source."""
+
     repo: str
     commit: str
     patches: list[str] = []
@@ -27,13 +30,17 @@ class UnreadablePin(ValueError):
 
 def pin_files(name: str = "xla") -> list[str]:
     """Return the files that hold nothing but a WORKSPACE pin."""
-    return [f"{root}third_party/{name}/{file}.bzl" for root in ("", PLUGIN_DIR) for file in ("workspace", "revision")]
+    return _under_each_root(f"third_party/{name}/workspace.bzl", f"third_party/{name}/revision.bzl")
 
 
 def files_behind_pin(name: str = "xla") -> list[str]:
     """Return the files that `read_pin` asks for, apart from those that a MODULE.bazel includes."""
-    others = (MODULE_FILE, ".bazelrc", *WORKSPACE_FILES)
-    return [*pin_files(name), *(root + file for root in ("", PLUGIN_DIR) for file in others)]
+    return pin_files(name) + _under_each_root(MODULE_FILE, ".bazelrc", *WORKSPACE_FILES)
+
+
+def _under_each_root(*files: str) -> list[str]:
+    """Return the files' paths in JAX, and then in rocm-jax, whose Bazel workspace is a subfolder."""
+    return [*files] + [PLUGIN_DIR + file for file in files]
 
 
 def read_pin(read: Read, name: str = "xla") -> Pin | None:
@@ -47,9 +54,9 @@ def read_pin(read: Read, name: str = "xla") -> Pin | None:
 def require_pin(read: Read, name: str = "xla") -> Pin:
     """Return the pin that Bazel would build with, or raise UnreadablePin."""
     for root in (PLUGIN_DIR, ""):
-        if (calls := _live_module(read, root, name)) is not None:
+        if (calls := _module_calls_in_use(read, root, name)) is not None:
             return _module_pin(calls, root, name)
-        if workspace := _code(read(f"{root}third_party/{name}/workspace.bzl")):
+        if workspace := _without_comments(read(f"{root}third_party/{name}/workspace.bzl")):
             return _workspace_pin(read, workspace, root, name)
     raise UnreadablePin(f"neither {MODULE_FILE} nor third_party/{name}/workspace.bzl names it")
 
@@ -57,12 +64,12 @@ def require_pin(read: Read, name: str = "xla") -> Pin:
 def is_module(read: Read, root: str, name: str = "xla") -> bool:
     """Return whether the checkout takes `name` as a Bazel module."""
     try:
-        return _live_module(read, root, name) is not None
+        return _module_calls_in_use(read, root, name) is not None
     except UnreadablePin:
         return True
 
 
-def _live_module(read: Read, root: str, name: str) -> list[Call] | None:
+def _module_calls_in_use(read: Read, root: str, name: str) -> list[Call] | None:
     """Return the calls in MODULE.bazel, or None where `name` comes from WORKSPACE."""
     if not bzlmod.uses_bzlmod(read, root):
         return None
@@ -72,56 +79,95 @@ def _live_module(read: Read, root: str, name: str) -> list[Call] | None:
         raise UnreadablePin(f"{root}{MODULE_FILE} {error}") from None
     # Bazel 7 reads both files, and itself leaves an empty MODULE.bazel beside a WORKSPACE.
     is_named = any(call.overrides(name) or call.text("name") == name for call in calls if call.function != "module")
-    return calls if is_named or not bzlmod.has_workspace(read, root) else None
+    if not is_named and bzlmod.has_workspace(read, root):
+        return None
+    return calls
 
 
 def _module_pin(calls: list[Call], root: str, name: str) -> Pin:
+    """Return the pin in the override of `name` in MODULE.bazel."""
     file = root + MODULE_FILE
+    override = _find_override(calls, file, name)
+    if override.function == "git_override":
+        repo, commit = _git_source(override)
+    else:
+        repo, commit = _archive_source(override)
+    if not repo or not commit:
+        raise UnreadablePin(f"{file} names no repository and full commit in the {override.function} for {name}")
+    labels = override.arguments.get("patches", [])
+    commands = override.arguments.get("patch_cmds", [])
+    if not isinstance(labels, list) or not isinstance(commands, list):
+        raise UnreadablePin(f"{file} has no plain list of patches in the {override.function} for {name}")
+    if not labels:
+        return Pin(repo, commit, patch_commands=commands)
+    return Pin(repo, commit, _patch_paths(root, labels), _patch_strip(override), commands)
+
+
+def _find_override(calls: list[Call], file: str, name: str) -> Call:
+    """Return the archive_override or git_override of `name`, or raise UnreadablePin."""
     override = next((call for call in calls if call.overrides(name)), None)
     if override and override.function == "local_path_override":
         raise UnreadablePin(f"{file} takes it from the folder {override.text('path')}")
     if override is None or override.function not in ("archive_override", "git_override"):
         raise UnreadablePin(f"{file} has no archive_override or git_override for {name}")
-    repo, commit = _git_source(override) if override.function == "git_override" else _archive_source(override)
-    if not repo or not commit:
-        raise UnreadablePin(f"{file} names no repository and full commit in the {override.function} for {name}")
-    patches, commands = (override.arguments.get(key, []) for key in ("patches", "patch_cmds"))
-    if not isinstance(patches, list) or not isinstance(commands, list):
-        raise UnreadablePin(f"{file} has no plain list of patches in the {override.function} for {name}")
-    paths = [root + bzlmod.label_path(label) for label in patches]
-    return Pin(repo, commit, paths, _patch_strip(override) if paths else 1, commands)
+    return override
 
 
 def _git_source(override: Call) -> tuple[str, str]:
-    remote, commit = override.text("remote"), override.text("commit")
-    return _first(_ON_GITHUB, remote) or remote, commit if re.fullmatch(_COMMIT, commit) else ""
+    """Return the repository and the full commit of a git_override. Either is empty if it is not given."""
+    remote = override.text("remote")
+    repo = _first_group(_ON_GITHUB, remote) or remote
+    commit = override.text("commit")
+    if not re.fullmatch(_COMMIT, commit):
+        return repo, ""
+    return repo, commit
 
 
 def _archive_source(override: Call) -> tuple[str, str]:
-    given = override.arguments.get("urls") or override.arguments.get("url")
-    urls = " ".join(given) if isinstance(given, list) else given if isinstance(given, str) else ""
-    elsewhere = re.split(r"(?:/-)?/archive/| ", urls)[0]
-    return _first(_ON_GITHUB, urls) or elsewhere, _first(f"({_COMMIT})", f"{override.text('strip_prefix')} {urls}")
+    """Return the repository and the full commit of an archive_override. Either is empty if it is not given."""
+    urls = " ".join(_archive_urls(override))
+    # GitLab and its like serve an archive at REPOSITORY/-/archive/... or REPOSITORY/archive/...
+    before_archive = re.split(r"(?:/-)?/archive/| ", urls)[0]
+    repo = _first_group(_ON_GITHUB, urls) or before_archive
+    commit = _first_group(_COMMIT, override.text("strip_prefix")) or _first_group(_COMMIT, urls)
+    return repo, commit
+
+
+def _archive_urls(override: Call) -> list[str]:
+    urls = override.arguments.get("urls") or override.arguments.get("url")
+    if isinstance(urls, list):
+        return urls
+    if isinstance(urls, str):
+        return [urls]
+    return []
+
+
+def _patch_paths(root: str, labels: list[str]) -> list[str]:
+    return [root + bzlmod.label_path(label) for label in labels]
 
 
 def _patch_strip(override: Call) -> int:
     """Return how many folders Bazel strips from the paths in the patches. By default it is none."""
     options = override.arguments.get("patch_args")
-    if isinstance(options, list) and (number := _first(r"-p(\d)\b", " ".join(options))):
+    if isinstance(options, list) and (number := _first_group(r"-p(\d)\b", " ".join(options))):
         return int(number)
     strip = override.arguments.get("patch_strip")
-    return strip if isinstance(strip, int) and strip < 100 else 0
+    if isinstance(strip, int) and strip < 100:
+        return strip
+    return 0
 
 
 def _workspace_pin(read: Read, workspace: str, root: str, name: str) -> Pin:
+    """Return the pin of a WORKSPACE build. `workspace` is the code of third_party/NAME/workspace.bzl."""
     # Some branches keep a stale revision.bzl that nothing loads.
-    file = f"{root}third_party/{name}/{'revision' if 'revision.bzl' in workspace else 'workspace'}.bzl"
-    commit = _first(r'(?m)^\w*COMMIT\s*=\s*"([0-9a-f]{40})"', _code(read(file)))
-    repo = _first(_ON_GITHUB, workspace) or _first(r'remote\s*=\s*"([^"]+)"', workspace)
+    file_name = "revision.bzl" if "revision.bzl" in workspace else "workspace.bzl"
+    file = f"{root}third_party/{name}/{file_name}"
+    commit = _first_group(r'(?m)^\w*COMMIT\s*=\s*"([0-9a-f]{40})"', _without_comments(read(file)))
+    repo = _first_group(_ON_GITHUB, workspace) or _first_group(r'remote\s*=\s*"([^"]+)"', workspace)
     if not commit or not repo:
         raise UnreadablePin(f"{file} names no repository and full commit")
     labels = re.findall(r'"(//[^"]+\.patch)"', workspace)
-    return Pin(repo, commit, [root + bzlmod.label_path(label) for label in labels])
+    return Pin(repo, commit, _patch_paths(root, labels))
 
 
 def local_folder(read: Read, root: str, name: str = "xla") -> str:
@@ -129,17 +175,18 @@ def local_folder(read: Read, root: str, name: str = "xla") -> str:
     if is_module(read, root, name):
         return ""
     for file in (*WORKSPACE_FILES, f"third_party/{name}/workspace.bzl"):
-        for arguments in re.findall(r"local_repository\(([^()]*)\)", _code(read(root + file))):
+        for arguments in re.findall(r"local_repository\(([^()]*)\)", _without_comments(read(root + file))):
             if re.search(rf"""\bname\s*=\s*["']{name}["']""", arguments):
-                return _first(r"""\bpath\s*=\s*["']([^"']*)""", arguments)
+                return _first_group(r"""\bpath\s*=\s*["']([^"']*)""", arguments)
     return ""
 
 
-def _first(pattern: str, text: str) -> str:
+def _first_group(pattern: str, text: str) -> str:
+    """Return the first group of the first match, or an empty string."""
     found = re.search(pattern, text)
     return found[1] if found else ""
 
 
-def _code(text: str | None) -> str:
-    """Comments hold example patches and URLs."""
+def _without_comments(text: str | None) -> str:
+    """Return Starlark without its comments, which hold example patches and URLs."""
     return re.sub(r"#.*", "", text or "").strip()

@@ -13,12 +13,13 @@ RELEASE_TAGS = ("refs/tags/jax-v*", "refs/tags/rocm-jax-v*")
 
 
 class Release(NamedTuple):
-    """Holds from `jax` up to the next row, or to the end of its own series for the last row.
+    """What goes with the releases from `jax` up to the next row, or to the end of the series for the last row.
 
-    ROCm versions are those that upstream builds against, not limits.
+    The ROCm versions are those that upstream builds against, not limits.
     """
 
     jax: str
+    # The oldest and the newest.
     pythons: tuple[str, str]
     rocm_majors: tuple[int, ...]
     rocm: str
@@ -37,6 +38,7 @@ RELEASES = (
 
 
 def is_newer_than_known(jax_version: str) -> bool:
+    """Return whether the version is of a later minor series than the last row of `RELEASES`."""
     return Version(jax_version).release[:2] > Version(RELEASES[-1].jax).release[:2]
 
 
@@ -44,12 +46,16 @@ def release_facts(jax_version: str) -> Release | None:
     """Return what is known of a published release. A newer one has no row: its commit or its wheels are asked."""
     if not jax_version or is_newer_than_known(jax_version):
         return None
-    return next((row for row in reversed(RELEASES) if Version(row.jax) <= Version(jax_version)), None)
+    for release in reversed(RELEASES):
+        if Version(release.jax) <= Version(jax_version):
+            return release
+    return None
 
 
 def pythons_of(release: Release) -> list[str]:
-    first, last = (int(version.split(".")[1]) for version in release.pythons)
-    return [f"3.{minor}" for minor in range(first, last + 1)]
+    """Return every Python version that the release supports, oldest first."""
+    oldest, newest = release.pythons
+    return [f"3.{minor}" for minor in range(Version(oldest).minor, Version(newest).minor + 1)]
 
 
 def release_tag(version: str) -> str:
@@ -57,10 +63,14 @@ def release_tag(version: str) -> str:
 
 
 def newest_release(tags: Iterable[str]) -> str | None:
-    versions = [found[1] for tag in tags if (found := re.fullmatch(r"(?:rocm-)?jax-v(\d+(?:\.\d+)+)", tag))]
+    """Return the highest version among the release tags in `tags`, or None."""
+    versions = []
+    for tag in tags:
+        if found := re.fullmatch(r"(?:rocm-)?jax-v(\d+(?:\.\d+)+)", tag):
+            versions.append(found[1])
     return max(versions, key=Version, default=None)
 
 
 def plugin_branches(jax_version: str) -> list[str]:
-    """The names that rocm-jax gives the branch for a JAX release."""
+    """Return the names that rocm-jax gives the branch for a JAX release."""
     return [f"rocm-jaxlib-v{jax_version}", f"release-{jax_version}"]

@@ -16,10 +16,13 @@ _MULTI_GPU_NAMES = """
 """
 MULTI_GPU_FILES = [f"tests/{name}_test.py" for name in _MULTI_GPU_NAMES.split()]
 
-# Set by other ROCm installations, and they send XLA to the wrong bitcode or linker.
+# Other ROCm installations set these variables, which then send XLA to the wrong bitcode or linker.
 ROCM_UNSET = [
-    "ROCM_ROOT", "HIP_DEVICE_LIB_PATH", "JAX_ROCM_PLUGIN_INTERNAL_BITCODE_PATH", "JAX_ROCM_PLUGIN_INTERNAL_LLD_PATH",
-]  # fmt: skip
+    "ROCM_ROOT",
+    "HIP_DEVICE_LIB_PATH",
+    "JAX_ROCM_PLUGIN_INTERNAL_BITCODE_PATH",
+    "JAX_ROCM_PLUGIN_INTERNAL_LLD_PATH",
+]
 _ROCM_DEFAULTS = {
     "XLA_PYTHON_CLIENT_ALLOCATOR": "default",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
@@ -34,11 +37,12 @@ _ROCM_DEFAULTS = {
     "HSA_NO_SCRATCH_RECLAIM": "1",
 }
 _SCRIPTS = ("ci/run_pytest_rocm.sh", "ci/utilities/rocm_test_env.sh")
+# An export whose value needs no shell to work out. The groups are the name, a quoted value and a bare value.
 _LITERAL_EXPORT = re.compile(r"""^export (\w+)=(?:"([^"$`]*)"|([^\s"'$`]+))\s*(?:#.*)?$""", re.MULTILINE)
 
 
 def rocm_test_variables(read: Read) -> dict[str, str]:
-    """The commit's own CI scripts have the last word, since the right allocator differs by release."""
+    """Return the variables for tests on ROCm. The commit's CI scripts win, as the allocator differs by release."""
     variables = dict(_ROCM_DEFAULTS)
     for script in _SCRIPTS:
         for name, quoted, bare in _LITERAL_EXPORT.findall(read(script) or ""):
@@ -48,14 +52,20 @@ def rocm_test_variables(read: Read) -> dict[str, str]:
 
 
 def requirements_of(read: Read, path: str = REQUIREMENTS_FILE) -> list[str]:
-    lines = [re.sub(r"(^|\s)#.*", "", line).strip() for line in (read(path) or "").splitlines()]
-    requirements = [line for line in lines if line and not line.startswith("-")]
-    has_pytest = any(re.match(r"pytest(?![\w-])", line) for line in requirements)
-    return requirements if has_pytest else [*requirements, "pytest"]
+    """Return the requirements in the commit's file, without pip's options, and always with pytest."""
+    requirements = []
+    for line in (read(path) or "").splitlines():
+        requirement = re.sub(r"(^|\s)#.*", "", line).strip()
+        if requirement and not requirement.startswith("-"):
+            requirements.append(requirement)
+    if not any(re.match(r"pytest(?![\w-])", requirement) for requirement in requirements):
+        requirements.append("pytest")
+    return requirements
 
 
 def deselected_upstream(read: Read) -> dict[str, str]:
-    """The tests that the commit's own ROCm CI leaves out. We run them, and count a failure as known."""
-    code = re.sub(r"(?m)^\s*#.*", "", "\n".join(read(script) or "" for script in _SCRIPTS))
+    """Return the tests that the commit's ROCm CI leaves out, with that reason. We count their failures as known."""
+    scripts = "\n".join(read(script) or "" for script in _SCRIPTS)
+    code = re.sub(r"(?m)^\s*#.*", "", scripts)
     tests = re.findall(r"""--deselect[= ]["']?([^\s"'\\$]+)""", code)
     return dict.fromkeys(tests, "left out by upstream's ROCm CI")

@@ -6,14 +6,21 @@ _PROSE = r"docs/|\.github/|images/|(?:CHANGELOG|CONTRIBUTING)\.md$"
 _JAX_EXTRAS = (
     rf"{_PROSE}|tests/|benchmarks/|examples/|cloud_tpu_colabs/|ci/|conftest\.py$|build/test-requirements\.txt$"
 )
-_SAFE = {
-    # jaxlib and the plugins take their version from jax/version.py.
-    ("jax", "compiled"): re.compile(rf"{_JAX_EXTRAS}|jax/(?!version\.py$).*\.pyi?$"),
-    ("jax", "jax"): re.compile(rf"{_JAX_EXTRAS}|jaxlib/|third_party/"),
-    ("xla", "compiled"): re.compile(rf"{_PROSE}|README\.md$"),
-    ("plugin_repo", "compiled"): re.compile(rf"{_PROSE}|tests/|README\.md$"),
+_NOT_IN_JAX_WHEEL = re.compile(rf"{_JAX_EXTRAS}|jaxlib/|third_party/")
+# By the name of the source, the paths that reach none of jaxlib, plugin and pjrt.
+_NOT_IN_COMPILED_WHEELS = {
+    # The compiled wheels take their version from jax/version.py.
+    "jax": re.compile(rf"{_JAX_EXTRAS}|jax/(?!version\.py$).*\.pyi?$"),
+    "xla": re.compile(rf"{_PROSE}|README\.md$"),
+    "plugin_repo": re.compile(rf"{_PROSE}|tests/|README\.md$"),
 }
 
 
-def safe_paths(source: str, wheel_kind: str) -> re.Pattern[str]:
-    return _SAFE[source, "jax" if wheel_kind == "jax" else "compiled"]
+def paths_not_in_jax_wheel() -> re.Pattern[str]:
+    """Return a pattern for JAX's paths that can change without changing the pure-Python `jax` wheel."""
+    return _NOT_IN_JAX_WHEEL
+
+
+def paths_not_in_compiled_wheels(source: str) -> re.Pattern[str]:
+    """Return a pattern for the source's paths that can change without changing a compiled wheel."""
+    return _NOT_IN_COMPILED_WHEELS[source]

@@ -23,6 +23,8 @@ class Situation:
 
 
 class Workaround(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One entry of workarounds.toml. A condition that is left empty always holds."""
+
     id: str
     why: str
     # Conditions
@@ -43,20 +45,30 @@ class Workaround(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     replace: str = ""
 
     def holds(self, situation: Situation) -> bool:
-        has = situation.rocm_has
-        return all(
-            (
-                not self.min_clang or (situation.clang_major or 0) >= self.min_clang,
-                not self.unless_bazelrc_has or self.unless_bazelrc_has not in situation.bazelrc,
-                not self.rocm_has or (has is not None and has(self.rocm_has)),
-                not self.rocm_lacks or (has is not None and not has(self.rocm_lacks)),
-                not self.before_jax or Version(situation.jax_version or "9999") < Version(self.before_jax),
-                not self.package or self.package == situation.package,
-            )
-        )
+        """Return whether the situation meets all of the conditions."""
+        if self.min_clang and (situation.clang_major or 0) < self.min_clang:
+            return False
+        if self.unless_bazelrc_has and self.unless_bazelrc_has in situation.bazelrc:
+            return False
+        if self.package and self.package != situation.package:
+            return False
+        return self._holds_for_rocm(situation.rocm_has) and self._holds_for_jax(situation.jax_version)
+
+    def _holds_for_rocm(self, has_file: Callable[[str], bool] | None) -> bool:
+        if has_file is None:
+            return not self.rocm_has and not self.rocm_lacks
+        if self.rocm_has and not has_file(self.rocm_has):
+            return False
+        return not (self.rocm_lacks and has_file(self.rocm_lacks))
+
+    def _holds_for_jax(self, jax_version: str) -> bool:
+        """Return whether JAX is old enough. One whose version is not known counts as new."""
+        if not self.before_jax:
+            return True
+        return bool(jax_version) and Version(jax_version) < Version(self.before_jax)
 
     def edited(self, content: bytes) -> bytes | None:
-        """The file with the workaround in it, or None when it needs none."""
+        """Return the file with the workaround in it, or None when it needs none."""
         if self.unless_file_has and self.unless_file_has.encode() in content:
             return None
         changed, count = re.subn(self.find.encode(), self.replace.encode(), content)
@@ -64,14 +76,14 @@ class Workaround(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 @cache
-def _all() -> list[Workaround]:
+def _load_workarounds() -> list[Workaround]:
     table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
     return msgspec.convert(table["workaround"], list[Workaround])
 
 
 def workarounds_for(situation: Situation) -> list[Workaround]:
-    return [workaround for workaround in _all() if workaround.holds(situation)]
+    return [workaround for workaround in _load_workarounds() if workaround.holds(situation)]
 
 
 def workaround_named(name: str) -> Workaround:
-    return next(workaround for workaround in _all() if workaround.id == name)
+    return next(workaround for workaround in _load_workarounds() if workaround.id == name)

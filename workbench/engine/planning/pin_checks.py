@@ -9,7 +9,7 @@ from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.source import Source
 from workbench.adapters.sources.tree import Tree
 from workbench.adapters.upstream.bzlmod import MODULE_FILE
-from workbench.adapters.upstream.layouts import PLUGIN_REPO, downloads_its_own_hipcc, probe_layout
+from workbench.adapters.upstream.layouts import LayoutName, downloads_its_own_hipcc, probe_layout
 from workbench.adapters.upstream.pins import PLUGIN_DIR, Pin, is_module
 from workbench.base.checks import Check, error, ok, warning
 from workbench.base.errors import BadInput
@@ -49,7 +49,7 @@ def check_distance(home: Home, builder: Source, tree: Tree, xla: Source, pin: Pi
     else:
         message += " So far apart, they are unlikely to build together."
         fix = "Bring XLA nearer to the pin, or leave it pinned"
-    is_jax = probe_layout(tree.read).name != PLUGIN_REPO
+    is_jax = probe_layout(tree.read).name != LayoutName.PLUGIN_REPO
     if is_jax and (fit := _better_jax(builder, xla, pin)):
         message += f" The JAX that fits it is {fit.label()}"
         message += f": XLA is {fit.distance} there." if fit.distance is not None else "."
@@ -86,4 +86,4 @@ def check_hipcc(tree: Tree) -> list[Check]:
 
 def root_of(tree: Tree) -> str:
     """Return the folder, with its slash, where Bazel runs in a checkout."""
-    return PLUGIN_DIR if probe_layout(tree.read).name == PLUGIN_REPO else ""
+    return PLUGIN_DIR if probe_layout(tree.read).name == LayoutName.PLUGIN_REPO else ""

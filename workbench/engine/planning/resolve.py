@@ -12,7 +12,7 @@ from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.source import Source
 from workbench.adapters.sources.spec import PINNED, SourceSpec, parse_source
 from workbench.adapters.sources.vault import Vault
-from workbench.adapters.upstream.layouts import IGNORED_BUILD_FILES, PLUGIN_REPO, probe_layout
+from workbench.adapters.upstream.layouts import IGNORED_BUILD_FILES, LayoutName, probe_layout
 from workbench.adapters.upstream.pins import Pin, UnreadablePin, local_folder, read_pin, require_pin
 from workbench.adapters.upstream.releases import (
     JAX_REPOSITORIES,
@@ -123,7 +123,7 @@ class Resolver:
             self.notes.append(warning("prebuilt", "Nothing is built, so the patches to JAX reach only its tests."))
 
     def _is_plugin_repo(self, source: Source) -> bool:
-        return probe_layout(self.vault.tree(source).read).name == PLUGIN_REPO
+        return probe_layout(self.vault.tree(source).read).name == LayoutName.PLUGIN_REPO
 
     def _chosen_jax(self, *, has_plugin_repo: bool, reads_jax: bool) -> Source | None:
         named = self.named_jax()
@@ -152,7 +152,7 @@ class Resolver:
         layout = probe_layout(self.vault.tree(jax).read)
         if layout.builds_rocm_wheels:
             return None
-        if layout.name == "flags":
+        if layout.name == LayoutName.FLAGS:
             raise BadInput(f"JAX {layout.version} is older than the ROCm plugin wheels.", "Choose 0.4.31 or later.")
         for branch in plugin_branches(layout.version):
             try:

@@ -8,7 +8,7 @@ from workbench.adapters.sources.history import pins_of
 from workbench.adapters.sources.remotes import Clone, find_revision, locate
 from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.spec import PINNED, SourceSpec, parse_source
-from workbench.adapters.upstream.wheel_inputs import safe_paths
+from workbench.adapters.upstream.wheel_inputs import paths_not_in_compiled_wheels
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
 from workbench.base.vocabulary import StageName
@@ -101,7 +101,7 @@ class GitHistories:
             "--no-show-signature",
             "--format=%x00%H %P",
         ]
-        safe, commits = safe_paths(source, "compiled"), []
+        safe, commits = paths_not_in_compiled_wheels(source), []
         for entry in repository.text("log", *options, top.commit, f"^{known.commit}", "--").split("\0")[1:]:
             heading, *paths = filter(None, entry.splitlines())
             commit, *parents = heading.split()

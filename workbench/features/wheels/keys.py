@@ -12,7 +12,7 @@ from workbench.adapters.host import resources, tools
 from workbench.adapters.sources.tree import Tree
 from workbench.adapters.store.wheels import Store, one_off_key
 from workbench.adapters.upstream.build_command import BuildRequest, build_arguments
-from workbench.adapters.upstream.wheel_inputs import safe_paths
+from workbench.adapters.upstream.wheel_inputs import paths_not_in_compiled_wheels, paths_not_in_jax_wheel
 from workbench.base.checks import Check, warning
 from workbench.base.settings import Home
 from workbench.base.storage import digest
@@ -35,7 +35,7 @@ class Keys(NamedTuple):
 
 
 def jax_wheel_key(tree: Tree, checks: list[Check]) -> str:
-    safe = safe_paths("jax", "jax")
+    safe = paths_not_in_jax_wheel()
     if links := links_out_of(tree, safe):
         checks.append(never_reused(links[0]))
         return one_off_key()
@@ -76,7 +76,7 @@ def compiled_keys(
         "rc files": digest(outside.files),
         "platform": digest(machine.toolchain.platform, resources.cpu_features() if is_native else None),
     }
-    contents = {part: tree.digest_without(safe_paths(part, "compiled")) for part, tree in trees.items()}
+    contents = {part: tree.digest_without(paths_not_in_compiled_wheels(part)) for part, tree in trees.items()}
     shared = (_VERSION, recipe.plugin_package, settings, contents)
     keys = {}
     for kind in request.kinds:
@@ -113,7 +113,7 @@ def _outside_inputs(
     recipe, options = machine.recipe, machine.recipe[WheelOptions]
     builder = next(iter(trees))
     has_mounts = bool(recipe.container) and any(word.startswith(_MOUNT_OPTIONS) for word in recipe.container_option)
-    safe = safe_paths(builder, "compiled")
+    safe = paths_not_in_compiled_wheels(builder)
     outside = OutsideInputs(trees[builder], request.layout.cwd, safe, trusted, has_mounts=has_mounts)
     rc_files = [Path("/etc/bazel.bazelrc"), Path.home() / ".bazelrc"]
     if recipe.container:
@@ -124,7 +124,7 @@ def _outside_inputs(
     outside.add_users_options(rc_files, [*options.bazel_option, *options.bazel_startup_option, *command])
     outside.add_own_options([*build_arguments(request), *command])
     for part, tree in trees.items():
-        outside.add_tree(tree, safe_paths(part, "compiled"))
+        outside.add_tree(tree, paths_not_in_compiled_wheels(part))
     return outside
 
 
