@@ -13,7 +13,7 @@ from tests.support.stand_ins import StandInMachine
 from tests.support.terminal import Terminal
 from tests.support.tiers import USUAL_TIERS, sort_slowest_first, tier_of
 from workbench.adapters.bazel.slot import stop_servers_under
-from workbench.adapters.host.tools import uv_program
+from workbench.adapters.host.tools import base_python, uv_program
 from workbench.base.settings import Home
 from workbench.registry import install_features
 
@@ -30,6 +30,13 @@ def git_settings_without_github(folder):
     return settings
 
 
+def path_without_pyenv_shims():
+    """Return the PATH with this Python in place of pyenv's shims, which make each search for a Python take 0.5 s."""
+    folders = os.environ["PATH"].split(":")
+    own = os.path.dirname(base_python())
+    return ":".join(own if folder.endswith("pyenv/shims") else folder for folder in folders)
+
+
 @pytest.fixture(autouse=True, scope="session")
 def neutral_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
@@ -37,6 +44,7 @@ def neutral_environment(tmp_path_factory):
             if name.startswith(_MACHINE_VARIABLES):
                 patch.delenv(name)
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        patch.setenv("PATH", path_without_pyenv_shims())
         patch.setenv("WORKBENCH_HOME", str(tmp_path_factory.mktemp("unused-home")))
         patch.setenv("UV_CACHE_DIR", str(UV_CACHE))
         patch.setenv("no_proxy", "127.0.0.1," + os.environ.get("no_proxy", ""))

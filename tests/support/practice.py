@@ -17,9 +17,15 @@ SLOW_RULE = 'genrule(name = "slow", outs = ["util/slow.h"], cmd = "sleep 987; to
 
 
 class Practice(CommandLine):
-    def __init__(self, home, cwd):
-        super().__init__(home, cwd)
+    """A new practice project in `cwd`/p."""
+
+    def __init__(self, home, cwd, *, through=(), test_workers=1):
+        super().__init__(home, cwd, through)
         self("practice", "p")
+        if test_workers:
+            # Each further process would take over a second to import JAX, for tests that take less.
+            recipe = cwd / "p/recipe.toml"
+            recipe.write_text(f"test_workers = {test_workers}\n{recipe.read_text()}")
         self.jax = Repo(cwd / "p/jax")
         self.xla = Repo(cwd / "p/xla")
 

@@ -43,9 +43,14 @@ class Repo:
         return git(self.path, *arguments)
 
     def write(self, files):
+        """Write each text to the file of its name, and remove the files whose text is None."""
         for name, text in files.items():
-            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.path / name).unlink() if text is None else (self.path / name).write_text(text)
+            file = self.path / name
+            if text is None:
+                file.unlink()
+            else:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(text)
 
     def replace(self, name, old, new):
         text = (self.path / name).read_text()
@@ -55,7 +60,7 @@ class Repo:
     def commit(self, subject, files=None):
         self.write(files or {})
         self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", subject)
+        self.git("-c", "maintenance.auto=false", "commit", "-q", "--allow-empty", "-m", subject)
         return self.head
 
     @property
@@ -63,7 +68,7 @@ class Repo:
         return self.git("rev-parse", "HEAD")
 
     def fingerprint(self):
-        """Every file, those of .git too, with its size and time."""
+        """Return every file, those of .git too, with its size and time."""
         return {
             path: (path.lstat().st_size, path.lstat().st_mtime_ns) for path in self.path.rglob("*") if path.is_file()
         }

@@ -20,10 +20,8 @@ from workbench.features.history.service import first_error_in_source
 
 @pytest.fixture(scope="module")
 def first_run(warm_home, tmp_path_factory):
-    practice = Practice(warm_home, tmp_path_factory.mktemp("first"))
-    # This one run has a new interpreter, as a user's has.
-    practice.through = ["env"]
-    return practice.run()
+    """The project's own recipe, run by a new interpreter as a user's command is."""
+    return Practice(warm_home, tmp_path_factory.mktemp("first"), through=["env"], test_workers=None).run()
 
 
 @pytest.fixture

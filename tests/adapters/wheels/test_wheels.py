@@ -101,6 +101,7 @@ def test_the_store_takes_only_whole_wheels_and_notices_damage(home, tmp_path):
     assert store.is_whole(store.add("key", "jax", wheel, {}, run=2))
 
 
+@pytest.mark.process
 def test_prebuilt_wheels_come_from_an_index_links_a_file_or_a_url(home, tmp_path):
     folder = tmp_path / "index/jax-rocm7-pjrt"
     exact, post = (make_wheel(folder, "jax-rocm7-pjrt", version) for version in ("1.0", "2.0.post1"))

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -70,6 +71,14 @@ class Tree:
             file = self.file(path)
             self._texts[path] = None if file is None else file.content.decode(errors="replace")
         return self._texts[path]
+
+    def read_ahead(self, paths: Iterable[str]) -> None:
+        """Get these files in one call of git, so that `read` needs none for them."""
+        unread = [path for path in paths if path not in self._texts]
+        # A file that the clone lacks is an error only for whoever goes on to read it.
+        with suppress(BadInput):
+            for path, file in self.files(unread).items():
+                self._texts[path] = file.content.decode(errors="replace")
 
     def is_submodule(self, path: str) -> bool:
         return path in self.entries and self.entries[path].mode == SUBMODULE

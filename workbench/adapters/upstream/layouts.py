@@ -32,6 +32,18 @@ BAZEL_DIST = "bazel-bin/jaxlib/tools/dist"
 # Git ignores these files, so no snapshot has them, and yet they are part of a build in the user's own checkout.
 IGNORED_BUILD_FILES = (".bazelrc.user", f"{PLUGIN_DIR}.bazelrc.user")
 _FIRST_WHEEL_WITHOUT_CLI = (0, 46)
+# What `probe_layout` reads in a JAX checkout.
+LAYOUT_FILES = (
+    ".bazelrc",
+    ".bazelversion",
+    "MODULE.bazel",
+    "WORKSPACE",
+    "build/build.py",
+    ROCM_RC,
+    "jax/version.py",
+    "jaxlib/tools/BUILD.bazel",
+    "jaxlib/tools/build_gpu_plugin_wheel.py",
+)
 
 
 class Layout(msgspec.Struct, frozen=True):

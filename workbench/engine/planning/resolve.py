@@ -12,8 +12,8 @@ from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.source import Source
 from workbench.adapters.sources.spec import PINNED, SourceSpec, parse_source
 from workbench.adapters.sources.vault import Vault
-from workbench.adapters.upstream.layouts import IGNORED_BUILD_FILES, LayoutName, probe_layout
-from workbench.adapters.upstream.pins import Pin, UnreadablePin, local_folder, read_pin, require_pin
+from workbench.adapters.upstream.layouts import IGNORED_BUILD_FILES, LAYOUT_FILES, LayoutName, probe_layout
+from workbench.adapters.upstream.pins import Pin, UnreadablePin, files_behind_pin, local_folder, read_pin, require_pin
 from workbench.adapters.upstream.releases import (
     JAX_REPOSITORIES,
     PLUGIN_REPOSITORY,
@@ -123,7 +123,9 @@ class Resolver:
             self.notes.append(warning("prebuilt", "Nothing is built, so the patches to JAX reach only its tests."))
 
     def _is_plugin_repo(self, source: Source) -> bool:
-        return probe_layout(self.vault.tree(source).read).name == LayoutName.PLUGIN_REPO
+        tree = self.vault.tree(source)
+        tree.read_ahead([*LAYOUT_FILES, *files_behind_pin()])
+        return probe_layout(tree.read).name == LayoutName.PLUGIN_REPO
 
     def _chosen_jax(self, *, has_plugin_repo: bool, reads_jax: bool) -> Source | None:
         named = self.named_jax()
