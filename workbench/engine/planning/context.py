@@ -21,6 +21,7 @@ from workbench.engine.records.plan import Plan, Resolved
 @dataclass
 class PlanContext:
     machine: Machine
+    vault: Vault
     until: StageName
     resolved: Resolved
     progress: ProgressCallback
@@ -41,10 +42,6 @@ class PlanContext:
 
     def reaches(self, stage: StageName) -> bool:
         return stage in stages_until(self.until)
-
-    @cached_property
-    def vault(self) -> Vault:
-        return Vault(self.home)
 
     @cached_property
     def jax_tree(self) -> Tree | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from workbench.adapters.host.rocm_setup import sdk_steps
 from workbench.adapters.host.variables import repeatable, steering_variables
 from workbench.adapters.sources.remotes import ProgressCallback, quiet
+from workbench.adapters.sources.vault import Vault
 from workbench.adapters.wheels.metadata import Wheel
 from workbench.base.checks import ok
 from workbench.base.process import Step
@@ -68,10 +69,13 @@ def make_plan(
     limits = memory_limits(machine) if recipe.is_offline else {}
     machine.validate_environment()
 
+    # One vault serves the whole plan, so that each tree is listed and each file is read only once.
+    vault = Vault(home)
     if resolved is None:
         reads_jax = workload.reads_jax_source and until == StageName.TEST
-        resolved = Resolver(home, recipe, source_needs, progress).resolve(reads_jax=reads_jax, others=spec.source_keys)
-    context = PlanContext(machine, until, resolved, progress, _usual_needs(recipe, until), reuse, built_wheels)
+        resolver = Resolver(home, vault, recipe, source_needs, progress)
+        resolved = resolver.resolve(reads_jax=reads_jax, others=spec.source_keys)
+    context = PlanContext(machine, vault, until, resolved, progress, _usual_needs(recipe, until), reuse, built_wheels)
     if not machine.python_is_decided:
         # The workload's come first, since the provider's may ask the package index.
         choose_python(machine, [*workload.python_conditions(context), *provider.python_conditions(context)])

@@ -41,15 +41,18 @@ def jax_alone(home: Home, recipe: Recipe, needs: SourceNeeds, progress: Progress
     """Return the recipe's JAX with all that goes on top of it, whatever its XLA is."""
     needs = SourceNeeds(loaded=needs.loaded, release=needs.release)
     on_jax = {key: [entry for entry in recipe.value(key) if entry.startswith("jax:")] for key in ON_TOP_KEYS}
-    jax = Resolver(home, recipe, needs, progress).named_jax()
+    vault = Vault(home)
+    jax = Resolver(home, vault, recipe, needs, progress).named_jax()
     alone = recipe.replace(jax=jax, xla=PINNED, **on_jax)
-    return Resolver(home, alone, needs, progress).resolve(reads_jax=True).jax
+    return Resolver(home, vault, alone, needs, progress).resolve(reads_jax=True).jax
 
 
 class Resolver:
-    def __init__(self, home: Home, recipe: Recipe, needs: SourceNeeds, progress: ProgressCallback) -> None:
+    def __init__(
+        self, home: Home, vault: Vault, recipe: Recipe, needs: SourceNeeds, progress: ProgressCallback
+    ) -> None:
         self.home = home
-        self.vault = Vault(home)
+        self.vault = vault
         self.recipe = recipe
         self.needs = needs
         self.progress = progress
