@@ -5,8 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from workbench.features.bisect.evidence import FAIL, PASS, Outcomes
-from workbench.features.bisect.search import SKIP, Change, Move, Node, Point, Rev, Search
+from workbench.features.bisect.evidence import Verdict
+from workbench.features.bisect.moves import Move, MoveKind, Purpose
+from workbench.features.bisect.outcomes import Outcomes
+from workbench.features.bisect.points import Change, Node, Point, Rev
+from workbench.features.bisect.search import Search
 
 
 @dataclass
@@ -100,7 +103,7 @@ def search(
     """Run a whole search. `fails` is how often the test fails where it should."""
     old, new = Point(Rev("0")), Point(Rev(str(len(world.pins) - 1)))
     failing, passing = (old, new) if finds_fix else (new, old)
-    runs: dict[Point, list[str]] = defaultdict(list)
+    runs: dict[Point, list[Verdict]] = defaultdict(list)
     cross_checks: set[Point] = set()
     searcher, known = Search(old, new, world, Outcomes(runs, failing, passing)), None
     while True:
@@ -109,10 +112,13 @@ def search(
         sides = evidence.ends(), [(evidence.side(point), evidence.side(point, thorough=True)) for point in runs]
         if sides != known:
             move, known = searcher.next_move(), sides
-        if move.kind != "try" or move.point is None:
+        if move.kind != MoveKind.TRY or move.point is None:
             return Searched(move, sum(map(len, runs.values())), len(cross_checks))
-        if move.why == "cross-check":
+        if move.purpose == Purpose.CROSS_CHECK:
             cross_checks.add(move.point)
         is_changed = world.is_changed(*world.pair(move.point))
         is_failing = is_changed != finds_fix and dice.random() < fails
-        runs[move.point].append(SKIP if is_changed is None else FAIL if is_failing else PASS)
+        if is_changed is None:
+            runs[move.point].append(Verdict.SKIP)
+        else:
+            runs[move.point].append(Verdict.BAD if is_failing else Verdict.GOOD)

@@ -87,6 +87,17 @@ def test_a_matrix_reuses_a_pass_unless_it_is_fresh(cli, jax):
     assert "smoke step: matmul" in cli("logs", 2).stdout
 
 
+def test_a_matrix_runs_again_when_an_option_of_pytest_may_name_a_file(cli, jax, tmp_path):
+    jax.commit("Warn", {"tests/core_test.py": TEST.format("import warnings; warnings.warn('old')")})
+    config = tmp_path / "pytest.ini"
+    tests = ["--test=tests/core_test.py", f"--pytest-option=--config-file={config}", "--pytest-option=--rootdir=."]
+    matrix = ["matrix", f"--each-jax={jax}@main", *PUBLISHED, *tests]
+    config.write_text("[pytest]\n")
+    assert cli.json(*matrix)[0]["status"] == "passed"
+    config.write_text("[pytest]\nfilterwarnings = error::UserWarning\n")
+    assert cli.json(*matrix, code=1)[0]["status"] == "failed"
+
+
 def test_a_matrix_does_not_reuse_an_old_pass_from_which_a_file_had_vanished(cli, jax):
     matrix = ["matrix", f"--each-jax={jax}@main", *PUBLISHED, "--test=tests/core_test.py", "--test=tests/util_test.py"]
     assert [cli.json(*matrix)[0]["id"] for _ in range(2)] == [1, 1]
@@ -107,5 +118,6 @@ def test_a_search_by_tests_fails_when_the_downloads_of_its_builds_do(cli, jax, m
     bad = jax.commit("Bad", {"behaviour.py": working, "tests/core_test.py": TEST.format("assert False")})
     flags = ["--build=jaxlib", "--prebuilt-version=0.10.2", "--backend=cpu", "--skip-check=disk,memory", "--repeats=1"]
     found = cli.json("bisect", "--jax", jax, *flags, "--test=tests/core_test.py", "--good", good, "--bad", bad, code=1)
-    assert (found["status"], found["culprit"]) == ("failed", None)
+    assert found["status"] == "failed"
+    assert found["culprit"] is None
     assert [step["is_mishap"] for step in found["steps"]] == [False, False, True, True, True]

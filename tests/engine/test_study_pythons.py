@@ -11,8 +11,7 @@ from tests.support.stand_ins import make_wheel, program
 from workbench.adapters.envs.environment import Environment, is_for_studies
 from workbench.engine.studies.environments import plan_for_study
 from workbench.features.bisect import service as control
-from workbench.features.bisect.model import BisectionFolder
-from workbench.features.matrix import model as cells
+from workbench.features.matrix.cells import cell_recipe
 
 OWN = f"3.{sys.version_info.minor}"
 NEXT = f"3.{sys.version_info.minor + 1}"
@@ -54,7 +53,7 @@ def test_an_earlier_studys_python_does_not_bind_the_next(home, install_python, j
 
 def test_a_slurm_cell_has_an_environment_of_its_own_for_each_python(home, install_python, jax, flags):
     def environment_of(ref, target):
-        cell = cells.recipe_of(recipe_of(jax=f"{jax}@{ref}", slurm=True, **flags), {"gfx": target})
+        cell = cell_recipe(recipe_of(jax=f"{jax}@{ref}", slurm=True, **flags), {"gfx": target})
         return environment_made_by(home, cell)
 
     install_python(NEXT)
@@ -79,7 +78,7 @@ def test_both_ends_of_a_bisection_get_one_python(home, install_python, jax, flag
     if is_installed:
         install_python(NEXT)
     monkeypatch.setattr(control, "fetch_tools", fetch)
-    monkeypatch.setattr(BisectionFolder, "start", lambda _, bisection: started.append(bisection))
+    monkeypatch.setattr(control, "start_driver", lambda _, bisection: started.append(bisection))
     control.start_bisection(home, recipe_of(jax=jax, good="main~1", bad="main", **flags), "install")
     assert started[0].recipe.python == NEXT
     assert fetched == ([] if is_installed else [f"python-{NEXT}"])

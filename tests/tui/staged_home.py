@@ -25,7 +25,7 @@ from workbench.engine.recipe.reading import load_recipe
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import CommandResult, Failure, Record, Stage
 from workbench.features.bisect import model as state
-from workbench.features.bisect.search import Change, Point, Rev
+from workbench.features.bisect.points import Change, Point, Rev
 from workbench.features.machine import screens as machine
 from workbench.features.matrix.model import Cell, Matrix, MatrixFolder
 from workbench.features.tour.practice.project import write_practice_project
@@ -173,10 +173,10 @@ def _studies(home, recipe):
     ]
     seen = {"tests/linalg_test.py::test_total[7]": "AssertionError"}
     steps = [
-        state.Step(points[1], "end", 1, True, seen, verdict="bad"),
-        state.Step(points[0], "end", 2, True, verdict="good"),
-        state.Step(points[2], "cross-check", 1, True, seen, verdict="bad"),
-        state.Step(points[3], "search", 3, True, skipped="does not build", verdict="skip"),
+        state.Trial(points[1], "end", 1, True, seen, verdict="bad"),
+        state.Trial(points[0], "end", 2, True, verdict="good"),
+        state.Trial(points[2], "cross-check", 1, True, seen, verdict="bad"),
+        state.Trial(points[3], "search", 3, True, skip_reason="does not build", verdict="skip"),
     ]
     state.BisectionFolder.new(home).write(
         state.Bisection(
@@ -186,10 +186,10 @@ def _studies(home, recipe):
             until="test",
             old=points[0],
             new=points[1],
-            steps=steps,
+            trials=steps,
             builds=4,
             culprit=Change("xla", "c3" * 20),
-            subject="Sum: add two elements per step",
+            culprit_subject="Sum: add two elements per step",
             span=(5, 6, 8),
             bounds=(points[0], points[2]),
         )

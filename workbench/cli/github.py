@@ -12,7 +12,7 @@ from workbench.base.text import one_line
 from workbench.engine.records.bug_report import bug_report
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import Record
-from workbench.engine.studies.folder import Study
+from workbench.engine.studies.model import Study
 
 github_option = click.option("--github", is_flag=True, help="Also write GitHub Actions' step outputs and summary.")
 # The variables in which the runner names the two files.

@@ -10,9 +10,10 @@ from workbench.base.measure.training import Training
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.record import CommandResult
 from workbench.features.bisect.histories import GitHistories
-from workbench.features.bisect.model import Bisection, Fault, Step
+from workbench.features.bisect.model import Bisection, Fault, Trial
+from workbench.features.bisect.moves import Purpose
 from workbench.features.bisect.observing import observe_command
-from workbench.features.bisect.search import Point, Rev
+from workbench.features.bisect.points import Point, Rev
 from workbench.features.bisect.verdicts import weigh
 
 BUILD = ["--build=pjrt", "--until=build", "--skip-check=disk,memory", "--repeats=1"]
@@ -42,13 +43,16 @@ def test_it_finds_a_fault_and_the_fix_and_its_report_repeats_it(cli, jax):
     good, _, fault, bad = commits(jax, "a", "b", "fault", "c")
     fix = jax.commit("Mend it", {"fault": None})
     found = cli.json("bisect", "--jax", jax, *BUILD, "--good", good, "--bad", bad)
-    assert (named(found), found["culprit"]["commit"], found["builds"]) == ([("jax", fault)], fault, 4)
+    assert named(found) == [("jax", fault)]
+    assert found["culprit"]["commit"] == fault
+    assert found["builds"] == 4
     assert named(cli.json("bisect", "--jax", jax, *BUILD, "--good", commits(jax, "d")[0], "--bad", fault)) == [
         ("jax", fix)
     ]
     report = cli("bisection", "last").stdout
     again = next(line for line in report.splitlines() if line.startswith("workbench bisect"))
-    assert ("Fixed by jax" in report, named(cli.json(*shlex.split(again)[1:]))) == (True, [("jax", fix)])
+    assert "Fixed by jax" in report
+    assert named(cli.json(*shlex.split(again)[1:])) == [("jax", fix)]
     assert (
         "does not fail"
         in cli.json("bisect", "--jax", jax, *BUILD, "--good", good, "--bad", fix, code=1)["error"]["message"]
@@ -92,7 +96,9 @@ def test_the_user_gives_verdicts_and_takes_one_back(cli, jax):
     assert cli.json("bisection", 1, "undo")["culprit"] is None
     assert named(cli.json("bisection", 1, "bad")) == [("jax", middle)]
     found = cli.json("bisection", 1, "skip", 3)
-    assert (found["status"], found["culprit"], named(found)) == ("passed", None, [("jax", middle), ("jax", bad)])
+    assert found["status"] == "passed"
+    assert found["culprit"] is None
+    assert named(found) == [("jax", middle), ("jax", bad)]
 
 
 def test_a_release_tag_that_was_merged_back_is_off_the_line(home, jax):
@@ -104,8 +110,12 @@ def test_a_release_tag_that_was_merged_back_is_off_the_line(home, jax):
     histories = GitHistories(home, Recipe())
     line = histories.jax_line(Rev(release, (), str(jax)), Rev(jax.head, (), str(jax)))
     assert [(node.rev.commit, node.rev.replays) for node in line] == [
-        (release, ()), (first, (release,)), (docs, (release,)), (jax.head, (release,)), (jax.head, ()),
-    ]  # fmt: skip
+        (release, ()),
+        (first, (release,)),
+        (docs, (release,)),
+        (jax.head, (release,)),
+        (jax.head, ()),
+    ]
     histories.note_stored_builds([Point(line[1].rev)])
     assert [histories.is_built(Point(node.rev)) for node in line] == [False, True, True, False, False]
 
@@ -113,11 +123,14 @@ def test_a_release_tag_that_was_merged_back_is_off_the_line(home, jax):
 def verdicts_of(seen, **recipe):
     old, new = Point(Rev("old")), Point(Rev("new"))
     points = [new, old, *(Point(Rev(str(number))) for number in range(len(seen)))]
-    steps = [Step(point, "", is_done=True) for point in points[: len(seen)]]
+    steps = [Trial(point, Purpose.SEARCH, is_done=True) for point in points[: len(seen)]]
     for step, one in zip(steps, seen, strict=True):
         for name, exception in one.items():
-            step.note(name, Fault(Signature(Symptom.ERROR, exception=exception)) if exception else None)
-    weigh(Bisection(recipe=Recipe(**recipe), until="test", old=old, new=new, steps=steps))
+            if exception:
+                step.note_failure(name, Fault(Signature(Symptom.ERROR, exception=exception)))
+            else:
+                step.note_pass(name)
+    weigh(Bisection(recipe=Recipe(**recipe), until="test", old=old, new=new, trials=steps))
     return [step.verdict for step in steps]
 
 
@@ -140,12 +153,15 @@ def test_a_commit_that_fails_in_another_way_is_stepped_around():
     ],
 )
 def test_what_a_command_says(code, output, seen, number):
-    observe_command(step := Step(Point(Rev("")), ""), CommandResult([], code), output, r"took (\S+)")
-    assert (step.seen, step.number, bool(step.skipped)) == (seen, number, code == 125)
+    observe_command(step := Trial(Point(Rev("")), Purpose.SEARCH), CommandResult([], code), output, r"took (\S+)")
+    assert step.results == seen
+    assert step.metric_value == number
+    assert bool(step.skip_reason) == (code == 125)
 
 
 def test_a_step_time_is_the_median_and_a_nan_is_a_failure():
-    step = Step(Point(Rev("")), "")
+    step = Trial(Point(Rev("")), Purpose.SEARCH)
     observe_command(step, CommandResult([], 0, training=Training(9, 3, 0.25, None, None, 1, None)), "", "step-time")
     observe_command(step, CommandResult([], 0, training=Training(9, 3, 0.5, None, None, None, 4)), "", "step-time")
-    assert (step.number, step.seen) == (0.25, {"command": "NaN loss"})
+    assert step.metric_value == 0.25
+    assert step.results == {"command": "NaN loss"}

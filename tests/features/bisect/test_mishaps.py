@@ -43,7 +43,8 @@ def test_a_machine_in_trouble_convicts_nobody_and_the_search_goes_on_once_it_is_
     history = History(tmp_path, mishap)
     history.troubles(*range(1, 8))
     found = cli.json(*history.question, code=1)
-    assert (found["status"], found["culprit"]) == ("failed", None)
+    assert found["status"] == "failed"
+    assert found["culprit"] is None
     assert [step["verdict"] for step in found["steps"]] == ["bad", "good", "skip", "skip", "skip"]
     history.troubles()
     assert cli.json("bisection", 1, "resume")["culprit"]["commit"] == history.commits[6]

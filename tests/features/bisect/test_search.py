@@ -8,8 +8,12 @@ from collections import defaultdict
 import pytest
 
 from benchmarks.made_up_histories import World, make_world, search
-from workbench.features.bisect.evidence import FAIL, PASS, Numbers, Outcomes
-from workbench.features.bisect.search import NEW, OLD, SKIP, UNSURE, Point, Rev, Search
+from workbench.features.bisect.evidence import Side, Verdict
+from workbench.features.bisect.metric import Numbers
+from workbench.features.bisect.moves import MoveKind
+from workbench.features.bisect.outcomes import Outcomes
+from workbench.features.bisect.points import Point, Rev
+from workbench.features.bisect.search import Search
 
 OLD_END = Point(Rev("0"))
 
@@ -27,7 +31,8 @@ def test_it_is_never_wrong_and_is_exact_when_the_culprit_and_its_parent_build(fi
     for seed in range(400):
         world, dice = small_world(seed, broken=(0, 0.1, 0.5)[seed % 3])
         found, (source, commit) = search(world, dice, finds_fix=finds_fix), world.culprit
-        assert (found.answer.kind, world.culprit in found.candidates) == ("answer", True), seed
+        assert found.answer.kind == MoveKind.ANSWER, seed
+        assert world.culprit in found.candidates, seed
         is_plain = not {(source, commit), (source, commit - 1)} & world.broken
         assert (found.candidates == [world.culprit]) == is_plain, seed
         ranges += not is_plain
@@ -50,8 +55,8 @@ def test_with_a_flaky_test_it_answers_9_times_in_10_and_is_wrong_at_most_once_in
     for seed in range(200):
         world, dice = small_world(seed)
         found = search(world, dice, fails=fails, finds_fix=seed % 2 == 1)
-        answers += found.answer.kind == "answer"
-        wrong += found.answer.kind == "answer" and found.candidates != [world.culprit]
+        answers += found.answer.kind == MoveKind.ANSWER
+        wrong += found.answer.kind == MoveKind.ANSWER and found.candidates != [world.culprit]
     assert answers >= 180
     assert wrong <= answers / 100
 
@@ -77,7 +82,8 @@ def test_repeats_is_the_number_of_passes_that_confirm_a_steady_failure(repeats, 
 @pytest.mark.parametrize(("repeats", "tries"), [(None, 20), (3, 3), (50, 50)])
 def test_a_bad_end_that_never_fails_is_tried_20_times_or_as_often_as_asked(repeats, tries):
     found = search(World([0] * 3, ("jax", 1)), random.Random(0), fails=0, repeats=repeats)
-    assert (found.answer.kind, found.runs) == ("bad end", tries)
+    assert found.answer.kind == MoveKind.WRONG_END
+    assert found.runs == tries
 
 
 def test_it_takes_about_log2_builds_and_fewer_where_commits_compile_nothing():
@@ -91,7 +97,9 @@ def test_it_takes_about_log2_builds_and_fewer_where_commits_compile_nothing():
 
 def first_choice(stored):
     world, new = World([0] * 101, ("jax", 1), builds={(commit, 0) for commit in stored}), Point(Rev("100"))
-    move = Search(OLD_END, new, world, Outcomes({OLD_END: [PASS], new: [FAIL] * 6}, new, OLD_END)).next_move()
+    move = Search(
+        OLD_END, new, world, Outcomes({OLD_END: [Verdict.GOOD], new: [Verdict.BAD] * 6}, new, OLD_END)
+    ).next_move()
     return int(move.point.jax.commit)
 
 
@@ -101,28 +109,34 @@ def test_a_stored_build_is_preferred_only_near_the_middle():
 
 @pytest.mark.parametrize(
     ("bad_end", "good_end", "blamed"),
-    [([PASS] * 20, [], "9"), ([SKIP], [], "9"), ([FAIL] * 6, [FAIL] * 2, "0"), ([FAIL] * 6, [SKIP], "0")],
+    [
+        ([Verdict.GOOD] * 20, [], "9"),
+        ([Verdict.SKIP], [], "9"),
+        ([Verdict.BAD] * 6, [Verdict.BAD] * 2, "0"),
+        ([Verdict.BAD] * 6, [Verdict.SKIP], "0"),
+    ],
 )
 def test_an_end_that_is_not_as_said_stops_it(bad_end, good_end, blamed):
     new = Point(Rev("9"))
     evidence = Outcomes({new: bad_end, OLD_END: good_end}, new, OLD_END)
     move = Search(OLD_END, new, World([0] * 10, ("jax", 1)), evidence).next_move()
-    assert (move.kind, move.point.jax.commit) == ("bad end", blamed)
+    assert move.kind == MoveKind.WRONG_END
+    assert move.point.jax.commit == blamed
 
 
 def test_one_failure_that_never_comes_back_convicts_nothing():
     new, point = Point(Rev("9")), Point(Rev("5"))
     sides = [
-        Outcomes({new: [FAIL] * 6, point: runs}, new, OLD_END).side(point, thorough=True)
-        for runs in ([FAIL], [FAIL, FAIL], [FAIL, *[PASS] * 12])
+        Outcomes({new: [Verdict.BAD] * 6, point: runs}, new, OLD_END).side(point, thorough=True)
+        for runs in ([Verdict.BAD], [Verdict.BAD, Verdict.BAD], [Verdict.BAD, *[Verdict.GOOD] * 12])
     ]
-    assert sides == [UNSURE, NEW, OLD]
+    assert sides == [Side.UNSURE, Side.NEW, Side.OLD]
 
 
 def measured_search(seed, change, noise):
     world, dice = small_world(seed)
     new, values = Point(Rev(str(len(world.pins) - 1))), defaultdict(list)
-    while (move := Search(OLD_END, new, world, Numbers(dict(values), OLD_END, new)).next_move()).kind == "try":
+    while (move := Search(OLD_END, new, world, Numbers(dict(values), OLD_END, new)).next_move()).kind == MoveKind.TRY:
         values[move.point].append(dice.gauss(1 + change * world.is_changed(*world.pair(move.point)), noise))
     return world, move
 
@@ -139,4 +153,4 @@ def test_a_noisy_number_is_measured_until_its_side_is_clear(change):
 
 
 def test_ends_that_measure_alike_are_no_ground_for_an_answer():
-    assert {measured_search(seed, 0, 0.02)[1].kind for seed in range(30)} == {"bad end"}
+    assert {measured_search(seed, 0, 0.02)[1].kind for seed in range(30)} == {MoveKind.WRONG_END}

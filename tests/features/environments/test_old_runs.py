@@ -12,8 +12,8 @@ from tests.support.user import using
 from workbench.base.storage import try_lock
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import run_numbers
-from workbench.features.bisect.model import Bisection, BisectionFolder, Step
-from workbench.features.bisect.search import Point, Rev
+from workbench.features.bisect.model import Bisection, BisectionFolder, Trial
+from workbench.features.bisect.points import Point, Rev
 from workbench.features.environments.old_runs import days_ago, remove_old_runs
 from workbench.features.matrix.model import Cell, Matrix, MatrixFolder
 from workbench.tui.app import WorkbenchApp
@@ -37,9 +37,9 @@ def test_only_old_runs_that_nothing_needs_go(cli, home):
     add_run(home, days_old=20)
     add_matrix(home, in_matrix.id)
     point = Point(Rev("a" * 40), None)
-    steps = [Step(point, "search", in_bisection.id)]
+    steps = [Trial(point, "search", in_bisection.id)]
     BisectionFolder.new(home).write(
-        Bisection(id=1, status="passed", recipe=Recipe(), until="test", old=point, new=point, steps=steps)
+        Bisection(id=1, status="passed", recipe=Recipe(), until="test", old=point, new=point, trials=steps)
     )
     make_newer(newer.record_file)
     lock = try_lock(live.lock)

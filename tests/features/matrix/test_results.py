@@ -1,9 +1,15 @@
 """What a matrix may reuse, and what it says of offline runs and of outages."""
 
+import shutil
+
 import pytest
 
 from tests.support.repos import Repo, jax_files
-from tests.support.stand_ins import rocm_tree
+from tests.support.stand_ins import make_wheel, rocm_tree
+from workbench.adapters.offline.descriptions import OFFLINE_FOLDER
+from workbench.engine.recipe.model import Recipe
+from workbench.engine.records.record import Failure
+from workbench.features.matrix.model import Cell, Matrix, MatrixFolder
 
 BUILD = ["--build=pjrt", "--until=build", "--skip-check=disk,memory"]
 
@@ -32,6 +38,57 @@ def test_an_offline_matrix_says_so_in_every_form_and_stands_for_no_gpu(cli, jax)
         assert "passed" not in shown
     assert 'name="executed" value="false"' in cli("grid", "--junit").stdout
     assert [(cell["id"], cell["executed"]) for cell in cli.json(*matrix)] == [(2, True)]
+
+
+def test_a_cell_with_a_gpu_spec_is_never_reused(cli, jax):
+    matrix = ["matrix", f"--each-jax={jax}", *BUILD, "--backend=offline", "--gfx=gfx950"]
+    # The wheel is stored first, so that the plans below are alike.
+    cli(*matrix)
+    described = [*matrix, "--gpu-spec", OFFLINE_FOLDER / "gfx950.txtpb"]
+    assert [cli.json(*described)[0]["id"] for _ in range(2)] == [2, 3]
+    assert [cli.json(*matrix)[0]["id"] for _ in range(2)] == [4, 4]
+
+
+def test_a_pass_in_the_users_environment_is_reused_only_while_its_packages_stay_as_they_were(cli, jax, tmp_path):
+    wheels = [f"--wheel={make_wheel(tmp_path / 'wheels', name, '0.9.0')}" for name in ("jax", "jaxlib")]
+    flags = [f"--each-jax={jax}", "--build=none", "--backend=cpu", "--until=install", "--env=mine", *wheels]
+
+    def run_of_the_cell():
+        return cli.json("matrix", *flags)[0]["id"]
+
+    def install_by_hand():
+        package.mkdir()
+        (package / "METADATA").write_text("Metadata-Version: 2.1\nName: helper\nVersion: 1.0\n")
+
+    assert run_of_the_cell() == 1
+    assert run_of_the_cell() == 1
+    package = next(cli.home.glob("envs/mine/venv/lib/*/site-packages")) / "helper-1.0.dist-info"
+    install_by_hand()
+    assert run_of_the_cell() == 2
+    assert run_of_the_cell() == 2
+    # Built again, under the same version.
+    shutil.rmtree(package)
+    install_by_hand()
+    assert run_of_the_cell() == 3
+    (package / "direct_url.json").write_text('{"url": "file:///src/helper", "dir_info": {"editable": true}}')
+    assert run_of_the_cell() == 4
+    assert run_of_the_cell() == 5
+
+
+def test_a_lost_matrix_can_be_cancelled(cli, home):
+    folder = MatrixFolder.new(home)
+    folder.write(Matrix(id=folder.id, recipe=Recipe(), until="test", cells=[Cell({"python": "3.12"})]))
+    assert "Matrix 1 lost" in cli("grid").stdout
+    assert "Matrix 1 cancelled" in cli("grid", "--cancel").stdout
+
+
+def test_a_grid_says_what_stopped_its_matrix(cli, home):
+    folder = MatrixFolder.new(home)
+    error = Failure("The disk is full.", "")
+    cells = [Cell({"python": "3.12"})]
+    folder.write(Matrix(id=folder.id, status="failed", error=error, recipe=Recipe(), until="test", cells=cells))
+    assert "The disk is full." in cli("grid").stdout
+    assert "The disk is full." in cli("grid", "--markdown").stdout
 
 
 def test_an_offline_bisection_says_so(cli, jax):

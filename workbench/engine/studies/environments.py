@@ -17,6 +17,7 @@ from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan, Resolved
 from workbench.engine.runs.switch import put_originals_back, switch
+from workbench.engine.studies.model import Study
 
 
 def plan_for_study(
@@ -43,40 +44,58 @@ def plan_for_study(
     return make_plan(home, recipe.replace(env=FOR_STUDIES), until, progress, resolved)
 
 
-def borrow(home: Home, plan: Plan, study: str) -> bool:
+def borrow(home: Home, plan: Plan, study_name: str) -> bool:
     """Note what the user's environment holds before `plan` changes it. Return whether it has to be given back."""
     if is_for_studies(plan.env.name) or StageName.INSTALL not in stages_until(plan.until):
         return False
     environment = Environment(home, plan.env)
     if plan.env.is_ours and not environment.state.wheels:
         return False
-    user = _study_using(environment)
+    borrower = _study_using(environment)
     # Two studies that share an environment share its loan too.
-    if not user or (user != study and environment.loan is None):
+    if not borrower or (borrower != study_name and environment.loan is None):
         environment.lend()
     return True
 
 
-def give_back(home: Home, name: str) -> str:
+def give_back_all(home: Home, study: Study) -> None:
+    """Put back the wheels of each environment that the study has borrowed, or warn in the study where that fails."""
+    for name in study.borrowed:
+        if warning := _give_back(home, name):
+            study.warnings.append(warning)
+    study.borrowed = []
+
+
+def _give_back(home: Home, name: str) -> str:
     """Put back the wheels that a borrowed environment had. Return a warning if that can't be done."""
-    spec = next((state.spec for state in list_environments(home) if state.spec.name == name), None)
-    if spec is None or (loan := Environment(home, spec).loan) is None:
+    specs = {state.spec.name: state.spec for state in list_environments(home)}
+    if name not in specs:
         return ""
-    environment = Environment(home, spec)
+    environment = Environment(home, specs[name])
+    if (loan := environment.loan) is None:
+        return ""
     try:
         # Wheels that the user has installed meanwhile stay.
         if _study_using(environment):
             _restore(environment, loan)
     except (WorkbenchError, OSError) as error:
-        way_back = f"workbench switch {name} {loan.run or ('--back' if loan.wheels else '--original')}"
+        way_back = f"workbench switch {name} {_switch_argument(loan)}"
         return f"'{name}' still has this study's wheels: {explained(error).message} To go back: {way_back}"
     environment.end_loan()
     return ""
 
 
+def _switch_argument(loan: Loan) -> str:
+    """Return the argument with which `workbench switch` puts back what was lent."""
+    if loan.run:
+        return str(loan.run)
+    return "--back" if loan.wheels else "--original"
+
+
 def _study_using(environment: Environment) -> str:
     """Return the study whose run filled the environment, unless that run was the user's choice before the loan."""
-    run, loan = environment.state.run, environment.loan
+    run = environment.state.run
+    loan = environment.loan
     if run is None or (loan and loan.run == run):
         return ""
     record = RunFolder(environment.home, run).read()
@@ -84,6 +103,7 @@ def _study_using(environment: Environment) -> str:
 
 
 def _restore(environment: Environment, loan: Loan) -> None:
+    """Give the environment the wheels, the checkout of tests and the age that it had before the loan."""
     console = PlainConsole(print)
     if loan.wheels:
         switch(environment, loan.wheels, console, loan.run)

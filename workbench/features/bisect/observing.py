@@ -1,4 +1,4 @@
-"""What a step's run showed."""
+"""What a trial's run showed."""
 
 import math
 import re
@@ -11,71 +11,104 @@ from workbench.base.errors import FailureKind
 from workbench.base.process import decode_shell_exit_code, describe_exit
 from workbench.base.text import plain
 from workbench.base.vocabulary import Origin, Outcome, StageName
-from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.failure_kinds import is_mishap, migrate_failure
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import CommandResult, Record
-from workbench.features.bisect.model import Fault, Step
+from workbench.features.bisect.model import Fault, Trial
 from workbench.features.bisect.options import BisectOptions
 
 STEP_TIME = "step-time"
-STAGE_NAMES = ("build", "smoke", "command")
+# The names that a trial's results have beside those of tests.
+COMMAND = "command"
+STAGE_NAMES = (StageName.BUILD, StageName.SMOKE, COMMAND)
+# The exit code that `git bisect run` takes for a skip.
 _CANNOT_TEST = 125
-_OUTPUT_READ, _OUTPUT_OF_A_FAILURE = 8_000_000, 200_000
+# How many bytes at the end of a log are searched for a metric, and for the cause of a failure.
+_OUTPUT_FOR_A_METRIC = 8_000_000
+_OUTPUT_FOR_A_FAILURE = 200_000
 
 
-def observe(step: Step, record: Record, folder: RunFolder, recipe: Recipe) -> None:
-    """Write what the finished run showed into `step`."""
-    results = list(read_results(folder.results).tests.values())
-    migrate_failure(folder, record, results)
-    step.is_done, step.seconds = True, sum(stage.seconds for stage in record.stages)
-    step.built = bool(record.build) or any(wheel.origin == Origin.BUILT for wheel in record.wheels)
-    step.seen, step.faults, step.number, step.skipped = {}, {}, None, ""
-    step.is_mishap = is_mishap(record)
+def observe(trial: Trial, record: Record, folder: RunFolder, options: BisectOptions) -> None:
+    """Write what the finished run showed into `trial`."""
+    tests = list(read_results(folder.results).tests.values())
+    migrate_failure(folder, record, tests)
+    _begin_afresh(trial, record)
     error = record.error
-    if error and step.is_mishap:
-        step.skipped = error.message
-    elif error and error.kind is FailureKind.BUILD:
-        if record.until == StageName.BUILD:
-            step.note("build", Fault(Signature(Symptom.ERROR)))
-        else:
-            step.skipped = "does not build"
-    elif error and error.kind is FailureKind.SMOKE:
-        step.note("smoke", Fault(output_signature(_output(folder, record, _OUTPUT_OF_A_FAILURE)), error.step))
+    if error and trial.is_mishap:
+        trial.skip_reason = error.message
+    elif error and error.kind == FailureKind.BUILD:
+        _observe_failed_build(trial, record)
+    elif error and error.kind == FailureKind.SMOKE:
+        signature = output_signature(_output(folder, record, _OUTPUT_FOR_A_FAILURE))
+        trial.note_failure(StageName.SMOKE, Fault(signature, error.step))
     else:
-        _observe_workload(step, record, folder, results, recipe[BisectOptions].metric)
-        tested_nothing = not step.faults and not (record.tests and record.tests.passed)
-        if error and tested_nothing and not recipe[BisectOptions].manual:
-            step.skipped = step.skipped or error.message
+        _observe_workload(trial, record, folder, tests, options.metric)
+        if error and _tested_nothing(trial, record) and not options.manual:
+            trial.skip_reason = trial.skip_reason or error.message
 
 
-def _observe_workload(step: Step, record: Record, folder: RunFolder, results: list[Result], metric: str) -> None:
-    for name in filter(record.has_passed, (StageName.BUILD, StageName.SMOKE)):
-        step.note(name, None)
+def _begin_afresh(trial: Trial, record: Record) -> None:
+    """Note what any run has, and forget what an earlier reading of this one found."""
+    trial.is_done = True
+    trial.seconds = sum(stage.seconds for stage in record.stages)
+    trial.needed_build = bool(record.build) or any(wheel.origin == Origin.BUILT for wheel in record.wheels)
+    trial.is_mishap = is_mishap(record)
+    trial.results = {}
+    trial.faults = {}
+    trial.metric_value = None
+    trial.skip_reason = ""
+
+
+def _observe_failed_build(trial: Trial, record: Record) -> None:
+    """Note a failure if building is all that is asked, and otherwise a skip."""
+    if record.until == StageName.BUILD:
+        trial.note_failure(StageName.BUILD, Fault(Signature(Symptom.ERROR)))
+    else:
+        trial.skip_reason = "does not build"
+
+
+def _tested_nothing(trial: Trial, record: Record) -> bool:
+    return not trial.faults and not (record.tests and record.tests.passed)
+
+
+def _observe_workload(trial: Trial, record: Record, folder: RunFolder, tests: list[Result], metric: str) -> None:
+    for stage in (StageName.BUILD, StageName.SMOKE):
+        if record.has_passed(stage):
+            trial.note_pass(stage)
     if record.command:
-        output = _output(folder, record, _OUTPUT_READ if metric else _OUTPUT_OF_A_FAILURE)
-        observe_command(step, record.command, output, metric)
+        output = _output(folder, record, _OUTPUT_FOR_A_METRIC if metric else _OUTPUT_FOR_A_FAILURE)
+        observe_command(trial, record.command, output, metric)
     elif record.tests:
-        for result in results:
-            if signature := signature_of(result):
-                step.note(result.pytest_id, Fault(signature))
-            elif result.outcome == Outcome.PASSED:
-                step.note(result.pytest_id, None)
-        step.number = _number(_output(folder, record, _OUTPUT_READ), metric) if metric else None
+        _observe_tests(trial, tests)
+        if metric:
+            trial.metric_value = _last_number(_output(folder, record, _OUTPUT_FOR_A_METRIC), metric)
 
 
-def observe_command(step: Step, result: CommandResult, output: str, metric: str) -> None:
+def _observe_tests(trial: Trial, tests: list[Result]) -> None:
+    for test in tests:
+        if signature := signature_of(test):
+            trial.note_failure(test.pytest_id, Fault(signature))
+        elif test.outcome == Outcome.PASSED:
+            trial.note_pass(test.pytest_id)
+
+
+def observe_command(trial: Trial, result: CommandResult, output: str, metric: str) -> None:
+    """Write into `trial` how a command ended, and its metric if it passed."""
     if result.exit_code == _CANNOT_TEST:
-        step.skipped = f"the command said to skip it ({_CANNOT_TEST})"
-    elif signature := _command_signature(result, output[-_OUTPUT_OF_A_FAILURE:]):
-        step.note("command", Fault(signature))
-    else:
-        step.note("command", None)
-        step_time = result.training.median_seconds if result.training else None
-        step.number = step_time if metric == STEP_TIME else _number(output, metric)
+        trial.skip_reason = f"the command said to skip it ({_CANNOT_TEST})"
+        return
+    if signature := _command_signature(result, output[-_OUTPUT_FOR_A_FAILURE:]):
+        trial.note_failure(COMMAND, Fault(signature))
+        return
+    trial.note_pass(COMMAND)
+    if metric == STEP_TIME:
+        trial.metric_value = result.training.median_seconds if result.training else None
+    elif metric:
+        trial.metric_value = _last_number(output, metric)
 
 
 def _command_signature(result: CommandResult, output: str) -> Signature | None:
+    """Return how the command failed, or None if it passed."""
     if result.training and result.training.nan_step is not None:
         return Signature(Symptom.NAN)
     if result.exit_code is None:
@@ -85,18 +118,24 @@ def _command_signature(result: CommandResult, output: str) -> Signature | None:
     return output_signature(output) if code else None
 
 
-def _number(output: str, pattern: str) -> float | None:
-    matches = list(re.finditer(pattern, output, re.MULTILINE)) if pattern else []
+def _last_number(output: str, pattern: str) -> float | None:
+    """Return the finite number in the pattern's last match, or in its first group if it has one."""
+    matches = list(re.finditer(pattern, output, re.MULTILINE))
+    if not matches:
+        return None
+    last = matches[-1]
+    text = last[1] if last.re.groups else last[0]
     try:
-        number = float(matches[-1][1 if matches[-1].re.groups else 0])
-    except (IndexError, ValueError, TypeError):
+        number = float(text or "")
+    except ValueError:
         return None
     return number if math.isfinite(number) else None
 
 
 def _output(folder: RunFolder, record: Record, most_bytes: int) -> str:
     """Return the end of what the run's last stage printed."""
-    stage, log = record.current_stage, LogFile(folder.log)
+    stage = record.current_stage
+    log = LogFile(folder.log)
     try:
         start = max(stage.log_offset if stage else 0, log.size - most_bytes)
         text = plain(b"".join(data for _, data in log.chunks(start)).decode(errors="replace"))

@@ -9,9 +9,11 @@ from workbench.base.vocabulary import Status
 from workbench.engine.recipe.keys import keys_only_for
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.summary import progress_line
+from workbench.engine.studies.control import cancel_study, resume_study
 from workbench.features.bisect import service as control
-from workbench.features.bisect.model import Bisection, BisectionFolder, Step, label_of
-from workbench.features.bisect.report import bisection_report
+from workbench.features.bisect.evidence import Verdict
+from workbench.features.bisect.model import Bisection, BisectionFolder, Trial
+from workbench.features.bisect.report import bisection_markdown
 from workbench.tui.dialogs import Confirm, TextDialog
 from workbench.tui.pages.form import fields_named
 from workbench.tui.pages.study import StudyForm, StudyPage
@@ -54,7 +56,7 @@ class BisectionScreen(StudyPage):
         super().__init__(number)
         self.folder = BisectionFolder(self.app.home, number)
         self._overview = ChangingText(id="overview")
-        self._steps: Rows[tuple[int, Step]] = Rows(self._draw, empty="Reading the histories…")
+        self._steps: Rows[tuple[int, Trial]] = Rows(self._draw, empty="Reading the histories…")
         self._now = ""
 
     def body(self) -> ComposeResult:
@@ -64,7 +66,7 @@ class BisectionScreen(StudyPage):
     def reload(self) -> None:
         def read() -> tuple[Bisection, str]:
             study = self.folder.study()
-            record = RunFolder(self.app.home, study.steps[-1].run or 0).read() if study.steps else None
+            record = RunFolder(self.app.home, study.trials[-1].run or 0).read() if study.trials else None
             return study, progress_line(record) if record and record.is_live else ""
 
         self.app.in_background(self, read, self._show, only_latest="study")
@@ -72,7 +74,7 @@ class BisectionScreen(StudyPage):
     def _show(self, found: tuple[Bisection, str]) -> None:
         paint, (study, self._now) = self.app.paint, found
         title = (f"{MARKS[study.status]} Bisection {study.id} {study.status}", study.status)
-        lines = [paint(title, (f"  {counted(len(study.steps), 'step')}, {counted(study.builds, 'build')}", "muted"))]
+        lines = [paint(title, (f"  {counted(len(study.trials), 'step')}, {counted(study.builds, 'build')}", "muted"))]
         lines += self._range(study) if study.bounds else []
         lines.append(
             paint(
@@ -92,29 +94,29 @@ class BisectionScreen(StudyPage):
         lines += [paint((warning, "warning")) for warning in study.warnings]
         self._overview.update(Text("\n").join(lines))
         is_at_end = self._steps.cursor >= len(self._steps.items) - 1
-        self._steps.show(list(enumerate(study.steps, 1)), len(study.steps) if is_at_end else None)
+        self._steps.show(list(enumerate(study.trials, 1)), len(study.trials) if is_at_end else None)
 
     def _range(self, study: Bisection) -> list[Text]:
         assert study.bounds is not None
         width, (start, end, total) = self.size.width - 2, study.span
         before, after = (min(width * part // max(total, 1), width - 1) for part in (start, total - end))
         old, new = ("bad", "good") if study.finds_fix else ("good", "bad")
-        left, right = f"{MARKS[old]} {label_of(study.bounds[0])}", f"{label_of(study.bounds[1])} {MARKS[new]}"
+        left, right = f"{MARKS[old]} {study.bounds[0].label()}", f"{study.bounds[1].label()} {MARKS[new]}"
         return [
             self.app.paint(("─" * before, old), ("█" * max(width - before - after, 1), "primary"), ("─" * after, new)),
             self.app.paint((left, old), (right.rjust(width - len(left)), new)),
         ]
 
-    def _draw(self, row: tuple[int, Step], _width: int) -> Text:
+    def _draw(self, row: tuple[int, Trial], _width: int) -> Text:
         number, step = row
         status = step.verdict or ("waiting" if step.is_done else "running")
         words = (f"{MARKS[status]} {step.verdict:4} ", status)
         return self.app.paint(
             f" {number:>2} ",
             words,
-            (f"{step.why:11} ", "muted"),
-            (f"{step.label():24} ", "primary"),
-            step.detail() if step.is_done else self._now,
+            (f"{step.purpose:11} ", "muted"),
+            (f"{step.point.label():24} ", "primary"),
+            step.describe() if step.is_done else self._now,
         )
 
     def action_open(self) -> None:
@@ -122,7 +124,7 @@ class BisectionScreen(StudyPage):
 
     def action_judge(self, verdict: str) -> None:
         number = self._steps.cursor + 1
-        self.steer(lambda: control.judge(self.folder, verdict, number))
+        self.steer(lambda: control.judge(self.folder, Verdict(verdict), number))
 
     def action_take_back(self) -> None:
         number = self._steps.cursor + 1 if self._steps.current and self._steps.current[1].verdict else None
@@ -135,16 +137,16 @@ class BisectionScreen(StudyPage):
     def action_cancel(self) -> None:
         question = "Its finished steps are kept, and R goes on with it."
         self.app.push_screen(
-            Confirm("Cancel the bisection?", question, lambda: self.steer(lambda: control.cancel(self.folder)))
+            Confirm("Cancel the bisection?", question, lambda: self.steer(lambda: cancel_study(self.folder)))
         )
 
     def action_resume(self) -> None:
-        self.steer(lambda: control.resume(self.folder))
+        self.steer(lambda: resume_study(self.folder))
 
     def action_report(self) -> None:
         app = self.app
         app.in_background(
             self,
-            lambda: bisection_report(app.home, self.folder.study()),
+            lambda: bisection_markdown(app.home, self.folder.study()),
             lambda text: app.push_screen(TextDialog("Report", app.paint(text))),
         )

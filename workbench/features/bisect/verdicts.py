@@ -1,90 +1,124 @@
-"""What each step means beside the bad end's failure."""
+"""The verdict of each trial, from comparing what it showed with the bad end's failure."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from workbench.base.vocabulary import StageName
-from workbench.features.bisect.evidence import FAIL, PASS, USUAL_REPEATS, Numbers, Outcomes
-from workbench.features.bisect.model import Bisection, Fault, Step
+from workbench.features.bisect.evidence import Evidence, Side, Verdict
+from workbench.features.bisect.metric import Numbers
+from workbench.features.bisect.model import Bisection, Fault, Trial
 from workbench.features.bisect.options import BisectOptions
-from workbench.features.bisect.search import NEW, OLD, SKIP, Evidence, Point
+from workbench.features.bisect.outcomes import USUAL_REPEATS, Outcomes
+from workbench.features.bisect.points import Point
 
 
 def failure_of(bisection: Bisection) -> dict[str, str]:
     """Return what is being looked for, in words: whatever fails at the bad end, and passes at the good one."""
-    good, _ = bisection.good_and_bad
     first = _first_failure(bisection)
-    failures = {name: cause for name, cause in first.seen.items() if cause} if first else {}
-    at_good_end = [step.seen for step in bisection.steps if step.point == good and step.seen]
-    new = {name: cause for name, cause in failures.items() if all(seen.get(name) == "" for seen in at_good_end)}
-    return new or failures
-
-
-def _first_failure(bisection: Bisection) -> Step | None:
-    _, bad = bisection.good_and_bad
-    return next((step for step in bisection.steps if step.point == bad and any(step.seen.values())), None)
-
-
-def _faults_looked_for(bisection: Bisection) -> dict[str, Fault]:
-    first, names = _first_failure(bisection), failure_of(bisection)
-    faults = first.faults if first and first.faults else {}
-    return {name: fault for name, fault in faults.items() if name in names}
-
-
-def _result(step: Step, wanted: dict[str, Fault], *, any_failure: bool) -> str:
-    faults = step.faults or {}
-    if step.skipped or not wanted:
-        return SKIP if step.skipped or faults else PASS
-    if any(name in faults and (any_failure or faults[name] == fault) for name, fault in wanted.items()):
-        return FAIL
-    if all(step.seen.get(name) == "" for name in wanted):
-        return PASS
-    return FAIL if any_failure and "smoke" in faults else SKIP
+    failures = first.failures() if first else {}
+    at_good_end = [trial for trial in bisection.trials_of(bisection.good_end) if trial.results]
+    only_at_bad_end = {
+        name: cause for name, cause in failures.items() if all(trial.has_passed(name) for trial in at_good_end)
+    }
+    return only_at_bad_end or failures
 
 
 def weigh(bisection: Bisection, put_off: Collection[Point] = ()) -> Evidence:
-    """Return the evidence of the finished steps, and write each one's verdict.
+    """Return the evidence of the finished trials, and write each one's verdict.
 
     A mishap is no evidence. The points in `put_off` count as skipped, so that the search steps around them.
     """
-    sides = {"good": NEW, "bad": OLD} if bisection.finds_fix else {"good": OLD, "bad": NEW}
-    words = {side: word for word, side in sides.items()} | {PASS: "good", FAIL: "bad", SKIP: "skip"}
-    done = [step for step in bisection.steps if step.is_done]
-    said = dict.fromkeys(put_off, SKIP) | {step.point: sides.get(step.said, SKIP) for step in done if step.said}
-    for step in done:
-        step.verdict = words[said.get(step.point, SKIP)]
-    telling = [step for step in done if not step.is_mishap]
-    return (_weigh_numbers if bisection.recipe[BisectOptions].metric else _weigh_outcomes)(
-        bisection, telling, said, words
-    )
+    done = [trial for trial in bisection.trials if trial.is_done]
+    overruled = dict.fromkeys(put_off, Side.SKIP)
+    for trial in done:
+        if trial.user_verdict:
+            overruled[trial.point] = _sides(bisection)[trial.user_verdict]
+    # This verdict stays for a mishap, and for a run that gave no number.
+    for trial in done:
+        trial.verdict = _verdict_of_side(bisection, overruled.get(trial.point, Side.SKIP))
+    telling = [trial for trial in done if not trial.is_mishap]
+    if bisection.options.metric:
+        return _weigh_numbers(bisection, telling, overruled)
+    return _weigh_outcomes(bisection, telling, overruled)
 
 
-def _weigh_numbers(bisection: Bisection, steps: list[Step], said: dict[Point, str], words: dict[str, str]) -> Evidence:
-    values: dict[Point, list[float | None]] = defaultdict(list)
-    for step in steps:
-        values[step.point].append(step.number)
-    numbers = Numbers(dict(values), bisection.old, bisection.new, said)
-    for step in steps:
-        if step.number is not None:
-            step.verdict = words.get(numbers.side(step.point) or "", "")
+def _sides(bisection: Bisection) -> dict[Verdict, Side]:
+    """Return the side that each verdict puts a point on."""
+    if bisection.finds_fix:
+        return {Verdict.BAD: Side.OLD, Verdict.GOOD: Side.NEW, Verdict.SKIP: Side.SKIP}
+    return {Verdict.GOOD: Side.OLD, Verdict.BAD: Side.NEW, Verdict.SKIP: Side.SKIP}
+
+
+def _verdict_of_side(bisection: Bisection, side: Side) -> Verdict:
+    verdicts = {side: verdict for verdict, side in _sides(bisection).items()}
+    return verdicts.get(side, Verdict.NONE)
+
+
+def _weigh_numbers(bisection: Bisection, trials: list[Trial], overruled: Mapping[Point, Side]) -> Numbers:
+    runs: dict[Point, list[float | None]] = {}
+    for trial in trials:
+        runs.setdefault(trial.point, []).append(trial.metric_value)
+    numbers = Numbers(runs, bisection.old, bisection.new, overruled)
+    for trial in trials:
+        if trial.metric_value is not None:
+            trial.verdict = _verdict_of_side(bisection, numbers.side(trial.point))
     return numbers
 
 
-def _weigh_outcomes(bisection: Bisection, steps: list[Step], said: dict[Point, str], words: dict[str, str]) -> Evidence:
-    recipe, wanted = bisection.recipe, _faults_looked_for(bisection)
-    runs: dict[Point, list[str]] = defaultdict(list)
-    for step in steps:
-        result = (
-            ""
-            if recipe[BisectOptions].manual and not step.skipped
-            else _result(step, wanted, any_failure=recipe[BisectOptions].any_failure)
-        )
-        step.verdict = words.get(said.get(step.point) or result, "")
-        if result:
-            runs[step.point].append(result)
-    # A build that has passed is stored, so repeats can't show that building is flaky.
-    repeats = recipe[BisectOptions].repeats or (USUAL_REPEATS if bisection.until == StageName.BUILD else None)
-    good, bad = bisection.good_and_bad
-    outcomes = Outcomes(runs, bad, good, finds_fix=bisection.finds_fix, repeats=repeats, said=said)
+def _weigh_outcomes(bisection: Bisection, trials: list[Trial], overruled: Mapping[Point, Side]) -> Outcomes:
+    wanted = _faults_looked_for(bisection)
+    runs: dict[Point, list[Verdict]] = defaultdict(list)
+    for trial in trials:
+        verdict = _verdict_of_run(trial, wanted, bisection.options)
+        if verdict:
+            runs[trial.point].append(verdict)
+        if trial.point not in overruled:
+            trial.verdict = verdict
+    repeats = bisection.options.repeats
+    if not repeats and bisection.until == StageName.BUILD:
+        # A build that has passed is stored, so repeats can't show that building is flaky.
+        repeats = USUAL_REPEATS
+    outcomes = Outcomes(
+        runs,
+        bisection.bad_end,
+        bisection.good_end,
+        finds_fix=bisection.finds_fix,
+        repeats=repeats or None,
+        overruled=overruled,
+    )
     bisection.flakiness = outcomes.flakiness
     return outcomes
+
+
+def _first_failure(bisection: Bisection) -> Trial | None:
+    """Return the first trial of the bad end in which something failed."""
+    return next((trial for trial in bisection.trials_of(bisection.bad_end) if trial.failures()), None)
+
+
+def _faults_looked_for(bisection: Bisection) -> dict[str, Fault]:
+    """Return the same as `failure_of`, in the form in which failures are compared."""
+    first = _first_failure(bisection)
+    if first is None or not first.faults:
+        return {}
+    names = failure_of(bisection)
+    return {name: fault for name, fault in first.faults.items() if name in names}
+
+
+def _verdict_of_run(trial: Trial, wanted: dict[str, Fault], options: BisectOptions) -> Verdict:
+    """Return BAD if a wanted fault shows, GOOD if all that had one passes, and SKIP for any other result."""
+    if trial.skip_reason:
+        return Verdict.SKIP
+    if options.manual:
+        return Verdict.NONE
+    faults = trial.faults or {}
+    if not wanted:
+        # The bad end has not failed yet, so no failure can be told to be the right one.
+        return Verdict.SKIP if faults else Verdict.GOOD
+    for name, fault in wanted.items():
+        if name in faults and (options.any_failure or faults[name] == fault):
+            return Verdict.BAD
+    if all(trial.has_passed(name) for name in wanted):
+        return Verdict.GOOD
+    if options.any_failure and StageName.SMOKE in faults:
+        return Verdict.BAD
+    return Verdict.SKIP

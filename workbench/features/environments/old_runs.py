@@ -124,8 +124,7 @@ def _why_it_stays(folder: RunFolder, record: Record | None, studies: _Studies) -
 def _read_studies(home: Home) -> _Studies:
     studies = _Studies()
     for kind in study_kinds():
-        for number in detached.numbers_in(kind.parent(home)):
-            folder = kind(home, number)
+        for folder in kind.folders(home):
             studies.names.add(folder.name)
             if (study := folder.read()) is None:
                 if folder.record_file.exists():

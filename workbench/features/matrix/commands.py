@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from workbench.base.settings import Home
-from workbench.base.vocabulary import StageName, Status
+from workbench.base.vocabulary import StageName
 from workbench.cli.github import executed_output, github_option, github_step, write_for_github
 from workbench.cli.output import ProgressLine, json_option, print_json, say
 from workbench.cli.recipe_options import (
@@ -17,11 +17,16 @@ from workbench.cli.recipe_options import (
     recipe_from,
     until_option,
 )
-from workbench.cli.reports import print_table
+from workbench.cli.reports import print_report
 from workbench.engine.recipe.keys import keys_only_for
+from workbench.engine.studies.control import cancel_study
+from workbench.features.matrix.grid import Grid
 from workbench.features.matrix.model import MatrixFolder
+from workbench.features.matrix.report import brief_report, grid_junit, grid_markdown, grid_records
+from workbench.features.matrix.service import start_matrix
 
 _POLL_SECONDS = 0.2
+# The flags that take one value in a run, and may be given several times here. `--gfx` always may.
 _REPEATED = ("jax", "xla", "python", "rocm", "container")
 
 
@@ -34,75 +39,70 @@ _REPEATED = ("jax", "xla", "python", "rocm", "container")
 @json_option
 def matrix(until: StageName, detach: bool, github: bool, as_json: bool, **options: Any) -> int:
     """Giving --jax, --xla, --python, --rocm, --gfx or --container twice is the same as its --each- flag."""
-    from workbench.features.matrix.service import cancel_matrix, start_matrix
-
-    for key in (*_REPEATED, "gfx"):
-        values = options[key]
-        if len(values) > 1 or (key == "python" and "," in "".join(values)):
-            cells = [value.replace(",", "+") if key == "gfx" else value for value in values]
-            options[f"each_{key}"], options[key] = (*options[f"each_{key}"], *cells), None
-        else:
-            options[key] = values[0] if values else None
+    _move_repeats_to_axes(options)
     with github_step(github):
         with ProgressLine() as progress:
             folder = start_matrix(Home(), recipe_from(options), until, progress)
         say(f"Matrix {folder.id}. See it at any time with: workbench grid {folder.id}", err=True)
         try:
-            _follow_matrix(folder, until_done=not detach)
+            _print_cells_as_they_end(folder, until_done=not detach)
         except KeyboardInterrupt:
             say("\nCancelling…", err=True)
-            cancel_matrix(folder)
-        code = _print_grid(folder, "json" if as_json else "text", github=github)
-        return 0 if detach else code
+            cancel_study(folder)
+        result = Grid(folder.home, folder.study())
+        _show(result, "json" if as_json else None)
+        if github:
+            write_for_github(_github_outputs(result), grid_markdown(result))
+    return 0 if detach else result.exit_code
 
 
-def _follow_matrix(folder: "MatrixFolder", *, until_done: bool) -> None:
-    from workbench.features.matrix.report import Grid
+def _move_repeats_to_axes(options: dict[str, Any]) -> None:
+    """Move the values of each flag that was given several to its --each- flag."""
+    for key in (*_REPEATED, "gfx"):
+        values = options[key]
+        has_several = len(values) > 1 or (key == "python" and "," in "".join(values))
+        if not has_several:
+            options[key] = values[0] if values else None
+            continue
+        if key == "gfx":
+            # The targets of one flag make one cell.
+            values = [value.replace(",", "+") for value in values]
+        options[f"each_{key}"] = (*options[f"each_{key}"], *values)
+        options[key] = None
 
-    told = set()
-    with ProgressLine() as status:
+
+def _print_cells_as_they_end(folder: MatrixFolder, *, until_done: bool) -> None:
+    printed = set()
+    with ProgressLine() as progress:
         while True:
-            found = Grid(folder.home, folder.study())
-            for index, entry in enumerate(found.entries):
-                if index not in told and entry.status not in (Status.PENDING, Status.QUEUED, Status.RUNNING):
-                    told.add(index)
-                    status.clear()
+            now = Grid(folder.home, folder.study())
+            for index, entry in enumerate(now.entries):
+                if entry.state.is_final and index not in printed:
+                    printed.add(index)
+                    progress.clear()
                     say(f"{entry.cell.label()}: {entry.word}, {entry.detail}", status=entry.word, err=True)
-            if not until_done or not found.matrix.is_live:
+            if not until_done or not now.matrix.is_live:
                 return
-            status.draw(found.summary())
+            progress.draw(now.summary())
             time.sleep(_POLL_SECONDS)
 
 
-def _print_grid(folder: "MatrixFolder", form: str, *, github: bool = False) -> int:
-    import msgspec
-
-    from workbench.features.matrix.report import Grid
-
-    found = Grid(folder.home, folder.study())
+def _show(result: Grid, form: str | None) -> None:
     if form == "json":
-        print_json(
-            [
-                msgspec.structs.asdict(entry.record) | {"cell": entry.cell.values}
-                for entry in found.entries
-                if entry.record
-            ]
-        )
+        print_json(grid_records(result))
     elif form == "junit":
-        click.echo(found.junit())
+        click.echo(grid_junit(result))
     elif form == "markdown":
-        say(found.markdown())
+        say(grid_markdown(result))
     else:
-        print_table(*found.table())
-        problems = [f"{entry.cell.label()}: {entry.detail}" for entry in found.entries if entry.status != Status.PASSED]
-        say("\n".join([*problems, *found.rocm_verdicts(), f"{found.title()}: {found.summary()}."]))
-    for warning in found.matrix.warnings:
+        print_report(brief_report(result))
+    for warning in result.matrix.warnings:
         say(warning, status="warning", err=True)
-    if github:
-        runs = " ".join(str(entry.record.id) for entry in found.entries if entry.record)
-        outputs = {"matrix": folder.id, "status": found.matrix.status, "runs": runs, **executed_output(found.matrix)}
-        write_for_github(outputs, found.markdown())
-    return found.exit_code
+
+
+def _github_outputs(result: Grid) -> dict[str, object]:
+    runs = " ".join(str(entry.record.id) for entry in result.entries if entry.record)
+    return {"matrix": result.matrix.id, "status": result.matrix.status, "runs": runs, **executed_output(result.matrix)}
 
 
 @click.command()
@@ -112,10 +112,7 @@ def _print_grid(folder: "MatrixFolder", form: str, *, github: bool = False) -> i
 @click.option("--json", "form", flag_value="json", help="Print the cells' run records.")
 @click.option("--cancel", is_flag=True, help="Stop the matrix and its runs first.")
 def grid(name: str, form: str | None, cancel: bool) -> None:
-    from workbench.features.matrix.model import MatrixFolder
-    from workbench.features.matrix.service import cancel_matrix
-
     folder = MatrixFolder.find(Home(), name)
     if cancel:
-        cancel_matrix(folder)
-    _print_grid(folder, form or "text")
+        cancel_study(folder)
+    _show(Grid(folder.home, folder.study()), form)

@@ -7,11 +7,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from workbench.base.text import MARKS
-from workbench.engine.features import runs_command
 from workbench.engine.recipe.keys import keys_only_for
+from workbench.engine.studies.control import cancel_study
+from workbench.features.matrix.grid import Entry, Grid
 from workbench.features.matrix.model import Matrix, MatrixFolder
-from workbench.features.matrix.report import Entry, Grid
-from workbench.features.matrix.service import cancel_matrix, start_matrix
+from workbench.features.matrix.report import grid_junit, grid_markdown
+from workbench.features.matrix.reuse import may_reuse
+from workbench.features.matrix.rocm_changes import rocm_changes
+from workbench.features.matrix.service import start_matrix
 from workbench.tui.dialogs import Confirm, save_prompt
 from workbench.tui.pages.form import fields_named
 from workbench.tui.pages.study import StudyForm, StudyPage
@@ -67,7 +70,7 @@ class GridScreen(StudyPage):
 
     def _show(self, grid: Grid) -> None:
         self._grid, matrix = grid, grid.matrix
-        notes = [*grid.rocm_verdicts(), *matrix.warnings, *([matrix.error.message] if matrix.error else [])]
+        notes = [*rocm_changes(grid), *matrix.warnings, *([matrix.error.message] if matrix.error else [])]
         title = (f"{MARKS[matrix.status]} {grid.title()}", matrix.status)
         self._overview.update(self.app.paint(title, f"  {grid.summary()}", *(f"\n{note}" for note in notes)))
         self._rows.show(list(grid.rows))
@@ -89,7 +92,7 @@ class GridScreen(StudyPage):
             entry, is_here = self._grid.rows[label][index], (label, index) == (self._rows.current, self._column)
             text += self.app.paint(
                 ("▶" if is_here else " ", "accent"),
-                (f"{entry or 'excluded'!s:{width - 1}}", entry.status if entry else "muted"),
+                (f"{entry or 'excluded'!s:{width - 1}}", entry.state if entry else "muted"),
             )
         return text
 
@@ -120,11 +123,11 @@ class GridScreen(StudyPage):
 
     def action_copy(self) -> None:
         if self._grid:
-            self.app.copy(self._grid.markdown(), "the grid")
+            self.app.copy(grid_markdown(self._grid), "the grid")
 
     def action_junit(self) -> None:
         def write(path: Path) -> None:
-            path.write_bytes(Grid(self.app.home, self.folder.study()).junit())
+            path.write_bytes(grid_junit(Grid(self.app.home, self.folder.study())))
 
         self.app.push_screen(save_prompt("Save as JUnit", f"matrix-{self.number}.xml", write))
 
@@ -141,8 +144,8 @@ class GridScreen(StudyPage):
 
     def action_cancel(self) -> None:
         question = "The cells that have passed are kept, and R runs the others."
-        if self._grid and (runs_command(self._grid.matrix.recipe) or self._grid.matrix.recipe.fresh):
+        if self._grid and not may_reuse(self._grid.matrix.recipe, self._grid.matrix.until):
             question = "The results so far are kept, and R runs every cell again."
         self.app.push_screen(
-            Confirm("Cancel the matrix?", question, lambda: self.steer(lambda: cancel_matrix(self.folder)))
+            Confirm("Cancel the matrix?", question, lambda: self.steer(lambda: cancel_study(self.folder)))
         )

@@ -10,7 +10,8 @@ from textual.binding import Binding
 from workbench.base.text import MARKS
 from workbench.engine.recipe.keys import Key
 from workbench.engine.records.folder import RunFolder
-from workbench.engine.studies.folder import Study, StudyFolder
+from workbench.engine.studies.folder import StudyFolder
+from workbench.engine.studies.model import Study
 from workbench.features.history.screens.run import RunScreen
 from workbench.tui.pages.form import Form
 from workbench.tui.pages.page import Page
