@@ -9,8 +9,8 @@ from workbench.adapters.sources.vault import Vault
 from workbench.adapters.store.wheels import Store
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
-from workbench.engine.planning.derived_sources import with_workarounds
 from workbench.features.jax_tests.model import JaxTestPlan
+from workbench.features.wheels.intake import patched_copy
 from workbench.features.wheels.model import WheelsPlan
 
 pytestmark = pytest.mark.usefixtures("machine")
@@ -259,7 +259,7 @@ def test_rocm_10_gets_its_plugin_name_in_built_and_in_prebuilt_wheels(home, tmp_
     published = store.add(
         "k", "jaxlib", make_wheel(tmp_path, "jaxlib", "0.10.2", {"jaxlib/plugin_support.py": old}), {}, run=None
     )
-    patched = with_workarounds(store, published, plan[WheelsPlan].wheels[1])
+    patched = patched_copy(store, published, plan[WheelsPlan].wheels[1])
     texts = [
         zipfile.ZipFile(store.file(entry)).read("jaxlib/plugin_support.py").decode() for entry in (published, patched)
     ]

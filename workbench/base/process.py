@@ -13,6 +13,7 @@ from typing import Protocol
 
 import msgspec
 
+from workbench.base.preview import stop_if_superseded
 from workbench.base.redaction import is_secret
 from workbench.base.vocabulary import StageName
 
@@ -167,6 +168,7 @@ def capture(
 
     A command that can't start, or that runs out of time, raises nothing. It gets the shell's exit code for that.
     """
+    stop_if_superseded()
     try:
         return subprocess.run(argv, cwd=cwd, env=env, input=feed, capture_output=True, timeout=timeout, check=False)
     except subprocess.TimeoutExpired as error:

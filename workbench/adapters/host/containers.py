@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from workbench.base.errors import NotReady
+from workbench.base.preview import current_preview
 from workbench.base.process import Container, Step, capture, output_of
 from workbench.base.settings import Home
 from workbench.base.storage import Stored, load, save
@@ -94,7 +95,9 @@ class Engine:
         if "probed" not in facts:
             said = done.stderr.decode(errors="replace").strip()[-400:]
             raise NotReady(f"A container of {name} does not start: {said}", "See Containers in docs/teams.md.")
-        save(answer, image := Image(id=identity, facts=facts))
+        image = Image(id=identity, facts=facts)
+        if not current_preview():
+            save(answer, image)
         return image
 
     def container(self, image: str) -> Container:

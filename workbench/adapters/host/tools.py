@@ -15,6 +15,7 @@ import msgspec
 from workbench.adapters.host import fetch_tool
 from workbench.adapters.host.rocm import Rocm, file_stamp
 from workbench.base.errors import BadInput, NotReady
+from workbench.base.preview import current_preview
 from workbench.base.process import Console, Step, output_of
 from workbench.base.settings import Home
 from workbench.base.storage import digest, write_atomically
@@ -122,7 +123,7 @@ def _bazel_version(home: Home, path: str, wanted: str) -> str:
     # Bazelisk answers with the version that it is told to use.
     said = output_of([path, "--version"], env=os.environ | ({"USE_BAZEL_VERSION": wanted} if wanted else {}))
     found = re.search(r"bazel (\d+(?:\.\d+)+)", said or "")
-    if found:
+    if found and not current_preview():
         write_atomically(answer, found[1].encode())
     return found[1] if found else ""
 

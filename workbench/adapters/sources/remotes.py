@@ -9,6 +9,7 @@ from workbench.adapters.sources.repository import PULL_REQUEST, Repository
 from workbench.adapters.sources.spec import SourceSpec
 from workbench.adapters.upstream.releases import JAX_REPOSITORIES, XLA_REPOSITORIES
 from workbench.base.errors import BadInput, NotReady, suggest
+from workbench.base.preview import current_preview
 from workbench.base.redaction import without_credentials
 from workbench.base.settings import Home
 from workbench.base.storage import digest, locked
@@ -53,6 +54,8 @@ class Clone(Repository):
 
     def fetch(self, progress: ProgressCallback, refspecs: list[str] | None = None) -> None:
         """Bring all branches and tags up to date, or fetch only `refspecs`."""
+        if current_preview():
+            raise Unreachable(f"{self.name} has to be fetched first.", "A run does that, and so does f on Commits.")
         # GitPython adds 80 ms to the start of a command, and few commands fetch.
         from workbench.adapters.sources.fetching import git_fetch
 
@@ -151,7 +154,7 @@ def find_revision(home: Home, name: str, ref: str, progress: ProgressCallback = 
 def _find_in_clone(clone: Clone, ref: str, progress: ProgressCallback) -> str:
     """Return the commit that `ref` means. Without a network, the last fetch gives the answer."""
     last_fetched = clone.find_commit(ref) if clone.is_here else None
-    if last_fetched and not _may_have_moved(clone, ref):
+    if last_fetched and (current_preview() or not _may_have_moved(clone, ref)):
         return last_fetched
     try:
         _fetch_ref(clone, ref, progress)

@@ -7,6 +7,7 @@ object that the pack already has, so commands that write never see them.
 import json
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -15,6 +16,7 @@ from workbench.adapters.sources.repository import Repository, one_per_line
 from workbench.adapters.sources.source import Source
 from workbench.adapters.sources.tree import File, Tree, incomplete_clone
 from workbench.adapters.sources.working_files import list_working_files
+from workbench.base.preview import current_preview
 from workbench.base.settings import Home
 from workbench.base.storage import digest, locked
 
@@ -30,22 +32,30 @@ _MOST_LOOSE_OBJECTS = 100
 
 class Vault:
     def __init__(self, home: Home) -> None:
-        self.path = home.repos / "vault.git"
+        preview = current_preview()
+        folder = preview.scratch if preview else home.repos
+        self.path = folder / "vault.git"
         self.git = Repository(self.path, "the workbench's own repository")
-        self._lock = home.repos / "vault.lock"
+        self._lock = folder / "vault.lock"
         self._indexes = self.path / "indexes"
         self._trees: dict[str, Tree] = {}
-        if not self._indexes.is_dir():
+        if self._indexes.is_dir():
+            return
+        if preview is None:
             home.create()
-            self._create()
+        self._create(lender=home.repos / "vault.git")
 
-    def _create(self) -> None:
+    def _create(self, lender: Path) -> None:
+        """Make the repository. A preview's borrows the objects and indexes of the real one, to be as quick."""
         with locked(self._lock):
             self.path.mkdir(exist_ok=True)
             self.git.run("init", "--quiet", "--bare", "--template=")
             for key, value in _GIT_SETTINGS.items():
                 self.git.run("config", key, value)
-            # This folder comes last, since it marks the vault as complete.
+            # The folder of indexes comes last, since it marks the vault as complete.
+            if lender != self.path and (lender / "indexes").is_dir():
+                (self.path / "objects/info/alternates").write_text(f"{lender / 'objects'}\n")
+                shutil.copytree(lender / "indexes", self._indexes, dirs_exist_ok=True)
             self._indexes.mkdir(exist_ok=True)
 
     def reader(self, source: Source, **variables: str) -> Repository:

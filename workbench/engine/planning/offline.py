@@ -9,6 +9,7 @@ from workbench.adapters.host import masks
 from workbench.adapters.offline.descriptions import OFFLINE_FOLDER, Description
 from workbench.adapters.offline.empty_libraries import libraries_folder
 from workbench.base.errors import BadInput
+from workbench.base.preview import current_preview
 from workbench.base.storage import digest, write_atomically
 from workbench.engine.planning.machine import Machine
 from workbench.engine.recipe.model import Recipe
@@ -60,7 +61,7 @@ def _first_in_path(folder: Path, search_path: str) -> str:
 def _clean_copy(machine: Machine, gpu: Description) -> Path:
     """The copy is UTF-8, is seen inside containers, and does not change while the run waits."""
     path = machine.home.data / "gpu-specs" / f"{gpu.target}-{digest(gpu.text)[:12]}.txtpb"
-    if not path.exists():
+    if not path.exists() and not current_preview():
         write_atomically(path, gpu.text.encode())
     return path
 

@@ -11,6 +11,7 @@ from packaging.version import Version
 from workbench.adapters.sources.remotes import ProgressCallback
 from workbench.adapters.wheels.metadata import dist_info, open_wheel
 from workbench.base.errors import BadInput, NotReady
+from workbench.base.preview import current_preview
 from workbench.base.process import capture
 from workbench.base.settings import Home
 from workbench.base.storage import write_atomically
@@ -36,8 +37,11 @@ def _releases(home: Home, progress: ProgressCallback) -> list[str]:
     folder = home.data / "maxtext"
     listing = folder / "releases.txt"
     is_fresh = listing.exists() and time.time() - listing.stat().st_mtime < _LIST_IS_FRESH_SECONDS
-    if is_fresh and (releases := _versions(listing.read_text(errors="replace"))):
+    if (is_fresh or (current_preview() and listing.exists())) and (
+        releases := _versions(listing.read_text(errors="replace"))
+    ):
         return releases
+    _refuse_in_preview()
     progress("Listing MaxText's releases")
     done = capture([*_PIP, "index", "versions", *_ANY_WHEEL, "maxtext"])
     listed = done.stdout.decode(errors="replace").partition("Available versions:")[2].partition("\n")[0]
@@ -49,6 +53,11 @@ def _releases(home: Home, progress: ProgressCallback) -> list[str]:
         return releases
     said = done.stderr.decode(errors="replace").strip()[-300:]
     raise NotReady(f"MaxText's releases could not be listed: {said}", "Check your network, or give --maxtext PATH.")
+
+
+def _refuse_in_preview() -> None:
+    if current_preview():
+        raise NotReady("MaxText has to be fetched before its plan can be shown.", "A run does that.")
 
 
 def _versions(text: str) -> list[str]:
@@ -73,6 +82,7 @@ def release_wheel(home: Home, version: str, progress: ProgressCallback) -> Path:
     folder = home.data / "maxtext" / version
     if wheel := next(folder.glob("*.whl"), None):
         return wheel
+    _refuse_in_preview()
     progress(f"Fetching MaxText {version}")
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

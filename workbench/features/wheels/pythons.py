@@ -11,6 +11,7 @@ from workbench.adapters.host.pythons import Python
 from workbench.adapters.sources.tree import Tree
 from workbench.adapters.upstream.layouts import Layout
 from workbench.adapters.upstream.releases import pythons_of, release_facts
+from workbench.base.preview import current_preview
 from workbench.base.process import output_of
 from workbench.base.storage import digest, write_atomically
 from workbench.base.vocabulary import WheelKind
@@ -71,7 +72,8 @@ def _is_published(machine: Machine, version: str, python: str) -> bool:
     listing = (output_of(argv) or "").partition("Available versions:")[2]
     if version not in re.split(r"[,\s]+", listing.partition("\n")[0]):
         return False
-    write_atomically(answer, b"")
+    if not current_preview():
+        write_atomically(answer, b"")
     return True
 
 
