@@ -10,10 +10,11 @@ from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 from workbench.adapters.envs.environment import INSIDE
+from workbench.adapters.testing.job import TestJob
 from workbench.adapters.testing.junit import junit_xml
 from workbench.adapters.testing.lanes import Lane
 from workbench.adapters.testing.results import Results, read_results
-from workbench.adapters.testing.runner import Runner, TestJob
+from workbench.adapters.testing.runner import Runner
 from workbench.adapters.testing.selection import Selection
 from workbench.adapters.testing.verdict import failure_of
 from workbench.base.process import Step

@@ -11,7 +11,7 @@ from workbench.adapters.host.resources import GIB
 from workbench.adapters.testing.known_failures import known_reason, load_known_failures
 from workbench.adapters.testing.lanes import plan_lanes
 from workbench.adapters.testing.schedule import Batch, Schedule, longest_first
-from workbench.adapters.testing.selection import names_in, pick
+from workbench.adapters.testing.selection import match_names, names_in
 from workbench.adapters.upstream.test_setup import SMOKE_FILES
 from workbench.base.errors import BadInput
 from workbench.features.jax_tests.model import JaxTestPlan
@@ -61,10 +61,9 @@ def test_mistakes_are_found_before_the_build(select, flags, expected):
 
 def test_a_name_picks_its_generated_cases_and_not_its_neighbours():
     collected = [f"f::C::{name}" for name in ("testA0", "testA1", "testAB", "testB", "testB2", "testC[1]")]
-    assert pick(collected, ["f::C::testA", "f::C::testB", "f::C::testC", "f::D"]) == (
-        ["f::C::testA0", "f::C::testA1", "f::C::testB", "f::C::testC[1]"],
-        ["f::D"],
-    )
+    chosen, unmatched = match_names(collected, ["f::C::testA", "f::C::testB", "f::C::testC", "f::D"])
+    assert chosen == ["f::C::testA0", "f::C::testA1", "f::C::testB", "f::C::testC[1]"]
+    assert unmatched == ["f::D"]
 
 
 def test_known_failures_hold_only_for_their_version_and_targets(tmp_path):

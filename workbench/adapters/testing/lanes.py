@@ -23,17 +23,26 @@ class Lane(msgspec.Struct, frozen=True):
 
 
 def plan_lanes(gpus: Sequence[Gpu], cores: int, memory: int, wanted: int | None = None) -> list[Lane]:
-    count = wanted or max(1, min(cores, memory // (_RAM_EACH_ON_GPU if gpus else _RAM_EACH_ON_CPU)))
+    """Return `wanted` lanes, or else as many as the cores, the RAM and the GPUs' memory allow."""
+    ram_each = _RAM_EACH_ON_GPU if gpus else _RAM_EACH_ON_CPU
+    count = wanted or max(1, min(cores, memory // ram_each))
     if not gpus:
-        return [Lane(f"CPU {number + 1}") for number in range(count)]
-    room = {gpu: wanted or max(1, min(_MOST_PER_GPU, gpu.memory // _GPU_MEMORY_EACH)) for gpu in gpus}
+        return [Lane(f"CPU {number}") for number in range(1, count + 1)]
+    capacity = {gpu: wanted or _processes_that_fit(gpu) for gpu in gpus}
+    lanes = []
     # Every GPU gets a first process before any gets a second.
-    places = [(turn, gpu) for turn in range(max(room.values())) for gpu in gpus if turn < room[gpu]]
-    return [
-        Lane(f"GPU {gpu.index}" + (f".{turn + 1}" if turn else ""), mask_for([gpu.device]))
-        for turn, gpu in places[:count]
-    ]
+    for number in range(1, max(capacity.values()) + 1):
+        for gpu in gpus:
+            if number <= capacity[gpu]:
+                name = f"GPU {gpu.index}" if number == 1 else f"GPU {gpu.index}.{number}"
+                lanes.append(Lane(name, mask_for([gpu.device])))
+    return lanes[:count]
+
+
+def _processes_that_fit(gpu: Gpu) -> int:
+    return max(1, min(_MOST_PER_GPU, gpu.memory // _GPU_MEMORY_EACH))
 
 
 def lane_for_all(gpus: Sequence[Gpu]) -> Lane:
+    """Return the lane whose process sees all of these GPUs at once."""
     return Lane("all GPUs", mask_for([gpu.device for gpu in gpus]))

@@ -12,10 +12,10 @@ from workbench.base.redaction import public_json
 from workbench.base.text import one_line
 from workbench.base.vocabulary import Outcome
 
-# Of the lines of a results file.
+# The format of a results file, which its Asked and Collected lines carry.
 FORMAT = 1
 FAILURES = (Outcome.FAILED, Outcome.CRASHED, Outcome.TIMED_OUT, Outcome.ERROR)
-# Added to a file's path, it names a failure of that file's process after its tests.
+# A file's path and this suffix are the id under which its process's failure after the last test is recorded.
 AT_EXIT = "::(exit)"
 
 
@@ -38,10 +38,13 @@ class Counts(msgspec.Struct):
     not_run: int = 0
 
     def by_outcome(self) -> dict[str, int]:
+        """Return the counts that are not 0, by the names of their fields."""
         return {name: count for name, count in msgspec.structs.asdict(self).items() if name != "backend" and count}
 
     def summary(self) -> str:
-        return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in self.by_outcome().items()) or "none"
+        """Return words such as "95 passed, 1 timed out"."""
+        parts = [f"{count:,} {name.replace('_', ' ')}" for name, count in self.by_outcome().items()]
+        return ", ".join(parts) or "none"
 
 
 class Result(msgspec.Struct, tag="result"):
@@ -64,7 +67,7 @@ class Result(msgspec.Struct, tag="result"):
 
     @property
     def pytest_id(self) -> str:
-        """What to ask pytest for in order to repeat it."""
+        """The id to give pytest in order to repeat this test."""
         return self.id.removesuffix(AT_EXIT)
 
 
@@ -84,7 +87,7 @@ class Collected(msgspec.Struct, tag="collected"):
 
 
 class Evidence(msgspec.Struct, tag="evidence"):
-    """What one test process said of itself."""
+    """Where JAX really ran in one test process. `problem` says why that is not the installed wheels on the backend."""
 
     backend: str | None
     devices: list[str]
@@ -107,55 +110,79 @@ class Results:
         self.path = path
         self.tests: dict[str, Result] = {}
         self.evidence: list[Evidence] = []
-        self._outcomes: Counter[str] = Counter()
+        self._outcomes: Counter[Outcome] = Counter()
+        # By file, the names that stand in for its tests until it is collected.
         self._uncollected: dict[str, list[str]] = {}
         self._position = 0
 
     def append(self, event: Event) -> None:
         with self.path.open("ab") as file:
             file.write(public_json(event) + b"\n")
-        self._take(event)
+        self._apply(event)
 
     def read_new(self) -> bool:
-        """Take in what was appended since the last call. False when there was nothing."""
+        """Take in the lines that were appended since the last call, and return whether there were any."""
         before = self._position
         with suppress(FileNotFoundError), self.path.open("rb") as file:
             file.seek(self._position)
             for line in file:
                 if not line.endswith(b"\n"):
+                    # The writer is still in the middle of this line.
                     break
                 self._position += len(line)
                 with suppress(msgspec.DecodeError):
-                    self._take(_decoder.decode(line))
+                    self._apply(_decoder.decode(line))
         return self._position != before
 
-    def _take(self, event: Event) -> None:
-        if isinstance(event, Evidence):
-            self.evidence.append(event)
-        elif isinstance(event, Asked):
-            self._uncollected |= event.files
-            for names in event.files.values():
-                for name in names:
-                    self._take(Result(name, Outcome.NOT_RUN, attempts=0))
-        elif isinstance(event, Collected):
-            for name in self._uncollected.pop(event.file, []):
-                if asked := self.tests.pop(name, None):
-                    self._outcomes[asked.outcome] -= 1
-            for test in event.tests:
-                if test not in self.tests:
-                    self._take(Result(test, Outcome.NOT_RUN, attempts=0))
-        else:
-            if earlier := self.tests.get(event.id):
-                self._outcomes[earlier.outcome] -= 1
-            self.tests[event.id] = event
-            self._outcomes[event.outcome] += 1
+    def _apply(self, event: Event) -> None:
+        match event:
+            case Result():
+                self._set_result(event)
+            case Evidence():
+                self.evidence.append(event)
+            case Asked():
+                self._uncollected |= event.files
+                for names in event.files.values():
+                    self._add_not_run(names)
+            case Collected():
+                for name in self._uncollected.pop(event.file, []):
+                    if stand_in := self.tests.pop(name, None):
+                        self._outcomes[stand_in.outcome] -= 1
+                self._add_not_run([test for test in event.tests if test not in self.tests])
+
+    def _add_not_run(self, tests: list[str]) -> None:
+        for test in tests:
+            self._set_result(Result(test, Outcome.NOT_RUN, attempts=0))
+
+    def _set_result(self, result: Result) -> None:
+        if earlier := self.tests.get(result.id):
+            self._outcomes[earlier.outcome] -= 1
+        self.tests[result.id] = result
+        self._outcomes[result.outcome] += 1
 
     def counts(self, backend: str) -> Counts:
-        """`backend` is what was asked for. What the test processes said overrules it."""
-        seen = next((found.backend or "none" for found in self.evidence if found.backend != backend), backend)
-        return Counts(seen, **{"errors" if name == "error" else name: count for name, count in self._outcomes.items()})
+        """Return the number of tests with each outcome, for a run that asked for `backend`."""
+        return Counts(
+            backend=self._backend_used(backend),
+            passed=self._outcomes[Outcome.PASSED],
+            failed=self._outcomes[Outcome.FAILED],
+            skipped=self._outcomes[Outcome.SKIPPED],
+            crashed=self._outcomes[Outcome.CRASHED],
+            timed_out=self._outcomes[Outcome.TIMED_OUT],
+            flaky=self._outcomes[Outcome.FLAKY],
+            errors=self._outcomes[Outcome.ERROR],
+            known_failed=self._outcomes[Outcome.KNOWN_FAILED],
+            not_run=self._outcomes[Outcome.NOT_RUN],
+        )
 
-    def with_outcome(self, *outcomes: str) -> list[Result]:
+    def _backend_used(self, wanted: str) -> str:
+        """Return `wanted`, unless a test process found itself on another backend."""
+        for evidence in self.evidence:
+            if evidence.backend != wanted:
+                return evidence.backend or "none"
+        return wanted
+
+    def with_outcome(self, *outcomes: Outcome) -> list[Result]:
         return [result for result in self.tests.values() if result.outcome in outcomes]
 
     def by_file(self) -> dict[str, list[Result]]:
@@ -165,6 +192,7 @@ class Results:
         return dict(files)
 
     def mostly_skipped(self) -> list[str]:
+        """Return a warning for each file that skipped more than half of its tests, with the commonest reasons."""
         warnings = []
         for file, results in self.by_file().items():
             reasons = Counter(one_line(result.message)[:120] for result in results if result.outcome == Outcome.SKIPPED)
@@ -181,14 +209,19 @@ def read_results(path: Path) -> Results:
 
 
 def by_cause(failures: Iterable[Result]) -> list[tuple[str, list[Result]]]:
-    """Failures whose messages differ only in their numbers, largest group first."""
+    """Group failures whose headlines differ only in their numbers. Return each group by its headline, largest first."""
     groups = defaultdict(list)
     for result in failures:
-        groups[result.outcome, re.sub(r"0x[0-9a-f]+|\d+", "N", headline(result))].append(result)
+        without_numbers = re.sub(r"0x[0-9a-f]+|\d+", "N", headline(result))
+        groups[result.outcome, without_numbers].append(result)
     return [(headline(group[0]), group) for group in sorted(groups.values(), key=len, reverse=True)]
 
 
 def headline(result: Result) -> str:
+    """Return the start of a result's message, as one short line."""
     lines = [one_line(line) for line in result.message.splitlines() if line.strip()]
+    if not lines:
+        return ""
     # NumPy's assertions start with a line that holds only the exception's name.
-    return " ".join(lines[: 2 if lines and lines[0].endswith(":") else 1])[:200]
+    line_count = 2 if lines[0].endswith(":") else 1
+    return " ".join(lines[:line_count])[:200]

@@ -1,85 +1,68 @@
-"""Running tests so that nothing is lost: every file and test that was asked for ends with exactly one outcome."""
+"""Running tests so that nothing is lost: every file and test that was asked for ends with exactly one outcome.
+
+Each lane has a thread, which takes a batch from the schedule, starts a pytest process for it, and feeds it tests.
+"""
 
 import os
-import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any
 
 import msgspec
 
 from workbench.adapters.host import resources
-from workbench.adapters.testing.known_failures import known_reason
+from workbench.adapters.testing.job import TestJob
 from workbench.adapters.testing.lanes import Lane
-from workbench.adapters.testing.pytest_process import Ended, PytestProcess, Stopped
-from workbench.adapters.testing.results import (
-    AT_EXIT,
-    FAILURES,
-    Asked,
-    Collected,
-    Counts,
-    Evidence,
-    Result,
-    Results,
-    headline,
+from workbench.adapters.testing.messages import (
+    Attempt,
+    CollectionProblem,
+    FileCollected,
+    Message,
+    NextTestWanted,
+    SessionFinished,
+    TestEnded,
+    TestStarted,
 )
+from workbench.adapters.testing.pytest_process import ProcessEnded, PytestProcess, RunStopped
+from workbench.adapters.testing.recorder import Recorder
+from workbench.adapters.testing.results import AT_EXIT, FAILURES, Asked, Collected, Counts, Results
 from workbench.adapters.testing.schedule import Batch, Schedule, longest_first
-from workbench.adapters.testing.selection import Selection, pick, pytest_arguments
-from workbench.base.process import Step, describe_exit
-from workbench.base.redaction import without_secrets
-from workbench.base.text import colours_only
+from workbench.adapters.testing.selection import match_names, pytest_arguments
 from workbench.base.vocabulary import Outcome
 
-_SHORTEST_STARTUP_LIMIT = 600
+# A process may take at least this many seconds to collect its file, and this many to exit after its last test.
+_SHORTEST_COLLECTION_LIMIT = 600
 _EXIT_LIMIT = 120
 
 
-class TestJob(msgspec.Struct, frozen=True):
-    """All that the test stage needs. `step` is the pytest command, still without its files."""
-
-    # Without this, pytest takes the class for a test case wherever a test imports it.
-    __test__ = False
-
-    selection: Selection
-    step: Step
-    backend: str
-    lanes: list[Lane]
-    timeout: int
-    retries: int
-    requirements: list[str] = []
-    known_failures: dict[str, str] = {}
-    # Set when there are several GPUs: these files, and marked tests, run last in this lane.
-    multi_gpu_lane: Lane | None = None
-    multi_gpu_files: list[str] = []
-    # Plain pytest, for the command that repeats a test.
-    plain_pytest: list[str] = []
-    # Logs were asked for, so what a passing test prints goes into the run's log too.
-    shows_all_output: bool = False
-
-
 @dataclass
-class _Turn:
-    """How far one process has come with its batch."""
+class _BatchRun:
+    """One pytest process at work on its batch, and how far it has come."""
 
     process: PytestProcess
     batch: Batch
     lane: Lane
-    # The tests that it was sent and has not answered for. It asks for the next before it starts one.
-    given: deque[str] = field(default_factory=deque)
-    is_running: bool = False
+    # The tests that the process was sent and has not reported on. The first is the one that it runs next, or now.
+    sent_tests: deque[str] = field(default_factory=deque)
+    is_in_test: bool = False
     has_finished: bool = False
     any_failed: bool = False
-    # When the current test began, and where its output starts.
-    began: float = field(default_factory=time.monotonic)
-    written: int = 0
+    test_started: float = field(default_factory=time.monotonic)
+    # Where the current test's output starts.
+    output_offset: int = 0
+
+    @property
+    def has_reported_a_test(self) -> bool:
+        return bool(self.batch.test_seconds)
 
 
 class Runner:
+    """Runs a job's tests. `urgent` tests go first, and `earlier_seconds` says how long each test took before."""
+
     def __init__(
         self,
         job: TestJob,
@@ -91,284 +74,272 @@ class Runner:
     ) -> None:
         self.job = job
         self.results = results
-        # What each lane is running, and why the run can't pass whatever the counts say.
+        # By the name of each busy lane, what it is running.
         self.activity: dict[str, str] = {}
+        # Why the run was stopped, and can't pass whatever its counts say.
         self.problem: str | None = None
+        # A process that grows past this many bytes is asked for its stack, in case it is killed for its memory.
         self.memory_alarm = resources.memory() // (2 * len(job.lanes))
         self._say = say
         self._is_cancelled = is_cancelled
-        self._earlier = earlier_seconds or {}
+        self._earlier_seconds = earlier_seconds or {}
         self._urgent = set(urgent)
-        self._changed = threading.Condition()
-        self._first_failures: dict[str, Result] = {}
-        self._deferred: list[Batch] = []
+        # Guards the results, the recorder and the schedule. An idle lane waits on it for a batch.
+        self._lock = threading.Condition()
+        self._recorder = Recorder(job, results, say)
         self._schedule = Schedule([], {})
-        self._warm: dict[str, PytestProcess] = {}
+        self._multi_gpu_batches: list[Batch] = []
+        self._warm_processes: dict[str, PytestProcess] = {}
 
     def warm_up(self) -> None:
         """Start processes that import pytest and NumPy, and wait. None of them touches JAX before it gets a file."""
         for lane in self.job.lanes[: len(self.job.selection.files)]:
-            self._warm[lane.name] = self._start(lane)
-
-    def _start(self, lane: Lane) -> PytestProcess:
-        return PytestProcess(self._step(lane, self.job.step.argv), self._should_stop, self.memory_alarm)
+            self._warm_processes[lane.name] = self._start_process(lane)
 
     def run(self) -> None:
+        """Run every test: first those for one device, side by side, and then those that need every GPU."""
         job = self.job
-        with self._changed:
+        with self._lock:
             self.results.append(Asked(job.selection.names_by_file()))
-        sizes = {file: _size(os.path.join(job.step.cwd, file)) for file in job.selection.files}
-        files = longest_first(sizes, self._earlier, self._urgent)
-        self._deferred = [Batch(file) for file in files if file in job.multi_gpu_files]
+        sizes = {file: _file_size(os.path.join(job.step.cwd, file)) for file in job.selection.files}
+        files = longest_first(sizes, self._earlier_seconds, self._urgent)
+        batches = [Batch(file, needs_collecting=True) for file in files]
+        self._multi_gpu_batches = [batch for batch in batches if batch.file in job.multi_gpu_files]
         try:
-            self._run_phase([Batch(file) for file in files if file not in job.multi_gpu_files], job.lanes)
+            self._run_batches([batch for batch in batches if batch.file not in job.multi_gpu_files], job.lanes)
             if job.multi_gpu_lane:
-                self._run_phase(self._deferred, [job.multi_gpu_lane])
+                self._run_batches(self._multi_gpu_batches, [job.multi_gpu_lane])
         finally:
-            for process in self._warm.values():
+            for process in self._warm_processes.values():
                 process.close()
-            # A failure that was waiting for its retry stays a failure.
-            for result in list(self._first_failures.values()):
-                self._record(result)
+            self._recorder.record_unretried_failures()
 
     def counts(self) -> Counts:
-        with self._changed:
+        with self._lock:
             return self.results.counts(self.job.backend)
 
     def _should_stop(self) -> bool:
         return self.problem is not None or self._is_cancelled()
 
-    def _run_phase(self, batches: list[Batch], lanes: list[Lane]) -> None:
-        self._schedule = Schedule(batches, self._earlier)
-        with ThreadPoolExecutor(len(lanes)) as pool:
-            for finished in [pool.submit(self._serve, lane) for lane in lanes]:
-                finished.result()
+    def _start_process(self, lane: Lane) -> PytestProcess:
+        return PytestProcess(self.job.step_in(lane, self.job.step.argv), self._should_stop, self.memory_alarm)
 
-    def _serve(self, lane: Lane) -> None:
+    def _run_batches(self, batches: list[Batch], lanes: list[Lane]) -> None:
+        self._schedule = Schedule(batches, self._earlier_seconds)
+        with ThreadPoolExecutor(len(lanes)) as pool:
+            futures = [pool.submit(self._run_lane, lane) for lane in lanes]
+            for future in futures:
+                future.result()
+
+    def _run_lane(self, lane: Lane) -> None:
         try:
-            while batch := self._take_batch():
-                self.activity[lane.name] = f"collecting {batch.file}"
-                process = self._warm.pop(lane.name) if lane.name in self._warm else self._start(lane)
-                with closing(process):
-                    process.send(pytest_arguments(batch.file))
-                    if self._collect(process, batch, lane):
-                        self._run_tests(_Turn(process, batch, lane))
-                with self._changed:
-                    del self.activity[lane.name]
-                    self._schedule.finish(batch)
-                    self._changed.notify_all()
-        except Stopped:
+            while batch := self._wait_for_batch():
+                self._run_batch(batch, lane)
+        except RunStopped:
             pass
         except BaseException as error:
+            # Setting the problem stops the other lanes too.
             self.problem = f"The test runner failed: {error}"
             raise
 
-    def _step(self, lane: Lane, argv: list[str]) -> Step:
-        return msgspec.structs.replace(self.job.step, argv=argv, env=self.job.step.env | lane.variables)
-
-    def _take_batch(self) -> Batch | None:
-        with self._changed:
+    def _wait_for_batch(self) -> Batch | None:
+        """Return the next batch for a free lane, or None when the run is over."""
+        with self._lock:
             while not self._schedule.is_done and not self._should_stop():
                 if batch := self._schedule.take():
                     return batch
-                self._changed.wait(0.2)
+                self._lock.wait(0.2)
         return None
 
-    def _collect(self, process: PytestProcess, batch: Batch, lane: Lane) -> bool:
+    def _run_batch(self, batch: Batch, lane: Lane) -> None:
+        self.activity[lane.name] = f"collecting {batch.file}"
+        process = self._warm_processes.pop(lane.name, None) or self._start_process(lane)
+        with closing(process):
+            run = _BatchRun(process, batch, lane)
+            if self._collect(run):
+                self._run_tests(run)
+        with self._lock:
+            del self.activity[lane.name]
+            self._schedule.finish(batch)
+            self._lock.notify_all()
+
+    def _collect(self, run: _BatchRun) -> bool:
+        """Have the process collect its file, and return whether it lived to do so."""
+        run.process.send(pytest_arguments(run.batch.file))
         try:
-            event = process.receive(max(self.job.timeout, _SHORTEST_STARTUP_LIMIT))
-        except Ended as ended:
-            output = process.output()
-            last_words = output.strip().rpartition("\n")[2] if (ended.code or 0) > 0 else ""
-            message = f"pytest {_ending(ended)} before it ran a test. {last_words}".strip()
-            self._fail_batch(batch, lane, _error(message, ended), output)
+            collected = run.process.receive(max(self.job.timeout, _SHORTEST_COLLECTION_LIMIT))
+        except ProcessEnded as ended:
+            output = run.process.output()
+            message = f"pytest {ended.describe()} before it ran a test."
+            if ended.code is not None and ended.code > 0:
+                last_line = output.strip().rpartition("\n")[2]
+                message = f"{message} {last_line}".strip()
+            with self._lock:
+                self._fail_batch(run, Attempt(Outcome.ERROR, message, signal=ended.signal_name), output)
             return False
-        evidence = msgspec.convert(event["evidence"] | {"file": batch.file, "type": "evidence"}, Evidence)
-        with self._changed:
-            self.results.append(evidence)
-            if batch.tests is None:
-                self._admit(batch, lane, event)
-            if evidence.problem:
-                self._say(f"{process.output()}\nERROR: {evidence.problem}")
-                self.problem = evidence.problem
-                raise Stopped
-            self._schedule.share(batch)
-            batch.startup_seconds = event["startup_seconds"]
-            assert batch.tests is not None
-            known = set(event["tests"])
-            for test in [test for test in batch.tests if test not in known]:
-                batch.tests.remove(test)
-                error = _error("A fresh process did not collect this test again")
-                self._give_up_on(test, lane, error, process.output())
+        assert isinstance(collected, FileCollected)
+        with self._lock:
+            self._on_collected(run, collected)
         return True
 
-    def _admit(self, batch: Batch, lane: Lane, event: dict[str, Any]) -> None:
-        """Take in the tests of a file that was collected for the first time."""
-        file, selected = batch.file, set(event["tests"])
+    def _on_collected(self, run: _BatchRun, collected: FileCollected) -> None:
+        batch = run.batch
+        evidence = msgspec.structs.replace(collected.evidence, file=batch.file)
+        self.results.append(evidence)
+        if batch.needs_collecting:
+            tests = self._choose_tests(run, collected)
+            self._fill_batch(run, tests, collected.multi_gpu)
+        if evidence.problem:
+            self._say(f"{run.process.output()}\nERROR: {evidence.problem}")
+            self.problem = evidence.problem
+            raise RunStopped
+        self._schedule.share(batch)
+        batch.startup_seconds = collected.startup_seconds
+        # A file's test ids can differ from one process to the next, as when a parameter is random.
+        known = set(collected.tests)
+        for test in [test for test in batch.tests if test not in known]:
+            batch.tests.remove(test)
+            attempt = Attempt(Outcome.ERROR, "A fresh process did not collect this test again")
+            self._recorder.record_final(test, run.lane, attempt, run.process.output())
+
+    def _choose_tests(self, run: _BatchRun, collected: FileCollected) -> list[str]:
+        """Return the tests to run from a file's first collection, and record what can't be run."""
+        file = run.batch.file
         # A name that -k or -m leaves out is not mistyped, so names are looked up among all of the file's tests.
-        named, unmatched = pick([*event["tests"], *event["deselected"]], self.job.selection.files[file])
+        named, unmatched = match_names([*collected.tests, *collected.deselected], self.job.selection.files[file])
+        selected = set(collected.tests)
         chosen = [test for test in dict.fromkeys(named) if test in selected]
         self.results.append(Collected(chosen, file=file))
-        problems = _by_owner(event["problems"], file)
-        for owner, problem in problems.items():
-            self._record(self._result(owner, lane, problem, ""))
+
+        problems = _worst_problem_by_node(collected.problems, file)
+        for node, problem in problems.items():
+            self._recorder.record_final(node, run.lane, problem)
         for name in unmatched:
-            if not any(f"{name}::".startswith(f"{owner}::") for owner in problems):
-                fields = {"outcome": "error", "message": "No such test was collected", "missing": True}
-                self._record(self._result(name, lane, fields, ""))
+            is_explained = any(f"{name}::".startswith(f"{node}::") for node in problems)
+            if not is_explained:
+                attempt = Attempt(Outcome.ERROR, "No such test was collected", missing=True)
+                self._recorder.record_final(name, run.lane, attempt)
         if named and not chosen:
             self._say(f"{file}: -k or another pytest option leaves out every test that was asked for.")
         elif not (named or unmatched or problems):
-            self._record(Result(file, Outcome.SKIPPED, message="pytest found no test in this file"))
-        self._queue(batch, lane, chosen, event["multi_gpu"])
+            self._recorder.record_final(file, run.lane, Attempt(Outcome.SKIPPED, "pytest found no test in this file"))
+        return chosen
 
-    def _queue(self, batch: Batch, lane: Lane, chosen: list[str], multi_gpu: list[str]) -> None:
+    def _fill_batch(self, run: _BatchRun, tests: list[str], multi_gpu_tests: list[str]) -> None:
         """Give the batch its tests, urgent ones first, and keep those that need every GPU for the end."""
-        last = set(multi_gpu) if self.job.multi_gpu_lane not in (None, lane) else set()
-        if deferred := [test for test in chosen if test in last]:
-            self._deferred.append(Batch(batch.file, deque(deferred)))
-        batch.tests = deque(
-            sorted((test for test in chosen if test not in last), key=lambda test: test not in self._urgent)
-        )
+        if self.job.multi_gpu_lane and self.job.multi_gpu_lane != run.lane:
+            needs_every_gpu = set(multi_gpu_tests)
+            if later := [test for test in tests if test in needs_every_gpu]:
+                self._multi_gpu_batches.append(Batch(run.batch.file, deque(later)))
+            tests = [test for test in tests if test not in needs_every_gpu]
+        run.batch.tests.extend(test for test in tests if test in self._urgent)
+        run.batch.tests.extend(test for test in tests if test not in self._urgent)
+        run.batch.needs_collecting = False
 
-    def _fail_batch(self, batch: Batch, lane: Lane, error: dict[str, Any], output: str) -> None:
-        with self._changed:
-            if batch.helps:
-                # Its owner still has the tests, and needs no more helpers like this one.
-                batch.helps.startup_seconds = 0.0
-            if batch.tests is None:
-                self.results.append(Collected([], file=batch.file))
-            for test in [batch.file] if batch.tests is None else batch.tests:
-                self._give_up_on(test, lane, error, output)
-            batch.tests = deque()
+    def _fail_batch(self, run: _BatchRun, attempt: Attempt, output: str) -> None:
+        """Record the same error for every test of a batch whose process could run none."""
+        batch = run.batch
+        if batch.helps:
+            # The batch that it came to help still has the tests, and should call no more helpers that fail alike.
+            batch.helps.startup_seconds = 0.0
+        if batch.needs_collecting:
+            self.results.append(Collected([], file=batch.file))
+            self._recorder.record_final(batch.file, run.lane, attempt, output)
+        while batch.tests:
+            self._recorder.record_final(batch.tests.popleft(), run.lane, attempt, output)
 
-    def _give_up_on(self, test: str, lane: Lane, error: dict[str, Any], output: str) -> None:
-        failure = self._first_failures.get(test)
-        self._record(failure or self._result(test, lane, error, output))
-
-    def _run_tests(self, turn: _Turn) -> None:
-        assert turn.batch.tests is not None
+    def _run_tests(self, run: _BatchRun) -> None:
         try:
             # A failure may have poisoned this process, and the next retry is owed a fresh one.
-            while not (turn.any_failed and turn.batch.is_retry):
-                event = turn.process.receive(_EXIT_LIMIT if turn.has_finished else self.job.timeout)
-                with self._changed:
-                    self._take_event(turn, event)
-        except Ended as ended:
-            with self._changed:
-                self._take_ending(turn, ended)
+            while not (run.any_failed and run.batch.is_retry):
+                message = run.process.receive(_EXIT_LIMIT if run.has_finished else self.job.timeout)
+                with self._lock:
+                    self._on_message(run, message)
+        except ProcessEnded as ended:
+            with self._lock:
+                self._on_process_ended(run, ended)
         finally:
-            with self._changed:
-                turn.batch.tests.extendleft(reversed(turn.given))
+            # Tests that the process was sent and never ran go back, in their order.
+            with self._lock:
+                run.batch.tests.extendleft(reversed(run.sent_tests))
 
-    def _take_event(self, turn: _Turn, event: dict[str, Any]) -> None:
-        if event["event"] == "next":
-            test = turn.batch.tests.popleft() if turn.batch.tests else None
-            if test:
-                turn.given.append(test)
-            turn.process.send(test)
-        elif event["event"] == "start":
-            turn.is_running = True
-            turn.began = time.monotonic()
-            turn.written = event["written"]
-            self.activity[turn.lane.name] = turn.given[0]
-        elif event["event"] == "result":
-            self._take_result(turn, event)
-        elif event["stop"]:
-            self.problem = "pytest was told to stop early"
-        else:
-            turn.has_finished = True
+    def _on_message(self, run: _BatchRun, message: Message) -> None:
+        match message:
+            case NextTestWanted():
+                self._send_next_test(run)
+            case TestStarted():
+                run.is_in_test = True
+                run.test_started = time.monotonic()
+                run.output_offset = message.output_offset
+                self.activity[run.lane.name] = run.sent_tests[0]
+            case TestEnded():
+                self._on_test_ended(run, message)
+            case SessionFinished(stopped_early=True):
+                self.problem = "pytest was told to stop early"
+            case SessionFinished():
+                run.has_finished = True
 
-    def _take_result(self, turn: _Turn, event: dict[str, Any]) -> None:
+    def _send_next_test(self, run: _BatchRun) -> None:
+        if not run.batch.tests:
+            run.process.send(None)
+            return
+        test = run.batch.tests.popleft()
+        run.sent_tests.append(test)
+        run.process.send(test)
+
+    def _on_test_ended(self, run: _BatchRun, message: TestEnded) -> None:
         output = ""
-        if event["outcome"] in FAILURES:
-            turn.any_failed = True
-            output = turn.process.output(turn.written, event["written"])
-        elif self.job.shows_all_output and event["written"] > turn.written:
-            self._say(turn.process.output(turn.written, event["written"]).rstrip())
-        turn.is_running = False
-        turn.written = event["written"]
-        turn.batch.seconds.append(event["seconds"])
-        self._settle(turn.batch, self._result(turn.given.popleft(), turn.lane, event, output))
+        if message.attempt.outcome in FAILURES:
+            run.any_failed = True
+            output = run.process.output(run.output_offset, message.output_offset)
+        elif self.job.shows_all_output and message.output_offset > run.output_offset:
+            self._say(run.process.output(run.output_offset, message.output_offset).rstrip())
+        run.is_in_test = False
+        run.output_offset = message.output_offset
+        run.batch.test_seconds.append(message.attempt.seconds)
+        self._end_current_test(run, message.attempt, output)
 
-    def _take_ending(self, turn: _Turn, ended: Ended) -> None:
-        """Lay a process's death on the test that it was running, else on its batch, else on its exit."""
-        batch, lane = turn.batch, turn.lane
-        output = turn.process.output(turn.written)
-        if turn.is_running or (turn.given and not batch.seconds):
-            fields = _error(f"The process {_ending(ended)}", ended)
-            fields["outcome"] = "timed_out" if ended.code is None else "crashed"
-            fields["seconds"] = time.monotonic() - turn.began
-            self._settle(batch, self._result(turn.given.popleft(), lane, fields, output))
-        elif not turn.has_finished and not batch.seconds:
-            self._fail_batch(batch, lane, _error(f"pytest {_ending(ended)} before it ran a test", ended), output)
-        elif batch.seconds and ended.code != int(turn.any_failed):
-            error = _error(f"After its tests, the process {_ending(ended)}", ended)
-            self._give_up_on(batch.file + AT_EXIT, lane, error, output)
+    def _on_process_ended(self, run: _BatchRun, ended: ProcessEnded) -> None:
+        """Blame a process's death on the test that it was running, or else on its batch, or else on its exit."""
+        output = run.process.output(run.output_offset)
+        # Blaming the first test of a process that dies before starting it keeps the batch from being tried forever.
+        died_before_first_test = bool(run.sent_tests) and not run.has_reported_a_test
+        if run.is_in_test or died_before_first_test:
+            outcome = Outcome.TIMED_OUT if ended.code is None else Outcome.CRASHED
+            seconds = time.monotonic() - run.test_started
+            attempt = Attempt(outcome, f"The process {ended.describe()}", seconds, signal=ended.signal_name)
+            self._end_current_test(run, attempt, output)
+        elif run.has_reported_a_test:
+            expected_code = 1 if run.any_failed else 0
+            if ended.code != expected_code:
+                message = f"After its tests, the process {ended.describe()}"
+                attempt = Attempt(Outcome.ERROR, message, signal=ended.signal_name)
+                self._recorder.record_final(run.batch.file + AT_EXIT, run.lane, attempt, output)
+        elif not run.has_finished:
+            message = f"pytest {ended.describe()} before it ran a test"
+            self._fail_batch(run, Attempt(Outcome.ERROR, message, signal=ended.signal_name), output)
 
-    def _result(self, test: str, lane: Lane, fields: Mapping[str, Any], output: str) -> Result:
-        result = Result(test, fields["outcome"], round(fields.get("seconds", 0.0), 4), fields.get("message", "")[:2000])
-        result.signal = fields.get("signal", "")
-        result.missing = fields.get("missing", False)
-        if result.outcome in FAILURES:
-            printed = f"--- output ---\n{output}" if output.strip() else ""
-            result.output = colours_only(f"{fields.get('details', '')[-200_000:]}\n{printed}".strip())
-            step = self._step(lane, [*self.job.plain_pytest, *pytest_arguments(result.pytest_id)])
-            result.command = without_secrets(step.shell_line())
-        return result
-
-    def _settle(self, batch: Batch, result: Result) -> None:
-        """Decide whether this attempt is the test's last."""
-        first = self._first_failures.get(result.id)
-        if first is not None:
-            first.attempts += 1
-            if result.outcome == Outcome.PASSED:
-                first.outcome, first.seconds = Outcome.FLAKY, result.seconds
-            result = first
-        elif result.outcome in FAILURES:
-            if reason := known_reason(result.id, self.job.known_failures):
-                result.outcome, result.message = Outcome.KNOWN_FAILED, f"{reason}: {result.message}"
-            else:
-                self._first_failures[result.id] = result
-        if result.outcome in FAILURES and result.attempts <= self.job.retries:
-            self._say(f"RETRY {result.id} in a fresh process, after: {headline(result)}")
-            self._schedule.retry(batch.file, result.id)
-            self._changed.notify_all()
-        else:
-            self._record(result)
-
-    def _record(self, result: Result) -> None:
-        self._first_failures.pop(result.id, None)
-        self.results.append(result)
-        colour = 31 if result.outcome in FAILURES else 32 if result.outcome == Outcome.PASSED else 33
-        line = f"\x1b[{colour}m{result.outcome.upper()}\x1b[0m {result.id} ({result.seconds:.2f}s) {headline(result)}"
-        self._say(f"{line}\n{result.output}\n" if result.outcome in FAILURES else line.rstrip())
+    def _end_current_test(self, run: _BatchRun, attempt: Attempt, output: str) -> None:
+        test = run.sent_tests.popleft()
+        needs_retry = self._recorder.record_attempt(test, run.lane, attempt, output)
+        if needs_retry:
+            self._schedule.retry(run.batch.file, test)
+            self._lock.notify_all()
 
 
-def _by_owner(problems: list[dict[str, Any]], file: str) -> dict[str, dict[str, Any]]:
-    """Return the worst collection problem of the file and of each class. One with a folder above is the file's."""
-    errors_last = sorted(problems, key=lambda problem: problem["outcome"] in FAILURES)
-    return {problem["id"] if problem["id"].startswith(f"{file}::") else file: problem for problem in errors_last}
+def _worst_problem_by_node(problems: list[CollectionProblem], file: str) -> dict[str, CollectionProblem]:
+    """Return the worst collection problem of the file and of each class. A problem of a folder above is the file's."""
+    worst = {}
+    # An error comes after a skip, and so replaces it.
+    for problem in sorted(problems, key=lambda problem: problem.outcome in FAILURES):
+        node = problem.id if problem.id.startswith(f"{file}::") else file
+        worst[node] = problem
+    return worst
 
 
-def _size(path: str) -> int:
-    """Return 0 for a file that is not there, such as a broken link, which pytest then reports."""
-    with suppress(OSError):
+def _file_size(path: str) -> int:
+    """Return a file's size, or 0 when it is not there, as with a broken link. pytest then reports that."""
+    try:
         return os.path.getsize(path)
-    return 0
-
-
-def _error(message: str, ended: Ended | None = None) -> dict[str, Any]:
-    """Return the fields of an error's result, with the signal that ended its process, if one did."""
-    fields = {"outcome": "error", "message": message}
-    if ended and ended.code and ended.code < 0:
-        fields["signal"] = describe_exit(ended.code).removeprefix("signal ")
-    return fields
-
-
-def _ending(ended: Ended) -> str:
-    if ended.code is None:
-        return "gave no answer within its time limit"
-    if ended.code == -signal.SIGKILL:
-        return "was killed by SIGKILL, most likely for lack of memory"
-    return f"ended with {describe_exit(ended.code)}"
+    except OSError:
+        return 0

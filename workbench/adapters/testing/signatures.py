@@ -13,6 +13,8 @@ def signature_of(result: Result) -> Signature | None:
         return Signature(Symptom.HANG)
     if result.outcome == Outcome.CRASHED or result.signal:
         return crash_signature(result.signal, result.output)
-    # A known failure's message begins with the reason that it is known for.
-    _, _, after_reason = result.message.partition(": ")
-    return exception_signature(after_reason if result.outcome == Outcome.KNOWN_FAILED else result.message)
+    if result.outcome == Outcome.KNOWN_FAILED:
+        # A known failure's message begins with the reason that it is known for.
+        _reason, _, message = result.message.partition(": ")
+        return exception_signature(message)
+    return exception_signature(result.message)

@@ -12,10 +12,7 @@ def failure_of(results: Results, stopped_by: str | None, run: int) -> WorkbenchE
     """Return why the tests did not pass, or None. `stopped_by` is why the runner gave up early, if it did."""
     failed = results.with_outcome(*FAILURES)
     not_run = results.with_outcome(Outcome.NOT_RUN)
-    # Tests that failed as the backend went away, or with another jax, say nothing about the wheels.
-    is_unsound = any(evidence.problem for evidence in results.evidence)
-    is_cut_short = bool(stopped_by or not_run) and not failed
-    kind = FailureKind.INFRASTRUCTURE if is_unsound or is_cut_short else FailureKind.TEST
+    kind = _failure_kind(results, was_cut_short=bool(stopped_by or not_run))
     if stopped_by:
         return WorkbenchError(f"The tests were stopped: {stopped_by}", kind=kind)
     if count := len(failed) + len(not_run):
@@ -28,6 +25,15 @@ def failure_of(results: Results, stopped_by: str | None, run: int) -> WorkbenchE
         message = f"Every test was skipped, so nothing was tested: {_commonest_reasons(skipped)}."
         return WorkbenchError(message, "Choose tests that can run on this backend and these devices.", kind=kind)
     return None
+
+
+def _failure_kind(results: Results, *, was_cut_short: bool) -> FailureKind:
+    # Tests that failed as the backend went away, or with another jax, say nothing about the wheels.
+    if any(evidence.problem for evidence in results.evidence):
+        return FailureKind.INFRASTRUCTURE
+    if was_cut_short and not results.with_outcome(*FAILURES):
+        return FailureKind.INFRASTRUCTURE
+    return FailureKind.TEST
 
 
 def _commonest_reasons(skipped: list[Result]) -> str:

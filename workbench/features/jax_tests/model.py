@@ -2,7 +2,7 @@
 
 import msgspec
 
-from workbench.adapters.testing.runner import TestJob
+from workbench.adapters.testing.job import TestJob
 
 
 class JaxTestPlan(msgspec.Struct):

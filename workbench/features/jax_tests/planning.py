@@ -12,9 +12,9 @@ from workbench.adapters.host import resources
 from workbench.adapters.host.detect import targets_of
 from workbench.adapters.sources.source import Source
 from workbench.adapters.sources.tree import Tree
+from workbench.adapters.testing.job import TestJob
 from workbench.adapters.testing.known_failures import load_known_failures
 from workbench.adapters.testing.lanes import lane_for_all, plan_lanes
-from workbench.adapters.testing.runner import TestJob
 from workbench.adapters.upstream import test_setup
 from workbench.base.errors import BadInput
 from workbench.base.process import RUN_FOLDER, Step

@@ -8,9 +8,10 @@ from itertools import islice
 import msgspec
 
 from workbench.adapters.logs.diagnosis import Finding
+from workbench.adapters.testing.job import TestJob
 from workbench.adapters.testing.junit import junit_xml
 from workbench.adapters.testing.results import FAILURES, Result, Results, read_results
-from workbench.adapters.testing.runner import Runner, TestJob
+from workbench.adapters.testing.runner import Runner
 from workbench.adapters.testing.verdict import failure_of
 from workbench.adapters.wheels.metadata import applicable
 from workbench.base.storage import write_atomically

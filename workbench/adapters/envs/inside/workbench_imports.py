@@ -23,13 +23,15 @@ def foreign_import(name: str, file: str | None, site_packages: str) -> str | Non
     # Any ROCm plugin can take the place of the installed one, whatever its name.
     if not os.path.isdir(installed) and "rocm" not in name:
         return None
-    if os.path.realpath(os.path.dirname(file)) in map(os.path.realpath, (installed, os.path.dirname(installed))):
+    # A package's file is in its own folder, and a plain module's is in the folder above.
+    right_folders = (os.path.realpath(installed), os.path.realpath(os.path.dirname(installed)))
+    if os.path.realpath(os.path.dirname(file)) in right_folders:
         return None
     return f"{name} was imported from {file}, not from the installed wheel"
 
 
-class Refusal(SourceFileLoader):
-    """Fails only as the module is loaded, since a program may look for a module that it never imports."""
+class RefusingLoader(SourceFileLoader):
+    """Fails as the module is loaded, and not as it is found, since a program may look for one that it never imports."""
 
     def __init__(self, name: str, file: str, problem: str, notes: str) -> None:
         super().__init__(name, file)
@@ -43,7 +45,9 @@ class Refusal(SourceFileLoader):
         raise ImportError(self.problem)
 
 
-class Watch:
+class ImportWatcher:
+    """Stands first in sys.meta_path, and gives a RefusingLoader to each module that is not the installed one."""
+
     def __init__(self, site_packages: str, notes: str) -> None:
         self.site_packages = site_packages
         self.notes = notes
@@ -53,13 +57,18 @@ class Watch:
     ) -> ModuleSpec | None:
         if not _FROM_THE_WHEELS.fullmatch(name):
             return None
-        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        specs = (finder.find_spec(name, path, target) for finder in later if hasattr(finder, "find_spec"))
-        spec = next(filter(None, specs), None)
+        spec = self._ask_later_finders(name, path, target)
         if spec and spec.origin and (problem := foreign_import(name, spec.origin, self.site_packages)):
-            spec.loader = Refusal(name, spec.origin, problem, self.notes)
+            spec.loader = RefusingLoader(name, spec.origin, problem, self.notes)
         return spec
+
+    def _ask_later_finders(self, name: str, path: Sequence[str] | None, target: ModuleType | None) -> ModuleSpec | None:
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
+                return spec
+        return None
 
 
 if __name__ == "__main__":
-    sys.meta_path.insert(0, Watch(os.environ["WORKBENCH_SITE_PACKAGES"], os.environ["WORKBENCH_FOREIGN_IMPORTS"]))
+    watcher = ImportWatcher(os.environ["WORKBENCH_SITE_PACKAGES"], os.environ["WORKBENCH_FOREIGN_IMPORTS"])
+    sys.meta_path.insert(0, watcher)

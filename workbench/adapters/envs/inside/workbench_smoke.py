@@ -1,6 +1,6 @@
 """Tries the installed wheels one step at a time: workbench_smoke.py BACKEND [--plugins-must-load]
 
-Each step is announced first, because several kinds of failure abort the process.
+Each step is announced first, because several kinds of failure abort the process. A step's name is its function's.
 """
 
 from __future__ import annotations
@@ -33,22 +33,24 @@ def devices() -> None:
     evidence = workbench_evidence.gather(sys.argv[1])
     if evidence["problem"]:
         sys.exit(f"ERROR: {evidence['problem']}")
-    if "--plugins-must-load" in sys.argv and evidence["complaints"]:
-        sys.exit(f"ERROR: the plugin did not load: {evidence['complaints'][0]}")
+    if "--plugins-must-load" in sys.argv and evidence["plugin_warnings"]:
+        sys.exit(f"ERROR: the plugin did not load: {evidence['plugin_warnings'][0]}")
     print(f"  {evidence['backend']}: {', '.join(evidence['devices'])}")
 
 
 def matrix(size: int) -> Any:
+    """Return a square array of small integers, as float32."""
     import numpy as np
 
     return (np.arange(size * size, dtype=np.float32).reshape(size, size) * 7 % 11) - 5
 
 
 def compare(function: Callable[..., Any], expected: Any, *arguments: Any) -> None:
+    """Run `function` under jit, and exit with an error unless it gives NumPy's `expected` result."""
     import jax
     import numpy as np
 
-    # Reading the result waits for it. An unread one proves nothing.
+    # JAX runs asynchronously, so only reading the result proves that the device computed it.
     actual = np.asarray(jax.jit(function)(*arguments))
     if actual.shape != np.shape(expected) or not np.allclose(actual, expected, **TOLERANCE):
         sys.exit(f"ERROR: the result differs from NumPy's:\n{actual}\nwhere NumPy has\n{expected}")
@@ -74,7 +76,8 @@ def lu_and_cholesky() -> None:
     x = matrix(16) @ matrix(16).T + 100 * np.eye(16, dtype=np.float32)
 
     def both(a: Any) -> Any:
-        log_determinant = jax.numpy.log(abs(jax.lax.linalg.lu(a)[0].diagonal())).sum()
+        lu, _pivots, _permutation = jax.lax.linalg.lu(a)
+        log_determinant = jax.numpy.log(abs(lu.diagonal())).sum()
         return jax.numpy.linalg.cholesky(a) + log_determinant
 
     compare(both, np.linalg.cholesky(x) + np.linalg.slogdet(x)[1], x)
@@ -84,7 +87,8 @@ def convolution() -> None:
     import jax
     import numpy as np
 
-    image, kernel = matrix(16), matrix(3)
+    image = matrix(16)
+    kernel = matrix(3)
     expected = (np.lib.stride_tricks.sliding_window_view(image, (3, 3)) * kernel).sum((2, 3))
     compare(lambda a, k: jax.lax.conv(a[None, None], k[None, None], (1, 1), "VALID")[0, 0], expected, image, kernel)
 
@@ -98,9 +102,8 @@ def collective() -> None:
         print("  one device, so there is nothing to reduce across")
         return
     x = np.arange(count * 4, dtype=np.float32).reshape(count, 4)
-    rows = jax.sharding.NamedSharding(
-        jax.sharding.Mesh(np.array(jax.devices()), ("i",)), jax.sharding.PartitionSpec("i")
-    )
+    mesh = jax.sharding.Mesh(np.array(jax.devices()), ("i",))
+    rows = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("i"))
     compare(lambda a: a.sum(0), x.sum(0), jax.device_put(x, rows))
 
 

@@ -69,7 +69,7 @@ def plugin_module() -> ModuleType:
 
 
 def _pretend_there_is_a_gpu(plugin: ModuleType) -> None:
-    """The loader refuses to register when it counts no GPU. Releases keep the counter in one of three places."""
+    """Make the plugin's loader count one GPU, or it would not register. Releases count in one of three places."""
 
     def one_gpu(stop_at: int | None = None) -> int:
         return 1
@@ -87,6 +87,7 @@ def _description_files() -> dict[str, str]:
 
 
 def _private(owner: object, name: str) -> Any:
+    """Return a private attribute of JAX's, or raise Unsupported when this release lacks it."""
     if not hasattr(owner, name):
         raise Unsupported(_lacks(f"the private name {name}"))
     return getattr(owner, name)

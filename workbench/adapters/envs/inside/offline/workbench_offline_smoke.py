@@ -44,14 +44,16 @@ def load_plugin() -> None:
     import workbench_offline
 
     loader = workbench_offline.plugin_module()
-    package = importlib.import_module(f"jax_{loader.__name__.rpartition('xla_')[2]}_plugin")
+    # The loader jax_plugins.xla_rocm7 goes with the package jax_rocm7_plugin.
+    rocm_name = loader.__name__.rpartition("xla_")[2]
+    package = importlib.import_module(f"jax_{rocm_name}_plugin")
     for module in pkgutil.iter_modules(package.__path__):
         importlib.import_module(f"{package.__name__}.{module.name}")
     workbench_offline.topology_factory()
 
 
 def program(x: Any) -> Any:
-    """Needs a matrix product, ROCm's maths bitcode, a reduction, and a solver from the plugin wheel."""
+    """Compute something that needs a matmul, ROCm's maths bitcode, a reduction, and a solver of the plugin wheel."""
     import jax
 
     weights = jax.nn.softmax(jax.numpy.tanh(x @ x.T).astype("float32"))
@@ -63,7 +65,8 @@ def compile_for(gpus: list[Any]) -> Any:
     import numpy as np
     import workbench_offline
 
-    rows = jax.sharding.NamedSharding(jax.sharding.Mesh(np.array(gpus), ("i",)), jax.sharding.PartitionSpec("i"))
+    mesh = jax.sharding.Mesh(np.array(gpus), ("i",))
+    rows = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("i"))
     x = jax.ShapeDtypeStruct((64 * len(gpus), 256), jax.numpy.bfloat16, sharding=rows)
     try:
         return jax.jit(program).lower(x).compile()
@@ -79,7 +82,7 @@ def code_objects_in(folder: Path) -> set[bytes]:
 
 
 def check_code_objects(code_objects: set[bytes], target: str) -> None:
-    """Hold the machine code itself against the target. Each code object names its target in a note."""
+    """Exit with an error unless all of the machine code is for `target`. Each code object names its own in a note."""
     if not code_objects:
         sys.exit(f"ERROR: the compiler left no code object, so nothing shows that it compiled for {target}")
     for code in code_objects:
@@ -91,7 +94,9 @@ def check_code_objects(code_objects: set[bytes], target: str) -> None:
 
 
 def figures_of(compiled: Any, target: str) -> dict[str, Any]:
-    text, memory = compiled.as_text(), compiled.memory_analysis()
+    """Return a compiled program's memory and operations, as the fields of the workbench's `Figures`."""
+    text = compiled.as_text()
+    memory = compiled.memory_analysis()
     return {
         "target": target,
         "arguments": memory.argument_size_in_bytes,

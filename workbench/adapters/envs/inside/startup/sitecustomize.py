@@ -1,4 +1,7 @@
-"""Runs first in each Python that the workbench starts for the user, by way of PYTHONPATH."""
+"""Runs first in each Python that the workbench starts for the user, by way of PYTHONPATH.
+
+Every start pays for its imports, so each is made only where it is needed.
+"""
 
 from __future__ import annotations
 
@@ -7,26 +10,30 @@ import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 
-PR_SET_PTRACER, ANY_OF_THIS_USER = 0x59616D61, -1
+PR_SET_PTRACER = 0x59616D61
+PR_SET_PTRACER_ANY = -1
 
 
-def hold_on_to_cache() -> None:
-    """A rebuild moves the link, and this process goes on with the old compiler."""
+def pin_compilation_cache() -> None:
+    """Resolve the cache's link now. A rebuild moves that link, while this process keeps the old compiler."""
     for name in ("JAX_COMPILATION_CACHE_DIR", "M_JAX_CACHE_DIR"):
         if os.path.islink(os.environ.get(name, "")):
             os.environ[name] = os.path.realpath(os.environ[name])
 
 
 def let_debuggers_attach() -> None:
-    """Ubuntu lets only a process's parent do so, which would rule out a stack of a hung one."""
+    """Let any process of this user attach. Ubuntu allows only the parent, so gdb could not read a hung process."""
     if os.path.exists("/proc/sys/kernel/yama"):
         import ctypes
 
-        ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_long(ANY_OF_THIS_USER), 0, 0, 0)
+        ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_long(PR_SET_PTRACER_ANY), 0, 0, 0)
 
 
 class TraceOnceJaxCompiles:
-    """Starting the profiler starts the backends, so it must wait until the program has set them up."""
+    """An import hook that starts JAX's profiler at the program's first compilation.
+
+    Starting the profiler starts the backends, so it must wait until the program has set them up.
+    """
 
     has_started = False
 
@@ -44,26 +51,36 @@ class TraceOnceJaxCompiles:
 
     def on_event(self, event: str, *_seconds: float, **_details: object) -> None:
         if event.endswith("jaxpr_to_mlir_module_duration") and not self.has_started:
-            import atexit
+            self.has_started = True
+            trace_until_exit()
 
-            self.has_started, profiler = True, sys.modules["jax"].profiler
-            options = {}
-            if hasattr(profiler, "ProfileOptions"):
-                # Every Python call of a compilation would drown the device's own events.
-                options["profiler_options"] = profiler.ProfileOptions()
-                options["profiler_options"].python_tracer_level = 0
-            profiler.start_trace(os.path.join(os.environ["WORKBENCH_TRACE_DIR"], os.urandom(3).hex()), **options)
-            atexit.register(profiler.stop_trace)
+
+def trace_until_exit() -> None:
+    import atexit
+
+    profiler = sys.modules["jax"].profiler
+    # Each process writes its trace into a folder of its own.
+    folder = os.path.join(os.environ["WORKBENCH_TRACE_DIR"], os.urandom(3).hex())
+    if hasattr(profiler, "ProfileOptions"):
+        # Every Python call of a compilation would drown the device's own events.
+        options = profiler.ProfileOptions()
+        options.python_tracer_level = 0
+        profiler.start_trace(folder, profiler_options=options)
+    else:
+        profiler.start_trace(folder)
+    atexit.register(profiler.stop_trace)
 
 
 def refuse_another_jax() -> None:
+    """Make the import of any jax, jaxlib or plugin but the installed ones fail."""
     import runpy
 
     inside = os.path.dirname(os.path.dirname(__file__))
     runpy.run_path(os.path.join(inside, "workbench_imports.py"), run_name="__main__")
 
 
-def run_the_one_this_hides() -> None:
+def run_hidden_sitecustomize() -> None:
+    """Run the user's or the system's own sitecustomize, which this file hides."""
     others = [entry for entry in sys.path if entry and entry != os.path.dirname(__file__)]
     if (spec := PathFinder.find_spec("sitecustomize", others)) and spec.loader:
         from importlib.util import module_from_spec
@@ -71,10 +88,10 @@ def run_the_one_this_hides() -> None:
         spec.loader.exec_module(module_from_spec(spec))
 
 
-hold_on_to_cache()
+pin_compilation_cache()
 let_debuggers_attach()
 if os.environ.get("WORKBENCH_TRACE_DIR"):
     sys.meta_path.insert(0, TraceOnceJaxCompiles())
 if os.environ.get("WORKBENCH_FOREIGN_IMPORTS"):
     refuse_another_jax()
-run_the_one_this_hides()
+run_hidden_sitecustomize()
