@@ -3,7 +3,6 @@
 import errno
 import os
 import sys
-from itertools import takewhile
 from typing import Any
 
 import click
@@ -36,6 +35,7 @@ def workbench(context: click.Context) -> int:
 
 
 def _dispatch() -> Any:
+    """Run the command, and return its exit code. What click and the system raise becomes an error of ours."""
     try:
         return workbench.main(prog_name="workbench", standalone_mode=False)
     except click.UsageError as error:
@@ -53,6 +53,12 @@ def _dispatch() -> Any:
         raise not_utf8(error.object) from None
 
 
+def _wants_json(argv: list[str]) -> bool:
+    """What follows `--` belongs to the user's command, and not to us."""
+    own_words = argv[: argv.index("--")] if "--" in argv else argv
+    return "--json" in own_words
+
+
 def main() -> None:
     if sys.getfilesystemencoding() != "utf-8":
         # Recipes, records and git's names are UTF-8 whatever the locale says, and Python decides that as it starts.
@@ -64,10 +70,11 @@ def main() -> None:
         code = _dispatch()
     except Exception as failure:
         error = explained(failure)
-        print_failure(error, as_json="--json" in takewhile("--".__ne__, sys.argv))
+        print_failure(error, as_json=_wants_json(sys.argv))
         code = error.exit_code
     try:
         sys.stdout.flush()
     except BrokenPipeError:
+        # Python flushes once more as it exits, and would complain of the closed pipe.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(code or 0)

@@ -42,7 +42,7 @@ def with_pin_patches(vault: Vault, source: Source, builder: Source, name: str, c
 
 
 def _doubt_about_patches(source: Source, pin: Pin, name: str) -> str:
-    """Say so when the source is far from what the patches were written for. One may undo a later fix."""
+    """Return a warning if the source is far from what the patches were written for, as one may undo a later fix."""
     distance = measure_distance(Repository(Path(source.path)), source.commit, pin.commit)
     if distance is not None and not distance.is_far:
         return ""
@@ -52,7 +52,10 @@ def _doubt_about_patches(source: Source, pin: Pin, name: str) -> str:
 def with_workarounds(
     vault: Vault, source: Source, name: str, workarounds: list[Workaround], checks: list[Check]
 ) -> Source:
-    for workaround in (workaround for workaround in workarounds if workaround.source == name):
+    """Return the source with the edits of those workarounds that are for it."""
+    for workaround in workarounds:
+        if workaround.source != name:
+            continue
         if source.tree is None:
             message = f"Workaround {workaround.id} may be needed: {workaround.why}. It needs a clone of {name}."
             checks.append(warning("workarounds", message, f"--{name} {source.repo}@pinned"))

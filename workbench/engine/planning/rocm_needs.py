@@ -16,14 +16,14 @@ def rocm_parts_for(home: Home, resolved: Resolved) -> RocmParts | None:
     """Return what the plugin's XLA needs of ROCm, or None when its source is not on this machine."""
     xla = resolved.plugin_xla or resolved.xla
     with suppress(WorkbenchError):
-        if xla and (tree := _tree_at_hand(home, xla)):
+        if xla and (tree := _local_tree(home, xla)):
             search = ["grep", "-hoE", INCLUDE_PATTERN, tree.id, "--", *ROCM_SOURCE_FOLDERS, ":!*_test.*"]
             return read_rocm_parts(tree.read, (tree.reader.ask(*search) or "").splitlines())
     return None
 
 
-def _tree_at_hand(home: Home, xla: Source) -> Tree | None:
-    """A pin that Bazel downloads is not worth a clone, but an earlier clone may have it."""
+def _local_tree(home: Home, xla: Source) -> Tree | None:
+    """Return XLA's files if they are here. A pin that Bazel downloads is not worth a clone, but we may have one."""
     if xla.tree:
         return Vault(home).tree(xla)
     repository = locate(home, xla.repo)

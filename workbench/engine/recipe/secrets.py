@@ -11,18 +11,22 @@ from workbench.engine.recipe.model import Recipe
 
 
 def with_secrets(recipe: Recipe, *, was_stored: bool = False) -> Recipe:
-    """A recipe that was stored has lost its secrets. Those that are variables come back from the environment.
+    """Return the recipe with its hidden secrets filled in from the environment, and hide them from now on.
 
-    So do a command's: `--hf_token ***` from HF_TOKEN. A command that was just typed may hold asterisks of its own.
+    A variable comes back by its own name, and an argument such as `--hf_token ***` from HF_TOKEN.
     """
     variables = recipe.variables()
-    for name in [name for name, value in variables.items() if HIDDEN in value]:
-        variables[name] = _exported_secret(name)
+    for name, value in variables.items():
+        if HIDDEN in value:
+            variables[name] = _exported_secret(name)
     recipe = recipe.replace(set_env=[f"{name}={value}" for name, value in variables.items()])
-    arguments = {name: words for name, words in recipe.values.items() if KEYS[name].holds_arguments}
+    argument_keys = [name for name in recipe.values if KEYS[name].holds_arguments]
     if was_stored:
-        recipe = recipe.replace(**{name: _with_named_secrets(words) for name, words in arguments.items()})
-    checked = recipe if was_stored else recipe.without(*(name for name in arguments if KEYS[name].selects_workload))
+        recipe = recipe.replace(**{name: _with_named_secrets(recipe.value(name)) for name in argument_keys})
+        checked = recipe
+    else:
+        # A command that was just typed may hold asterisks of its own.
+        checked = recipe.without(*(name for name in argument_keys if KEYS[name].selects_workload))
     if lost := [word for word in checked.words() if HIDDEN in word]:
         raise BadInput(f"The secret in '{lost[0]}' was not stored.", "Give it again, or keep a login in ~/.netrc.")
     note_secrets(recipe.words())

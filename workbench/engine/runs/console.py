@@ -51,27 +51,17 @@ class LogConsole:
             raise Cancelled
 
     def run(self, step: Step, timeout: float | None = None) -> int | None:
+        """Run a step, and return its exit code, negative for a signal, or None when it ran out of time."""
         self.check_cancelled()
         self.say(f"\x1b[2m$ {step.shell_line()}\x1b[0m")
-        variables = step.environment() | {"TERM": "xterm-256color", "UV_NO_PROGRESS": "1", "PIP_NO_INPUT": "1"}
-        program, *arguments = step.command()
-        # pexpect would look a relative path up from our own directory.
-        program = os.path.join(step.cwd, program) if "/" in program else program
-        try:
-            child: Any = pexpect.spawn(program, arguments, cwd=step.cwd, env=variables, dimensions=_TERMINAL_SIZE)
-        except (pexpect.ExceptionPexpect, OSError) as error:
-            message = f"Can't start {program}: {error}"
-            raise WorkbenchError(message, "Check that it is installed.", kind=FailureKind.CANNOT_START) from None
-        child.ptyproc.delayafterclose = 0
-        if step.stage == StageName.TEST:
-            # Nobody is there to answer, so a prompt must fail and not wait.
-            child.sendeof()
-        folder, in_time = TerminalLineBuffer(), False
+        child = _start_on_terminal(step)
+        buffer = TerminalLineBuffer()
+        in_time = False
         deadline = time.monotonic() + (timeout or float("inf"))
         try:
-            in_time = self._relay(child, folder, lambda: self.is_cancelled() or time.monotonic() > deadline)
+            in_time = self._relay(child, buffer, lambda: self.is_cancelled() or time.monotonic() > deadline)
             if not in_time:
-                self._stop(child, folder)
+                self._stop(child, buffer)
         except BaseException:
             signal_group(child.pid, signal.SIGINT)
             self.escalate()
@@ -82,28 +72,29 @@ class LogConsole:
                 remove_containers(step.container)
         child.wait()
         child.close()
-        self._write(lines := folder.finish())
+        lines = buffer.finish()
+        self._write(lines)
         self.read_lines(lines)
         self.check_cancelled()
         if not in_time:
             return None
         return step.exit_code(-child.signalstatus if child.signalstatus else child.exitstatus)
 
-    def _relay(self, child: Any, folder: TerminalLineBuffer, should_stop: Callable[[], bool]) -> bool:
-        """Copy output to the log until the command ends (True) or `should_stop` (False)."""
+    def _relay(self, child: Any, buffer: TerminalLineBuffer, should_stop: Callable[[], bool]) -> bool:
+        """Copy output to the log until the command ends or `should_stop`. Return whether it ended."""
         next_look = 0.0
         while True:
             try:
-                lines = folder.feed(child.read_nonblocking(1 << 16, _POLL_SECONDS))
+                lines = buffer.feed(child.read_nonblocking(1 << 16, _POLL_SECONDS))
             except pexpect.TIMEOUT:
-                lines = folder.idle()
+                lines = buffer.idle()
             except pexpect.EOF:
                 if not child.isalive():
                     return True
                 # It has closed its terminal, and has yet to exit.
                 lines = []
                 time.sleep(0.002)
-            self.status = folder.status
+            self.status = buffer.status
             self.bazel.read_status(self.status)
             self._write(lines)
             self.read_lines(lines)
@@ -113,12 +104,12 @@ class LogConsole:
                 if should_stop():
                     return False
 
-    def _stop(self, child: Any, folder: TerminalLineBuffer) -> None:
+    def _stop(self, child: Any, buffer: TerminalLineBuffer) -> None:
         """One interrupt to the whole group stops Bazel and leaves its server warm. Three would kill the server."""
 
         def ends_soon() -> bool:
             deadline = time.monotonic() + _PATIENCE_SECONDS
-            return self._relay(child, folder, lambda: time.monotonic() > deadline)
+            return self._relay(child, buffer, lambda: time.monotonic() > deadline)
 
         signal_group(child.pid, signal.SIGINT)
         has_ended = ends_soon()
@@ -128,11 +119,32 @@ class LogConsole:
             signal_group(child.pid, signal.SIGKILL)
 
     def _write(self, lines: list[str]) -> None:
-        if lines:
-            with self._writing:
-                self.bazel.read_log(lines)
-                rest = without_secrets("\n".join(lines) + "\n").encode(errors="replace")
-                # A disk that fills takes a part and reports nothing. Writing the rest brings the error out.
-                while rest:
-                    rest = rest[self._log.write(rest) :]
-                self._log.flush()
+        if not lines:
+            return
+        with self._writing:
+            self.bazel.read_log(lines)
+            rest = without_secrets("\n".join(lines) + "\n").encode(errors="replace")
+            # A disk that fills takes a part and reports nothing. Writing the rest brings the error out.
+            while rest:
+                written = self._log.write(rest)
+                rest = rest[written:]
+            self._log.flush()
+
+
+def _start_on_terminal(step: Step) -> Any:
+    """Start the step on a terminal of its own, where Bazel shows its progress. Return pexpect's child."""
+    variables = step.environment() | {"TERM": "xterm-256color", "UV_NO_PROGRESS": "1", "PIP_NO_INPUT": "1"}
+    program, *arguments = step.command()
+    if "/" in program:
+        # pexpect would look a relative path up from our own directory.
+        program = os.path.join(step.cwd, program)
+    try:
+        child: Any = pexpect.spawn(program, arguments, cwd=step.cwd, env=variables, dimensions=_TERMINAL_SIZE)
+    except (pexpect.ExceptionPexpect, OSError) as error:
+        message = f"Can't start {program}: {error}"
+        raise WorkbenchError(message, "Check that it is installed.", kind=FailureKind.CANNOT_START) from None
+    child.ptyproc.delayafterclose = 0
+    if step.stage == StageName.TEST:
+        # Nobody is there to answer, so a prompt must fail and not wait.
+        child.sendeof()
+    return child

@@ -16,6 +16,7 @@ from workbench.engine.runs.context import RunContext
 
 
 def ask_for_stacks(folder: RunFolder) -> str:
+    """Ask the run's worker for the stacks of its processes, and wait for them."""
     if folder.record().status != Status.RUNNING:
         raise BadInput(f"Run {folder.id} is not running.", "For the stack of a crash, run it with --backtrace.")
     folder.stack_request.touch()
@@ -27,6 +28,8 @@ def ask_for_stacks(folder: RunFolder) -> str:
 
 
 def answer_stack_requests(context: RunContext) -> None:
+    """From now on, answer `ask_for_stacks` on a thread."""
+
     def listen() -> None:
         while True:
             time.sleep(0.3)
@@ -48,6 +51,7 @@ def _stacks(context: RunContext) -> str:
     start = context.console.written
     text = "\n\n".join(native_stacks(debugger, process) for process in processes) or "The run has no process just now."
     if plan.recipe.backtrace and context.record.command and processes:
+        # The command is under gdb already, which prints the stacks into the log.
         wait_for_quiet(lambda: context.console.written)
         with context.folder.log.open("rb") as log:
             log.seek(start)

@@ -10,19 +10,19 @@ from workbench.features.wheels.model import PlannedWheel, WheelsPlan
 def listed_steps(home: Home, env: EnvSpec, section: WheelsPlan) -> list[Step]:
     steps = []
     for wheel in section.wheels:
-        if wheel.prebuilt and not _file_at_hand(home, wheel):
+        if wheel.prebuilt and not _local_file(home, wheel):
             steps.append(wheel.prebuilt.download_step(str(home.store / (wheel.key or wheel.kind))))
     steps += [build.step for build in section.builds]
     if env.is_ours:
         steps.append(create_step(home, env))
-    files = [_file_at_hand(home, wheel) or _file_to_come(home, wheel) for wheel in section.wheels]
+    files = [_local_file(home, wheel) or _file_to_come(home, wheel) for wheel in section.wheels]
     steps.append(pip_step(home, env, "install", ["--no-deps", "--reinstall", *files]))
     if section.smoke:
         steps.append(section.smoke)
     return steps
 
 
-def _file_at_hand(home: Home, wheel: PlannedWheel) -> str:
+def _local_file(home: Home, wheel: PlannedWheel) -> str:
     if wheel.prebuilt and wheel.prebuilt.file.startswith("/"):
         return wheel.prebuilt.file
     return str(next((home.store / wheel.key).glob("*.whl"), "")) if wheel.key else ""

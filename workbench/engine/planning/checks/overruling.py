@@ -22,31 +22,30 @@ def overrulable_checks() -> list[str]:
 
 
 def overruled(checks: Iterable[Check], skipped: list[str]) -> list[Check]:
-    """The checks, worst first, with each skipped error lowered to a warning."""
+    """Return each check once, worst first, with the skipped errors lowered to warnings."""
     checks = list(dict.fromkeys(checks))
-    known = {*overrulable_checks(), *(check.id for check in checks if check.level != Level.ERROR)}
+    overrulable = overrulable_checks()
+    harmless = [check.id for check in checks if check.level != Level.ERROR]
     for name in skipped:
-        if name not in known:
-            raise BadInput(
-                f"There is no check '{name}' to skip.",
-                suggest(name, overrulable_checks(), "'workbench plan' lists them."),
-            )
-    lowered = [
-        warning(check.id, f"Overruled: {check.message}", check.fix)
-        if check.id in skipped and check.level == Level.ERROR
-        else check
-        for check in checks
-    ]
+        if name not in overrulable and name not in harmless:
+            fix = suggest(name, overrulable, "'workbench plan' lists them.")
+            raise BadInput(f"There is no check '{name}' to skip.", fix)
+    lowered = [_lowered(check) if check.id in skipped else check for check in checks]
     return sorted(lowered, key=lambda check: list(Level).index(check.level))
+
+
+def _lowered(check: Check) -> Check:
+    if check.level != Level.ERROR:
+        return check
+    return warning(check.id, f"Overruled: {check.message}", check.fix)
 
 
 class ChecksFailed(NotReady):
     def __init__(self, checks: list[Check]) -> None:
         errors = [check for check in checks if check.level == Level.ERROR]
         listing = "".join(f"\n  {check.id}: {check.message}\n    fix: {check.fix}" for check in errors)
-        flags = " ".join(
-            dict.fromkeys(f"--skip-check {check.id}" for check in errors if check.id in overrulable_checks())
-        )
+        skippable = dict.fromkeys(check.id for check in errors if check.id in overrulable_checks())
+        flags = " ".join(f"--skip-check {name}" for name in skippable)
         super().__init__(f"This machine is not ready:{listing}", f"To go on all the same: {flags}" if flags else "")
         self.checks = checks
 
