@@ -8,7 +8,8 @@ from tests.support.planning import recipe_of
 from tests.support.records import add_run, add_wheel, make_newer
 from tests.support.repos import Repo, jax_files
 from tests.support.user import using
-from workbench.adapters.envs.environment import Environment, choose_environment
+from workbench.adapters.envs.choosing import choose_environment
+from workbench.adapters.envs.environment import Environment
 from workbench.adapters.store.wheels import Store
 from workbench.base.storage import try_lock
 from workbench.features.environments.cleanup import clean_up

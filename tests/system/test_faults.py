@@ -21,7 +21,8 @@ from tests.support.planning import recipe_of
 from tests.support.repos import Repo, jax_files
 from tests.support.stand_ins import make_wheel, rocm_tree, serve
 from tests.support.user import using
-from workbench.adapters.envs.environment import Environment, choose_environment
+from workbench.adapters.envs.choosing import choose_environment
+from workbench.adapters.envs.environment import Environment
 from workbench.adapters.envs.install import Installer
 from workbench.adapters.store.wheels import Store
 from workbench.base import detached

@@ -9,7 +9,8 @@ from tests.support.records import add_run
 from tests.support.repos import Repo, jax_files
 from tests.support.stand_ins import make_wheel, rocm_tree
 from tests.support.user import using
-from workbench.adapters.envs.environment import Environment, choose_environment
+from workbench.adapters.envs.choosing import choose_environment
+from workbench.adapters.envs.environment import Environment
 from workbench.adapters.envs.install import Installer
 from workbench.adapters.sources.source import Source
 from workbench.adapters.store.wheels import Store

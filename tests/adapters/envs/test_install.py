@@ -5,7 +5,8 @@ import pytest
 
 from tests.support.planning import recipe_of
 from tests.support.stand_ins import make_wheel
-from workbench.adapters.envs.environment import Environment, choose_environment
+from workbench.adapters.envs.choosing import choose_environment
+from workbench.adapters.envs.environment import Environment
 from workbench.adapters.envs.install import Installer
 from workbench.adapters.envs.smoke import SCRIPT, smoke_failure
 from workbench.adapters.host.tools import uv_program

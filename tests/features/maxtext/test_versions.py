@@ -8,7 +8,8 @@ import pytest
 from tests.support.planning import recipe_of
 from tests.support.repos import maxtext_files
 from tests.support.stand_ins import make_wheel
-from workbench.adapters.envs.environment import Environment, choose_environment
+from workbench.adapters.envs.choosing import choose_environment
+from workbench.adapters.envs.environment import Environment
 from workbench.adapters.envs.install import Installer
 from workbench.adapters.host.tools import uv_program
 from workbench.adapters.store.wheels import Store

@@ -11,7 +11,7 @@ from workbench.base.storage import remove_tree
 
 
 class Backup:
-    """Each package is a folder, which holds its files under their whole paths."""
+    """A folder of packages. Each is a folder of its own, which holds the package's files under their absolute paths."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -21,7 +21,7 @@ class Backup:
         return sorted(folder.name for folder in self.path.glob("[!.]*"))
 
     def keep(self, name: str, installed: Installed) -> None:
-        """Installers unlink a file before they write it, so a hard link is as good as a copy."""
+        """Back up a package. Installers unlink a file before they write it, so a hard link serves as a copy."""
         partial = self.path / ".partial"
         remove_tree(partial)
         partial.mkdir(parents=True)
@@ -32,6 +32,7 @@ class Backup:
         partial.rename(self.path / name)
 
     def put_back(self) -> None:
+        """Return every file of the backup to its place, over whatever is there now."""
         for name in self.names:
             for file in (self.path / name).rglob("*"):
                 if file.is_symlink() or not file.is_dir():
@@ -44,7 +45,7 @@ class Backup:
 
 
 def remove_files(files: Iterable[Path], site: Path) -> None:
-    """With the folders that this empties, since Python would import an empty one as a package."""
+    """Remove the files, and the folders in `site` that this empties, which Python would import as packages."""
     folders: set[Path] = set()
     for file in files:
         with suppress(OSError):
@@ -62,4 +63,5 @@ def _link_or_copy(source: Path, target: Path) -> None:
     try:
         os.link(source, target, follow_symlinks=False)
     except OSError:
+        # The user's environment may be on another filesystem than the home.
         shutil.copy2(source, target, follow_symlinks=False)

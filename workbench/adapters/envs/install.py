@@ -1,8 +1,9 @@
 """Putting an exact set of wheels into an environment, and changing nothing else in it."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -10,7 +11,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from workbench.adapters.envs.backup import Backup, remove_files
-from workbench.adapters.envs.environment import Environment, EnvSpec, Installed
+from workbench.adapters.envs.environment import Environment, EnvSpec, EnvState, Installed, Packages
 from workbench.adapters.envs.guard import Guard
 from workbench.adapters.envs.verify import ROCM_PACKAGE, difference, installed_members
 from workbench.adapters.host.tools import base_python, uv_program, uv_variables
@@ -22,7 +23,8 @@ from workbench.base.vocabulary import StageName
 
 
 def create_step(home: Home, spec: EnvSpec) -> Step:
-    venv = str(Path(spec.python).parent.parent)
+    """Return the step that makes an empty virtual environment."""
+    venv = str(spec.root)
     if spec.container:
         argv = [spec.base.path, "-m", "venv", "--without-pip", venv]
         return Step(StageName.INSTALL, "/", argv, isolated=True, container=spec.container)
@@ -32,17 +34,45 @@ def create_step(home: Home, spec: EnvSpec) -> Step:
 
 
 def pip_step(home: Home, spec: EnvSpec, verb: str, arguments: Sequence[str]) -> Step:
-    argv = [uv_program(), "pip", verb, "--python", base_python() if spec.container else spec.python]
+    """Return the step that runs `uv pip install` or `uv pip uninstall` on an environment."""
+    argv = [uv_program(), "pip", verb]
     if spec.container:
-        # From outside the container, where the user's mirrors, logins and certificates are.
-        fitting = [f"--python-version={spec.base.version.removesuffix('-ft')}", f"--python-platform={spec.platform}"]
-        argv += [f"--target={spec.site_packages}", *fitting * (verb == "install")]
-    elif not spec.is_ours:
-        # The user named this Python. Its files are copies, so that editing one can't change our cache.
-        argv += ["--break-system-packages", *(["--link-mode=copy"] if verb == "install" else [])]
-    # Inside `workbench shell`, the guard holds the wheels that are about to be replaced.
-    inherited_guard = ["UV_CONSTRAINT", "UV_PYTHON"] if "WORKBENCH_ENV" in os.environ else []
-    return Step(StageName.INSTALL, "/", [*argv, *arguments], uv_variables(home), inherited_guard)
+        # uv runs outside the container, where the user's mirrors, logins and certificates are.
+        argv += ["--python", base_python(), f"--target={spec.site_packages}"]
+        if verb == "install":
+            argv.append(f"--python-version={spec.base.version.removesuffix('-ft')}")
+            argv.append(f"--python-platform={spec.platform}")
+    elif spec.is_ours:
+        argv += ["--python", spec.python]
+    else:
+        argv += ["--python", spec.python, "--break-system-packages"]
+        if verb == "install":
+            # The user's own Python gets copies, so that editing one of its files can't change our cache.
+            argv.append("--link-mode=copy")
+    # Inside `workbench shell`, these variables pin the very wheels that are about to be replaced.
+    unset = ["UV_CONSTRAINT", "UV_PYTHON"] if "WORKBENCH_ENV" in os.environ else []
+    return Step(StageName.INSTALL, "/", [*argv, *arguments], uv_variables(home), unset)
+
+
+@dataclass
+class _Changes:
+    """What must happen to an environment for it to have a set of wheels."""
+
+    # Dependencies of the wheels that are absent, or of a version that does not fit.
+    requirements: list[Requirement]
+    # Packages to remove: wheels of ours that the new set lacks, and any other ROCm plugin.
+    leftovers: list[str]
+    # Wheels that are absent, or whose files have changed since we installed them.
+    wheels: list[Wheel]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.requirements or self.leftovers or self.wheels)
+
+    def replaced_packages(self, installed: Packages) -> list[str]:
+        """Return the installed packages that are removed or written over."""
+        written_over = [wheel.name.package for wheel in self.wheels if wheel.name.package in installed]
+        return [*self.leftovers, *written_over]
 
 
 class Installer:
@@ -50,66 +80,100 @@ class Installer:
         self.environment = environment
         self.spec = environment.spec
         self.console = console
-        self._places = [f"--find-links={place}" for place in find_links]
+        self._find_links_options = [f"--find-links={place}" for place in find_links]
         # What the user's own environment had before our wheels first replaced it.
         self._originals = Backup(environment.folder / "originals")
 
     def install(self, wheels: list[Wheel], run: int | None) -> None:
-        environment = self.environment
-        has_python = os.path.lexists if self.spec.container else os.path.exists
-        if self.spec.is_ours and not (has_python(self.spec.python) and (environment.folder / "env.json").exists()):
-            self._run(create_step(environment.home, self.spec), f"Python {self.spec.base.version}'s environment")
-            environment.update()
-        state, present = environment.state, environment.packages()
-        names, ours_before = ({wheel.name.package for wheel in chosen} for chosen in (wheels, state.wheels))
-        needs = [need for wheel in wheels for need in requirements(wheel.file, self.spec.base.version)]
-        needs = [need for need in needs if canonicalize_name(need.name) not in names and not is_met(need, present)]
-        leftovers = [
-            name for name in present if name not in names and (ROCM_PACKAGE.match(name) or name in ours_before)
-        ]
-        stamps = {wheel.sha256: self._stamp(wheel, present) for wheel in wheels}
-        outdated = [wheel for wheel in wheels if stamps[wheel.sha256] != state.stamps.get(wheel.sha256)]
-        replaced = [*leftovers, *(wheel.name.package for wheel in outdated if wheel.name.package in present)]
-        for name in replaced:
-            if not self.spec.is_ours and name not in (*ours_before, *self._originals.names):
-                self._originals.keep(name, present[name])
-        if needs or leftovers or outdated:
-            with self._whole_or_not_at_all(
-                present, list(present) if needs and self.spec.is_ours else replaced, outdated
-            ):
-                self.install_missing(needs, essential=True)
-                if leftovers:
-                    self._pip("uninstall", leftovers, "the removal of " + ", ".join(leftovers))
-                if outdated:
-                    self._install_files(outdated, present, state.stamps)
-            present = environment.packages()
-            stamps |= {wheel.sha256: self._stamp(wheel, present) for wheel in outdated}
-        else:
-            self.console.say("The environment already has exactly these wheels.")
-        is_new_set = {wheel.sha256 for wheel in wheels} != {wheel.sha256 for wheel in state.wheels}
-        environment.update(
-            wheels=wheels, previous=state.wheels if is_new_set else state.previous, stamps=stamps, run=run
+        """Give the environment exactly these wheels, and note `run` as their source. A failure changes nothing."""
+        self._create_if_missing()
+        state = self.environment.state
+        installed = self.environment.packages()
+        stamps = self._stamps(wheels, installed)
+        changes = _Changes(
+            requirements=self._unmet_requirements(wheels, installed),
+            leftovers=_leftovers(wheels, state.wheels, installed),
+            wheels=[wheel for wheel in wheels if stamps[wheel.sha256] != state.stamps.get(wheel.sha256)],
         )
-        Guard(environment).refresh()
+        if changes.is_empty:
+            self.console.say("The environment already has exactly these wheels.")
+        else:
+            self._apply(changes, installed, state)
+            stamps |= self._stamps(changes.wheels, self.environment.packages())
+        is_same_set = {wheel.sha256 for wheel in wheels} == {wheel.sha256 for wheel in state.wheels}
+        previous = state.previous if is_same_set else state.wheels
+        self.environment.update(wheels=wheels, previous=previous, stamps=stamps, run=run)
+        Guard(self.environment).refresh()
+
+    def _create_if_missing(self) -> None:
+        if not self.spec.is_ours:
+            return
+        # An image's Python is a link that leads nowhere outside its container.
+        has_python = os.path.lexists(self.spec.python) if self.spec.container else os.path.exists(self.spec.python)
+        if has_python and self.environment.state_file.exists():
+            return
+        self._run(create_step(self.environment.home, self.spec), f"Python {self.spec.base.version}'s environment")
+        self.environment.update()
+
+    def _stamps(self, wheels: list[Wheel], installed: Packages) -> dict[str, str]:
+        """Return, by each wheel's hash, how the files of its package look now."""
+        stamps = {}
+        for wheel in wheels:
+            package = installed.get(wheel.name.package)
+            stamps[wheel.sha256] = self.environment.stamp(package) if package else "absent"
+        return stamps
+
+    def _unmet_requirements(self, wheels: list[Wheel], installed: Packages) -> list[Requirement]:
+        """Return what the wheels need, apart from each other, that the environment lacks."""
+        own_packages = _package_names(wheels)
+        unmet = []
+        for wheel in wheels:
+            for need in requirements(wheel.file, self.spec.base.version):
+                if canonicalize_name(need.name) not in own_packages and not is_met(need, installed):
+                    unmet.append(need)
+        return unmet
+
+    def _apply(self, changes: _Changes, installed: Packages, state: EnvState) -> None:
+        at_risk = changes.replaced_packages(installed)
+        if not self.spec.is_ours:
+            self._keep_originals(at_risk, installed, state)
+        elif changes.requirements:
+            # In an environment of ours, uv may upgrade any package to meet a requirement.
+            at_risk = list(installed)
+        with self._undone_on_failure(installed, at_risk, changes.wheels):
+            self.install_missing(changes.requirements, essential=True)
+            if changes.leftovers:
+                self._pip("uninstall", changes.leftovers, "the removal of " + ", ".join(changes.leftovers))
+            if changes.wheels:
+                self._report_outside_edits(changes.wheels, installed, state)
+                self._install_wheel_files(changes.wheels, installed)
+
+    def _keep_originals(self, names: list[str], installed: Packages, state: EnvState) -> None:
+        """Set aside each of these packages that is the user's own, unless an earlier install did."""
+        ours = _package_names(state.wheels)
+        for name in names:
+            if name not in ours and name not in self._originals.names:
+                self._originals.keep(name, installed[name])
 
     def put_originals_back(self) -> list[str]:
-        """Take our wheels out of the user's own environment. Returns the packages that are back."""
-        environment, names = self.environment, self._originals.names
-        if self.spec.is_ours or not (environment.state.wheels or names):
+        """Take our wheels out of the user's own environment, and return the names of the packages that are back."""
+        environment = self.environment
+        originals = self._originals.names
+        wheels = environment.state.wheels
+        if self.spec.is_ours or not (wheels or originals):
             message = f"'{self.spec.name}' has no earlier packages of yours to put back."
             raise BadInput(message, "--original is for an environment that --into changed.")
-        ours = {*names, *(wheel.name.package for wheel in environment.state.wheels)}
-        _remove(installed for name, installed in environment.packages().items() if name in ours)
+        to_remove = {*originals, *_package_names(wheels)}
+        _remove_packages([package for name, package in environment.packages().items() if name in to_remove])
         self._originals.put_back()
-        environment.update(wheels=[], previous=environment.state.wheels, stamps={}, run=None)
+        environment.update(wheels=[], previous=wheels, stamps={}, run=None)
         self._originals.discard()
         Guard(environment).refresh()
-        return names
+        return originals
 
     @contextmanager
-    def _whole_or_not_at_all(
-        self, before: dict[str, Installed], at_risk: list[str], coming: list[Wheel]
-    ) -> Iterator[None]:
+    def _undone_on_failure(self, before: Packages, at_risk: list[str], new_wheels: list[Wheel]) -> Iterator[None]:
+        """If the block fails or is cancelled, remove what it added and restore the packages that were `at_risk`."""
         backup = Backup(self.environment.folder / "before-install")
         backup.discard()
         for name in at_risk:
@@ -118,99 +182,129 @@ class Installer:
             yield
         except BaseException:
             now = self.environment.packages()
-            _remove(installed for name, installed in now.items() if name in at_risk or name not in before)
+            _remove_packages([package for name, package in now.items() if name in at_risk or name not in before])
             if self.spec.is_ours:
-                # A package that was cut short has no record of its files.
+                # A package that was cut short has no record of its files, so its wheel must say what they are.
                 site = self.spec.site_packages
-                remove_files((site / member.filename for wheel in coming for member in installed_members(wheel)), site)
+                for wheel in new_wheels:
+                    remove_files([site / member.filename for member in installed_members(wheel)], site)
             backup.put_back()
             raise
         finally:
             backup.discard()
 
-    def _install_files(self, wheels: list[Wheel], present: dict[str, Installed], stamps: dict[str, str]) -> None:
+    def _report_outside_edits(self, wheels: list[Wheel], installed: Packages, state: EnvState) -> None:
         for wheel in wheels:
-            if wheel.sha256 in stamps and (problem := difference(wheel, present.get(wheel.name.package))):
+            was_installed_by_us = wheel.sha256 in state.stamps
+            if was_installed_by_us and (problem := difference(wheel, installed.get(wheel.name.package))):
                 self.console.say(f"{wheel.name.package} was changed from outside, and is restored: {problem}.")
+
+    def _install_wheel_files(self, wheels: list[Wheel], installed: Packages) -> None:
+        """Install the wheels, and check that the installed files are theirs. A wheel that differs gets a second try."""
         for _ in range(2):
-            again = [f"--reinstall-package={wheel.name.package}" for wheel in wheels if wheel.name.package in present]
-            self._pip("install", ["--no-deps", "--offline", *again, *(wheel.file for wheel in wheels)], "the wheels")
-            present = self.environment.packages()
-            wheels = [wheel for wheel in wheels if difference(wheel, present.get(wheel.name.package))]
+            names = [wheel.name.package for wheel in wheels]
+            options = [f"--reinstall-package={name}" for name in names if name in installed]
+            self._pip("install", ["--no-deps", "--offline", *options, *(wheel.file for wheel in wheels)], "the wheels")
+            installed = self.environment.packages()
+            wheels = [wheel for wheel in wheels if difference(wheel, installed.get(wheel.name.package))]
             if not wheels:
                 return
             # A file that was edited in any environment is edited in uv's cache too, since they are hard links.
-            # uv unpacks a wheel afresh once its ctime has changed.
+            # uv unpacks a wheel afresh once its ctime has changed, which this chmod does.
             for wheel in wheels:
                 os.chmod(wheel.file, os.stat(wheel.file).st_mode)
         fix = f"Check that no other copy comes first on the import path of {self.spec.python}."
         raise WorkbenchError(f"The installed {wheels[0].name.package} differs from its wheel.", fix)
 
-    def _stamp(self, wheel: Wheel, present: dict[str, Installed]) -> str:
-        installed = present.get(wheel.name.package)
-        return self.environment.stamp(installed) if installed else "absent"
-
     def install_missing(self, needs: list[Requirement], *, essential: bool, options: Sequence[str] = ()) -> None:
-        """Add what is missing. In the user's own environment, no package that is there changes."""
-        present = self.environment.packages()
-        unmet = list({str(need): need for need in needs if not is_met(need, present)}.values())
-        fixed = {wheel.name.package for wheel in self.environment.state.wheels} if self.spec.is_ours else set(present)
-        for need in [need for need in unmet if canonicalize_name(need.name) in fixed & set(present)]:
-            has = f"{need} is needed, but {self.spec.python} has {present[canonicalize_name(need.name)].version}"
+        """Install the requirements that are not met. In the user's own environment, no package that is there changes.
+
+        A requirement that would change a pinned package is an error if it is `essential`, and otherwise a warning.
+        """
+        installed = self.environment.packages()
+        pinned = self._pinned_packages(installed)
+        unmet = {str(need): need for need in needs if not is_met(need, installed)}
+        to_install = []
+        for need in unmet.values():
+            name = canonicalize_name(need.name)
+            if name not in pinned or name not in installed:
+                to_install.append(need)
+                continue
+            conflict = f"{need} is needed, but {self.spec.python} has {installed[name].version}"
             if essential:
-                raise WorkbenchError(f"{has}. Nothing was changed.", "Upgrade it yourself, or leave --into out.")
-            self.console.say(f"warning: {has}. It stays as it is.")
-            unmet.remove(need)
-        if unmet:
-            self._resolve(unmet, fixed, options)
+                raise WorkbenchError(f"{conflict}. Nothing was changed.", "Upgrade it yourself, or leave --into out.")
+            self.console.say(f"warning: {conflict}. It stays as it is.")
+        if to_install:
+            self._install_requirements(to_install, pinned, options)
 
     def resolve_again(
-        self, names: Sequence[str], needs: list[Requirement], before: dict[str, Installed], options: Sequence[str]
+        self, names: Sequence[str], needs: list[Requirement], before: Packages, options: Sequence[str]
     ) -> None:
         """Choose the versions of `names` afresh. In the user's own environment, what was there `before` stays."""
-        fixed = {wheel.name.package for wheel in self.environment.state.wheels} if self.spec.is_ours else set(before)
-        free = [need for need in needs if canonicalize_name(need.name) not in fixed]
-        self._resolve(free, fixed, [*options, *(f"--upgrade-package={name}" for name in names)])
+        pinned = self._pinned_packages(before)
+        unpinned_needs = [need for need in needs if canonicalize_name(need.name) not in pinned]
+        upgrades = [f"--upgrade-package={name}" for name in names]
+        self._install_requirements(unpinned_needs, pinned, [*options, *upgrades])
 
-    def _resolve(self, needs: list[Requirement], fixed: set[str], options: Sequence[str]) -> None:
-        """Install `needs`, while the packages in `fixed` keep their versions."""
-        present = self.environment.packages()
-        pins = [f"{name}=={found.version}\n" for name, found in present.items() if name in fixed and _version(found)]
-        self.environment.folder.mkdir(parents=True, exist_ok=True)
-        (self.environment.folder / "constraints.txt").write_text("".join(pins) or "pip\n")
-        # uv splits this option's value at spaces, which a URL has none of.
-        constraints = f"--constraints={(self.environment.folder / 'constraints.txt').as_uri()}"
+    def _pinned_packages(self, installed: Packages) -> set[str]:
+        """Return the packages whose versions must not change: our wheels, or all that the user's environment has."""
+        return _package_names(self.environment.state.wheels) if self.spec.is_ours else set(installed)
+
+    def _install_requirements(self, needs: list[Requirement], pinned: set[str], options: Sequence[str]) -> None:
+        pins = []
+        for name, package in self.environment.packages().items():
+            if name in pinned and _valid_version(package):
+                pins.append(f"{name}=={package.version}\n")
+        constraints = self.environment.folder / "constraints.txt"
+        constraints.parent.mkdir(parents=True, exist_ok=True)
+        # uv warns of an empty file, and a bare name constrains nothing.
+        constraints.write_text("".join(pins) or "pip\n")
+        # The markers were evaluated for the environment's Python already, and uv may be running with another.
         for need in needs:
             need.marker = None
-        self._pip("install", [constraints, *options, *self._places, *map(str, needs)], "the requirements")
+        # uv splits a path in --constraints at spaces, which a URL has none of.
+        arguments = [f"--constraints={constraints.as_uri()}", *options, *self._find_links_options]
+        self._pip("install", [*arguments, *map(str, needs)], "the requirements")
 
     def add_wheel(self, file: str) -> None:
-        """A wheel that is none of the four, without its dependencies."""
+        """Install a wheel that is none of JAX's four, without its dependencies."""
         self._pip("install", ["--no-deps", "--offline", file], Path(file).name)
 
-    def _pip(self, verb: str, arguments: list[str], what: str) -> None:
-        self._run(pip_step(self.environment.home, self.spec, verb, arguments), what)
+    def _pip(self, verb: str, arguments: list[str], subject: str) -> None:
+        self._run(pip_step(self.environment.home, self.spec, verb, arguments), subject)
 
-    def _run(self, step: Step, what: str) -> None:
+    def _run(self, step: Step, subject: str) -> None:
         if self.console.run(step) != 0:
-            raise WorkbenchError(f"uv failed on {what} in '{self.spec.name}'.", "The log has its reason.")
+            raise WorkbenchError(f"uv failed on {subject} in '{self.spec.name}'.", "The log has its reason.")
 
 
-def _version(installed: Installed) -> Version | None:
+def is_met(need: Requirement, installed: Packages) -> bool:
+    """Return whether a package that fits `need` is installed. One whose version can't be read is taken to fit."""
+    package = installed.get(canonicalize_name(need.name))
+    if package is None:
+        return False
+    version = _valid_version(package)
+    return version is None or need.specifier.contains(version, prereleases=True)
+
+
+def _valid_version(package: Installed) -> Version | None:
     try:
-        return Version(installed.version)
+        return Version(package.version)
     except InvalidVersion:
         return None
 
 
-def is_met(need: Requirement, present: dict[str, Installed]) -> bool:
-    installed = present.get(canonicalize_name(need.name))
-    if installed is None:
-        return False
-    version = _version(installed)
-    return version is None or need.specifier.contains(version, prereleases=True)
+def _package_names(wheels: list[Wheel]) -> set[str]:
+    return {wheel.name.package for wheel in wheels}
 
 
-def _remove(packages: Iterable[Installed]) -> None:
-    for installed in list(packages):
-        remove_files(installed.files(), installed.info.parent)
+def _leftovers(wheels: list[Wheel], earlier_wheels: list[Wheel], installed: Packages) -> list[str]:
+    """Return the installed packages that must go: earlier wheels that are not wanted now, and other ROCm plugins."""
+    wanted = _package_names(wheels)
+    earlier = _package_names(earlier_wheels)
+    return [name for name in installed if name not in wanted and (name in earlier or ROCM_PACKAGE.match(name))]
+
+
+def _remove_packages(packages: list[Installed]) -> None:
+    for package in packages:
+        remove_files(package.files(), package.site_packages)

@@ -12,7 +12,7 @@ from workbench.adapters.wheels.metadata import Wheel, open_wheel
 from workbench.base.errors import BadInput
 
 ROCM_PACKAGE = re.compile(r"jax-rocm.*")
-# An installer moves or rewrites these.
+# The members of a wheel that an installer moves or rewrites, and its folders.
 _NOT_INSTALLED_AS_IS = re.compile(r"[^/]+\.(data|dist-info)/|.*/$")
 
 
@@ -22,25 +22,35 @@ class Damage(msgspec.Struct):
     problem: str
 
     def __str__(self) -> str:
-        return f"{Path(self.wheel).name if self.wheel else self.package}: {self.problem}"
+        name = Path(self.wheel).name if self.wheel else self.package
+        return f"{name}: {self.problem}"
 
 
 def find_damage(environment: Environment, *, quickly: bool = False) -> list[Damage]:
-    """Done `quickly`, it reads only the packages whose files have been written to since they were installed."""
-    state, present = environment.state, environment.packages()
-    found = []
+    """Return each way in which an environment differs from the wheels that it should have.
+
+    With `quickly`, only the packages whose files have been written to since their install are read.
+    """
+    state = environment.state
+    if not state.wheels:
+        return []
+    packages = environment.packages()
+    damage = []
     for wheel in state.wheels:
-        installed = present.get(wheel.name.package)
+        installed = packages.get(wheel.name.package)
         if quickly and installed and environment.stamp(installed) == state.stamps.get(wheel.sha256):
             continue
         if problem := difference(wheel, installed):
-            found.append(Damage(wheel.name.package, wheel.file, problem))
+            damage.append(Damage(wheel.name.package, wheel.file, problem))
     ours = {wheel.name.package for wheel in state.wheels}
-    strays = [name for name in present if ROCM_PACKAGE.match(name) and name not in ours and ours]
-    return found + [Damage(name, None, "another ROCm plugin, which JAX would load too") for name in strays]
+    for name in packages:
+        if ROCM_PACKAGE.match(name) and name not in ours:
+            damage.append(Damage(name, None, "another ROCm plugin, which JAX would load too"))
+    return damage
 
 
 def difference(wheel: Wheel, installed: Installed | None) -> str | None:
+    """Return how the installed package differs from its wheel, or None when it is the same."""
     if installed is None:
         return "it is not installed"
     if installed.version != str(wheel.name.version):
@@ -49,12 +59,16 @@ def difference(wheel: Wheel, installed: Installed | None) -> str | None:
         members = installed_members(wheel)
     except BadInput:
         return "the wheel itself is no longer stored whole"
-    changed = [member.filename for member in members if not _is_same(installed.info.parent / member.filename, member)]
-    more = f" and {len(changed) - 1:,} more" if len(changed) > 1 else ""
-    return f"the installed files differ from it: {changed[0]}{more}" if changed else None
+    site_packages = installed.site_packages
+    changed = [member.filename for member in members if not _is_same(site_packages / member.filename, member)]
+    if not changed:
+        return None
+    others = f" and {len(changed) - 1:,} more" if len(changed) > 1 else ""
+    return f"the installed files differ from it: {changed[0]}{others}"
 
 
 def installed_members(wheel: Wheel) -> list[zipfile.ZipInfo]:
+    """Return the wheel's files that an installer copies unchanged into site-packages."""
     with open_wheel(wheel.file) as archive:
         return [member for member in archive.infolist() if not _NOT_INSTALLED_AS_IS.match(member.filename)]
 
@@ -65,6 +79,6 @@ def _is_same(path: Path, member: zipfile.ZipInfo) -> bool:
         with path.open("rb", buffering=0) as file:
             while chunk := file.read(1 << 20):
                 checksum = zlib.crc32(chunk, checksum)
-            return (file.tell(), checksum) == (member.file_size, member.CRC)
+            return file.tell() == member.file_size and checksum == member.CRC
     except OSError:
         return False

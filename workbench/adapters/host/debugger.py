@@ -15,13 +15,14 @@ from workbench.base.process import capture
 
 # Debuginfod would stall every start on a machine without a network, and ask a question on one with.
 QUIET = ["-q", "-iex", "set debuginfod enabled off"]
-_NOT_WORTH_A_STACK = ("gdb", "rocgdb", "podman", "docker", "conmon", "catatonit", "docker-init", "podman-init", "env")
+_WRAPPERS = ("gdb", "rocgdb", "podman", "docker", "conmon", "catatonit", "docker-init", "podman-init", "env")
 
 
 def find_debugger(rocm: Rocm | None) -> str | None:
-    """rocgdb also sees the GPU's own threads."""
-    own = shutil.which("rocgdb", path=f"{rocm.path}/bin") if rocm else None
-    return own or shutil.which("rocgdb") or shutil.which("gdb")
+    """Return the path of rocgdb, which also sees the GPU's own threads, or else of gdb."""
+    if rocm and (rocgdb := shutil.which("rocgdb", path=f"{rocm.path}/bin")):
+        return rocgdb
+    return shutil.which("rocgdb") or shutil.which("gdb")
 
 
 def no_debugger() -> NotReady:
@@ -29,40 +30,56 @@ def no_debugger() -> NotReady:
 
 
 def process_trees(pids: Iterable[int]) -> list[psutil.Process]:
-    """These processes and all below them, without the wrappers."""
-    found = []
+    """Return these processes and their descendants, without the debuggers and container engines among them."""
+    processes = []
     for pid in pids:
         with suppress(psutil.Error):
-            family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
-            found += [process for process in family if process.name() not in _NOT_WORTH_A_STACK]
-    return found
+            root = psutil.Process(pid)
+            tree = [root, *root.children(recursive=True)]
+            processes += [process for process in tree if process.name() not in _WRAPPERS]
+    return processes
 
 
 def native_stacks(debugger: str, process: psutil.Process) -> str:
-    """Of every thread. The process is held only while they are read."""
+    """Return the native stack of every thread of a process, which is stopped only while they are read."""
     try:
         heading = f"--- native stacks of {process.pid}: {' '.join(process.cmdline())[:200]} ---"
-        if "TracerPid:\t0" not in Path(f"/proc/{process.pid}/status").read_text():
-            if not any("backtrace.gdb" in " ".join(parent.cmdline()) for parent in process.parents()):
-                return f"{heading}\nA debugger is already attached to it."
-            process.send_signal(signal.SIGPWR)
-            return f"{heading}\nIt runs under gdb, which prints them among its output."
+        if _is_traced(process):
+            return f"{heading}\n{_ask_attached_debugger(process)}"
     except (psutil.Error, OSError):
         return f"--- process {process.pid} has ended ---"
     commands = ["-ex", "set width 0", "-ex", "thread apply all -ascending -c backtrace 40"]
     done = capture([debugger, *QUIET, "-nx", "-batch", "-p", str(process.pid), *commands], timeout=600)
-    stacks = done.stdout.decode(errors="replace")
-    if "\n#0 " in stacks:
-        return f"{heading}{stacks[stacks.find(chr(10) + 'Thread ') :].rstrip()}"
-    said = done.stderr.decode(errors="replace").strip()[-400:]
-    return f"{heading}\ngdb could not attach: {said}\nA container needs --cap-add=SYS_PTRACE for that."
+    output = done.stdout.decode(errors="replace")
+    if "\n#0 " in output:
+        first_thread = output.find("\nThread ")
+        return heading + output[first_thread:].rstrip()
+    reason = done.stderr.decode(errors="replace").strip()[-400:]
+    return f"{heading}\ngdb could not attach: {reason}\nA container needs --cap-add=SYS_PTRACE for that."
 
 
-def wait_for_quiet(written: Callable[[], int], patience: float = 30) -> None:
-    """Until something has been written and then nothing more, as gdb gives no sign that it is done."""
-    first = last = written()
+def _is_traced(process: psutil.Process) -> bool:
+    return "TracerPid:\t0" not in Path(f"/proc/{process.pid}/status").read_text()
+
+
+def _ask_attached_debugger(process: psutil.Process) -> str:
+    """Have a gdb of ours that runs the process print its stacks. Return a sentence on where they are."""
+    runs_under_our_gdb = any("backtrace.gdb" in " ".join(parent.cmdline()) for parent in process.parents())
+    if not runs_under_our_gdb:
+        return "A debugger is already attached to it."
+    # backtrace.gdb answers this signal with the stacks, and lets the process go on.
+    process.send_signal(signal.SIGPWR)
+    return "It runs under gdb, which prints them among its output."
+
+
+def wait_for_quiet(output_size: Callable[[], int], patience: float = 30) -> None:
+    """Wait until the output has grown and then paused for a second, since gdb gives no sign that it is done."""
+    initial_size = output_size()
+    previous_size = initial_size
     deadline = time.monotonic() + patience
     while time.monotonic() < deadline:
         time.sleep(1)
-        if first != last == (last := written()):
+        size = output_size()
+        if size != initial_size and size == previous_size:
             return
+        previous_size = size

@@ -23,8 +23,13 @@ def is_ready(prefix: Path, specs: Sequence[str]) -> bool:
     """Return whether the program passed its trial, and still has what it needs to start."""
     if not (prefix / READY).exists():
         return False
-    if _program(specs) != "bazel":
-        return (prefix / "bin" / _program(specs)).exists()
+    program = _program(specs)
+    if program == "bazel":
+        return _bazel_can_start(prefix)
+    return (prefix / "bin" / program).exists()
+
+
+def _bazel_can_start(prefix: Path) -> bool:
     if not all((prefix / part).exists() for part in ("bazel", "bin/bazel-real", "lib/jvm/bin/java")):
         return False
     # An earlier release marked Bazel ready untried, and could take the lock file for the install base.
@@ -35,6 +40,7 @@ def is_ready(prefix: Path, specs: Sequence[str]) -> bool:
 
 
 def not_offered_mark(prefix: Path) -> Path:
+    """Return the file whose presence says that conda-forge has no such package for this machine."""
     return Path(f"{prefix}.not-offered")
 
 
@@ -49,8 +55,9 @@ def _install_base(prefix: Path) -> Path | None:
 
 
 def _write_bazel_launcher(prefix: Path) -> None:
-    """conda-forge's own wrapper splits arguments at spaces and keeps signals from the client."""
-    client, java = shlex.quote(str(prefix / "bin/bazel-real")), shlex.quote(str(prefix / "lib/jvm"))
+    """Write a script that starts Bazel. conda-forge's own splits arguments at spaces, and keeps signals from it."""
+    client = shlex.quote(str(prefix / "bin/bazel-real"))
+    java = shlex.quote(str(prefix / "lib/jvm"))
     base = _install_base(prefix)
     startup = f"--install_base={shlex.quote(str(base))}" if base else ""
     partial = prefix / "bazel.partial"
@@ -64,7 +71,7 @@ def _write_bazel_launcher(prefix: Path) -> None:
 
 
 def _date_install_base(prefix: Path) -> None:
-    """Bazel calls its files corrupt unless they are dated over nine years ahead, and a package's dates grow old."""
+    """Date Bazel's files far ahead. It calls them corrupt unless they are over nine years in the future."""
     ahead = time.time() + 50 * _YEAR_SECONDS
     if base := _install_base(prefix):
         for path in base.rglob("*"):
@@ -101,22 +108,29 @@ async def _install(prefix: Path, specs: list[str]) -> None:
     gateway = rattler.Gateway(cache_dir=cache / "index")
     virtual = rattler.VirtualPackage.detect()
     records = await rattler.solve(["conda-forge"], specs, gateway=gateway, virtual_packages=virtual)
-    print(f"Downloading {len(records)} packages, {sum(record.size or 0 for record in records) // 10**6} MB", flush=True)
+    megabytes = sum(record.size or 0 for record in records) // 10**6
+    print(f"Downloading {len(records)} packages, {megabytes} MB", flush=True)
     await rattler.install(records, prefix, cache_dir=cache, show_progress=False)
 
 
 def fetch(prefix: Path, specs: list[str]) -> int:
     """Mend or install the program, say how that went, and return the exit code."""
-    program, title = _program(specs), " ".join(specs)
     (prefix / READY).unlink(missing_ok=True)
-    if (prefix / "bazel").exists() and not try_program(prefix, program):
+    if (prefix / "bazel").exists() and not try_program(prefix, _program(specs)):
         (prefix / READY).touch()
-        print(f"Mended {title}")
+        print(f"Mended {' '.join(specs)}")
         return 0
+    return _install_and_try(prefix, specs)
+
+
+def _install_and_try(prefix: Path, specs: list[str]) -> int:
+    # The workbench imports this file too. It has no rattler, and no need of asyncio.
     import asyncio
 
     from rattler.exceptions import SolverError
 
+    program = _program(specs)
+    title = " ".join(specs)
     shutil.rmtree(prefix, ignore_errors=True)
     try:
         asyncio.run(_install(prefix, specs))
@@ -137,7 +151,8 @@ def fetch(prefix: Path, specs: list[str]) -> int:
 
 
 def main() -> None:
-    prefix, specs = Path(sys.argv[1]), sys.argv[2:]
+    prefix = Path(sys.argv[1])
+    specs = sys.argv[2:]
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with open(f"{prefix}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -2,10 +2,9 @@
 
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
-from workbench.adapters.host.gpu import Gpu, Problem, is_integrated, problem
+from workbench.adapters.host.gpu import Gpu, Problem, ProblemId, is_integrated, problem
 
 NODES = "sys/class/kfd/kfd/topology/nodes"
 
@@ -15,24 +14,40 @@ def target_name(major: int, minor: int, stepping: int) -> str:
 
 
 def read_topology(root: Path) -> list[tuple[int, Gpu]]:
-    """Each GPU with its node's number. `root` is where /sys and /dev are."""
+    """Return each GPU that this process may use, after the number of its node. `root` is where /sys and /dev are."""
     gpus: list[tuple[int, Gpu]] = []
     nodes = [node for node in (root / NODES).glob("*") if node.name.isdigit()]
     for node in sorted(nodes, key=lambda node: int(node.name)):
-        values = _properties(node / "properties")
-        version = values.get("gfx_target_version", 0)
-        if not values.get("simd_count") or not version:
-            continue
-        target = target_name(version // 10000 % 100, version // 100 % 100, version % 100)
-        units = values["simd_count"] // (values.get("simd_per_cu") or 1)
-        memory = _properties(node / "mem_banks/0/properties").get("size_in_bytes", 0)
-        uuid = f"GPU-{values['unique_id']:016x}" if values.get("unique_id") else ""
-        # A container sees every node, but may use only the cards whose render device it was given.
-        minor = values.get("drm_render_minor")
-        if minor and (root / "dev/dri").is_dir() and not (root / f"dev/dri/renderD{minor}").exists():
-            continue
-        gpus.append((int(node.name), Gpu(len(gpus), target, "", is_integrated(target, units), units, memory, uuid)))
+        properties = _properties(node / "properties")
+        is_gpu = properties.get("simd_count") and properties.get("gfx_target_version")
+        if is_gpu and _has_render_device(root, properties):
+            gpus.append((int(node.name), _read_gpu(len(gpus), node, properties)))
     return gpus
+
+
+def _has_render_device(root: Path, properties: dict[str, int]) -> bool:
+    """Return False for a card that a container was not given. A container sees the nodes of all cards."""
+    minor = properties.get("drm_render_minor")
+    if not minor or not (root / "dev/dri").is_dir():
+        return True
+    return (root / f"dev/dri/renderD{minor}").exists()
+
+
+def _read_gpu(index: int, node: Path, properties: dict[str, int]) -> Gpu:
+    # The version has two decimal digits for each part, so gfx90a is 90010.
+    version = properties["gfx_target_version"]
+    target = target_name(major=version // 10000 % 100, minor=version // 100 % 100, stepping=version % 100)
+    compute_units = properties["simd_count"] // (properties.get("simd_per_cu") or 1)
+    unique_id = properties.get("unique_id")
+    return Gpu(
+        index=index,
+        target=target,
+        name="",
+        integrated=is_integrated(target, compute_units),
+        compute_units=compute_units,
+        memory=_properties(node / "mem_banks/0/properties").get("size_in_bytes", 0),
+        uuid=f"GPU-{unique_id:016x}" if unique_id else "",
+    )
 
 
 def raw_topology(root: Path) -> str:
@@ -49,23 +64,29 @@ def raw_topology(root: Path) -> str:
 
 
 def access_problem(root: Path) -> Problem | None:
+    """Return why this process can't open the driver, or None when it can."""
     device = root / "dev/kfd"
     if not (root / NODES).is_dir():
         if (root / "dev/dxg").exists():
-            message = "Under WSL only rocminfo can see the GPU, and it is not installed."
-            return Problem("rocminfo_missing", message, "Install ROCm for WSL, or use --backend cpu.")
-        return problem("module_not_loaded")
+            return problem(ProblemId.ROCMINFO_MISSING)
+        return problem(ProblemId.MODULE_NOT_LOADED)
     try:
         os.close(os.open(device, os.O_RDWR))
     except FileNotFoundError:
-        return problem("kfd_missing")
+        return problem(ProblemId.KFD_MISSING)
     except PermissionError:
-        with suppress(KeyError):
-            return problem("kfd_permission_denied", device.group())
-        return problem("kfd_permission_denied", str(device.stat().st_gid))
+        return problem(ProblemId.KFD_PERMISSION_DENIED, _group_of(device))
     except OSError as error:
-        return problem("kfd_open_failed", error.strerror or "")
+        return problem(ProblemId.KFD_OPEN_FAILED, error.strerror or "")
     return None
+
+
+def _group_of(device: Path) -> str:
+    """Return the name of a device's group, or its number where it has no name, as in a container."""
+    try:
+        return device.group()
+    except KeyError:
+        return str(device.stat().st_gid)
 
 
 def _properties(path: Path) -> dict[str, int]:

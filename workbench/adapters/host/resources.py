@@ -1,62 +1,96 @@
 """The cores, memory and disk that this process really has, inside a container or an allocation too."""
 
+import math
 import os
 import platform
 import re
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
 GIB = 1024**3
 _MEMORY_PER_JOB = 2 * GIB
-
-
-def _limits(root: Path, controller: str, file: str) -> list[list[str]]:
-    """A limit on any enclosing control group binds us too."""
-    found = []
-    with suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            if controller in controllers.split(","):
-                for folder in (Path(group), *Path(group).parents):
-                    with suppress(OSError):
-                        path = root / "sys/fs/cgroup" / controller / str(folder).lstrip("/") / file
-                        found.append(path.read_text().split())
-    return found
+# cgroup v1 has a tree for each controller. The one tree of v2 has no name.
+_CGROUP_V2 = ""
 
 
 def cores(root: Path = Path("/")) -> int:
-    old_style = zip(_limits(root, "cpu", "cpu.cfs_quota_us"), _limits(root, "cpu", "cpu.cfs_period_us"), strict=False)
-    quotas = [*_limits(root, "", "cpu.max"), *(quota + period for quota, period in old_style)]
-    counts = [-(-int(quota) // int(period)) for quota, period in quotas if quota.isdigit()]
+    """Return the number of cores that this process may use, by its affinity, its cgroups and its Slurm job."""
+    counts = [len(os.sched_getaffinity(0))]
+    for quota, period in _cpu_quotas(root):
+        # Where there is no limit, cgroup v2 says "max" and v1 says "-1".
+        if quota.isdigit():
+            counts.append(math.ceil(int(quota) / int(period)))
     if (granted := os.environ.get("SLURM_CPUS_ON_NODE", "")).isdigit():
         counts.append(int(granted))
-    return max(1, min([len(os.sched_getaffinity(0)), *counts]))
+    return max(1, min(counts))
 
 
 def memory(root: Path = Path("/")) -> int:
-    limits = _limits(root, "", "memory.max") + _limits(root, "memory", "memory.limit_in_bytes")
-    amounts = [int(limit[0]) for limit in limits if limit and limit[0].isdigit()]
+    """Return the bytes of memory that this process may use, by the machine, its cgroups and its Slurm job."""
+    amounts = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    limits = _read_cgroups(root, _CGROUP_V2, "memory.max") + _read_cgroups(root, "memory", "memory.limit_in_bytes")
+    amounts += [int(limit) for limit in limits if limit.isdigit()]
+    # Slurm counts in MiB, and says 0 for all of the node's memory.
     if (granted := os.environ.get("SLURM_MEM_PER_NODE", "")).isdigit() and int(granted):
         amounts.append(int(granted) * 1024**2)
-    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *amounts])
+    return min(amounts)
+
+
+def _cpu_quotas(root: Path) -> list[tuple[str, str]]:
+    """Return the quota and the period of each cgroup that this process is in."""
+    v1_quotas = _read_cgroups(root, "cpu", "cpu.cfs_quota_us")
+    v1_periods = _read_cgroups(root, "cpu", "cpu.cfs_period_us")
+    quotas = list(zip(v1_quotas, v1_periods, strict=False))
+    for line in _read_cgroups(root, _CGROUP_V2, "cpu.max"):
+        quota, _, period = line.partition(" ")
+        quotas.append((quota, period))
+    return quotas
+
+
+def _read_cgroups(root: Path, controller: str, file: str) -> list[str]:
+    """Return the text of `file` in this process's cgroup and in each one above it, whose limits bind it too."""
+    texts = []
+    for group in _own_cgroups(root, controller):
+        for folder in (group, *group.parents):
+            path = root / "sys/fs/cgroup" / controller / str(folder).lstrip("/") / file
+            with suppress(OSError):
+                texts.append(path.read_text().strip())
+    return texts
+
+
+def _own_cgroups(root: Path, controller: str) -> list[Path]:
+    try:
+        lines = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return []
+    groups = []
+    for line in lines:
+        _hierarchy, controllers, group = line.split(":", 2)
+        if controller in controllers.split(","):
+            groups.append(Path(group))
+    return groups
 
 
 def build_jobs(core_count: int, memory_bytes: int) -> int:
-    """Bazel sizes itself by the whole host. Its server takes one share of the memory."""
-    return max(1, min(core_count, memory_bytes // _MEMORY_PER_JOB - 1))
+    """Return the value for Bazel's --jobs. Left alone, Bazel would size itself by the whole host."""
+    # Bazel's server takes as much memory as one job.
+    jobs_that_fit = memory_bytes // _MEMORY_PER_JOB - 1
+    return max(1, min(core_count, jobs_that_fit))
 
 
 def free_space(path: Path) -> int:
+    """Return the free bytes of the filesystem that `path` is on, or will be on once it is made."""
     existing = next(folder for folder in (path, *path.parents) if folder.exists())
-    found = os.statvfs(existing)
-    return found.f_bavail * found.f_frsize
+    return shutil.disk_usage(existing).free
 
 
 def shared_memory() -> int | None:
-    with suppress(OSError):
-        found = os.statvfs("/dev/shm")
-        return found.f_blocks * found.f_frsize
-    return None
+    """Return the size of /dev/shm in bytes, or None when there is none."""
+    try:
+        return shutil.disk_usage("/dev/shm").total
+    except OSError:
+        return None
 
 
 def platform_identity() -> str:

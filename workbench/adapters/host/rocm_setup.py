@@ -3,8 +3,10 @@
 import re
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from workbench.adapters.host.rocm import Rocm, file_stamp, find_rocm, installed_rocms, rocm_at
 from workbench.adapters.host.rocm_request import RocmRequest
@@ -19,6 +21,7 @@ from workbench.base.typed_files import is_url
 from workbench.base.vocabulary import StageName
 
 _TARBALL = re.compile(r".*\.(tar|tar\.gz|tgz|tar\.xz|tar\.bz2)")
+_INDEX_VARIABLES = ("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_FIND_LINKS")
 
 
 @dataclass
@@ -34,29 +37,34 @@ class RocmChoice:
 
 
 def choose_rocm(home: Home, request: RocmRequest, targets: list[str]) -> RocmChoice:
+    """Return the ROCm that --rocm means, or this machine's own when it is not given. Nothing is installed yet."""
     wanted = request.rocm
     if not wanted:
         return RocmChoice(find_rocm())
     if Path(wanted).is_dir():
         return RocmChoice(rocm_at(Path(wanted)))
+    folder = home.build / "rocm" / _identity(request, targets)[:12]
+    versions_in_name = re.findall(r"\d+\.\d+(?:\.\d+)?", wanted.rpartition("/")[2])
+    expected_version = versions_in_name[-1] if versions_in_name else ""
+    if not (folder / "ready").exists():
+        return RocmChoice(Rocm(str(folder / "root"), expected_version), folder)
+    found = rocm_at(folder / "root")
+    return RocmChoice(Rocm(found.path, found.version or expected_version), folder)
+
+
+def _identity(request: RocmRequest, targets: list[str]) -> str:
+    """Return a digest of all that decides the content of a pip SDK or a tarball. Refuse anything else."""
+    wanted = request.rocm
     if request.is_sdk:
         _check_sdk_request(request)
-        identity = digest(wanted, without_credentials(request.index_url), request.find_links, targets)
-    elif is_url(wanted):
-        identity = digest(without_credentials(wanted))
-    elif Path(wanted).is_file() and _TARBALL.fullmatch(wanted):
-        identity = digest(file_stamp(Path(wanted)))
-    else:
-        known = [rocm.path for rocm in installed_rocms()]
-        fix = suggest(wanted, known, "Give a ROCm folder, a TheRock tarball or pip:VERSION.")
-        raise BadInput(f"{wanted} is neither a folder nor a tarball.", fix)
-    folder = home.build / "rocm" / identity[:12]
-    named = re.findall(r"\d+\.\d+(?:\.\d+)?", wanted.rpartition("/")[2])
-    expected = Rocm(str(folder / "root"), named[-1] if named else "")
-    if not (folder / "ready").exists():
-        return RocmChoice(expected, folder)
-    found = rocm_at(folder / "root")
-    return RocmChoice(Rocm(found.path, found.version or expected.version), folder)
+        return digest(wanted, without_credentials(request.index_url), request.find_links, targets)
+    if is_url(wanted):
+        return digest(without_credentials(wanted))
+    if Path(wanted).is_file() and _TARBALL.fullmatch(wanted):
+        return digest(file_stamp(Path(wanted)))
+    known = [rocm.path for rocm in installed_rocms()]
+    fix = suggest(wanted, known, "Give a ROCm folder, a TheRock tarball or pip:VERSION.")
+    raise BadInput(f"{wanted} is neither a folder nor a tarball.", fix)
 
 
 def _check_sdk_request(request: RocmRequest) -> None:
@@ -68,27 +76,32 @@ def _check_sdk_request(request: RocmRequest) -> None:
 
 
 def sdk_steps(home: Home, request: RocmRequest, targets: list[str], folder: Path) -> list[Step]:
-    extras = ",".join(["libraries", "devel", *(f"device-{target}" for target in targets or ["all"])])
+    """Return the steps that install TheRock's pip SDK into a virtual environment in `folder`."""
+    extras = ["libraries", "devel", *(f"device-{target}" for target in targets or ["all"])]
+    requirement = f"rocm[{','.join(extras)}]=={request.rocm.removeprefix('pip:')}"
     # With no other index to fall back on, a placeholder from PyPI can never be chosen.
-    places = [f"--index-url={request.index_url}"] if request.index_url else ["--no-index"]
-    places += [f"--find-links={request.find_links}"] if request.find_links else []
-    python, requirement = str(folder / "venv/bin/python"), f"rocm[{extras}]=={request.rocm.removeprefix('pip:')}"
-    uv = [uv_program(), "--no-config"]
-    other_indexes = ["UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_FIND_LINKS"]
-    commands = [
-        # The rocm package is a source distribution, which picks its parts as it builds.
-        [*uv, "venv", "--python", sys.executable, str(folder / "venv")],
-        [uv_program(), "pip", "install", "--python", python, "setuptools", "wheel"],
-        [*uv, "pip", "install", "--python", python, "--prerelease=allow", "--no-build-isolation", *places, requirement],
-        [str(folder / "venv/bin/rocm-sdk"), "init"],
-    ]
+    indexes = [f"--index-url={request.index_url}"] if request.index_url else ["--no-index"]
+    if request.find_links:
+        indexes.append(f"--find-links={request.find_links}")
+    uv = uv_program()
+    python = str(folder / "venv/bin/python")
+    install_sdk = [uv, "--no-config", "pip", "install", "--python", python, "--prerelease=allow"]
+    install_sdk += ["--no-build-isolation", *indexes, requirement]
+
+    def step(argv: list[str], unset: Sequence[str] = ()) -> Step:
+        return Step(StageName.SOURCES, "/", argv, uv_variables(home), list(unset))
+
     return [
-        Step(StageName.SOURCES, "/", argv, uv_variables(home), other_indexes if requirement in argv else [])
-        for argv in commands
+        step([uv, "--no-config", "venv", "--python", sys.executable, str(folder / "venv")]),
+        # The rocm package is a source distribution, so its build tools come first, from the usual index.
+        step([uv, "pip", "install", "--python", python, "setuptools", "wheel"]),
+        step(install_sdk, unset=_INDEX_VARIABLES),
+        step([str(folder / "venv/bin/rocm-sdk"), "init"]),
     ]
 
 
 def set_up_rocm(home: Home, request: RocmRequest, targets: list[str], folder: Path, console: Console) -> None:
+    """Install the requested ROCm into `folder`, unless it is there. A failure leaves nothing behind."""
     with locked(folder.with_suffix(".lock")):
         if (folder / "ready").exists():
             return
@@ -99,6 +112,7 @@ def set_up_rocm(home: Home, request: RocmRequest, targets: list[str], folder: Pa
                 _install_sdk(sdk_steps(home, request, targets, folder), folder, console)
             else:
                 _unpack(request.rocm, folder, console)
+            # Builds look for the device bitcode where AMD's own packages have it.
             root = folder / "root"
             if not (root / "amdgcn").exists() and (root / "lib/llvm/amdgcn").is_dir():
                 (root / "amdgcn").symlink_to("lib/llvm/amdgcn")
@@ -120,15 +134,16 @@ def _install_sdk(steps: list[Step], folder: Path, console: Console) -> None:
 
 
 def _unpack(place: str, folder: Path, console: Console) -> None:
+    """Unpack the tarball at a path or a URL into `folder`/root."""
+    # These three are slow to import, and every plan imports this module.
     import http.client
     import tarfile
     import urllib.request
 
-    shown = without_credentials(place)
     if not hasattr(tarfile, "data_filter"):
-        raise WorkbenchError(
-            "This Python can't unpack a tarball safely.", "Use 3.11.4 or later, or unpack it yourself."
-        )
+        fix = "Use 3.11.4 or later, or unpack it yourself."
+        raise WorkbenchError("This Python can't unpack a tarball safely.", fix)
+    shown = without_credentials(place)
     console.say(f"Unpacking {shown}")
     last_report = time.monotonic()
     try:
@@ -141,15 +156,25 @@ def _unpack(place: str, folder: Path, console: Console) -> None:
                 if time.monotonic() - last_report > 5:
                     last_report = time.monotonic()
                     console.say(f"Unpacked {size(member.offset)}")
-            # A download that broke off between two files would pass for a whole archive.
-            while stream.read(1 << 20):
-                pass
-            if getattr(stream, "length", None):
-                raise EOFError("the download broke off")
+            _check_whole(stream)
     except (tarfile.TarError, http.client.HTTPException, EOFError, OSError) as error:
         raise WorkbenchError(f"Can't unpack {shown}: {error}.", "Check the file or the URL, and run again.") from None
-    inside = list((folder / "root").glob("*"))
-    if len(inside) == 1 and (inside[0] / "lib").is_dir():
-        inside[0].rename(folder / "inner")
-        (folder / "root").rmdir()
-        (folder / "inner").rename(folder / "root")
+    _strip_top_folder(folder / "root")
+
+
+def _check_whole(stream: IO[bytes]) -> None:
+    """Raise EOFError for a download that broke off between two files, which would pass for a whole archive."""
+    while stream.read(1 << 20):
+        pass
+    # An HTTP response counts down the bytes that it was promised.
+    if getattr(stream, "length", None):
+        raise EOFError("the download broke off")
+
+
+def _strip_top_folder(root: Path) -> None:
+    """Where a tarball holds ROCm inside one folder, make that folder the root."""
+    entries = list(root.glob("*"))
+    if len(entries) == 1 and (entries[0] / "lib").is_dir():
+        inner = entries[0].rename(root.with_name("inner"))
+        root.rmdir()
+        inner.rename(root)

@@ -2,7 +2,7 @@
 
 import re
 
-from workbench.adapters.host.gpu import Gpu, Problem, is_integrated, problem
+from workbench.adapters.host.gpu import Gpu, Problem, ProblemId, is_integrated, problem
 from workbench.base.text import one_line, plain
 
 _TARGET = re.compile(r"gfx[0-9]{1,2}[0-9a-f]{2}")
@@ -14,18 +14,33 @@ _FAILURE = re.compile(
 
 
 def read_rocminfo(output: str) -> tuple[list[Gpu], Problem | None]:
+    """Return the GPUs that rocminfo lists, and, when there are none, why not."""
     text = plain(output)
     gpus: list[Gpu] = []
     # An agent starts at a Name line that is not an ISA's. That also reads listings that were cut down with grep.
-    for block in re.split(r"^[ \t]*Name:(?![ \t]*amdgcn)", text, flags=re.MULTILINE)[1:]:
-        target = block.partition("\n")[0].strip()
-        if _TARGET.fullmatch(target) and _field(block, "Device Type") in ("GPU", ""):
-            units = _number(_field(block, "Compute Unit"))
-            integrated = is_integrated(target, units, is_apu="APU" in _field(block, "Memory Properties"))
-            memory = _number(_field(block, "Size")) * 1024
-            name, uuid = _field(block, "Marketing Name"), _field(block, "Uuid")
-            gpus.append(Gpu(len(gpus), target, name, integrated, units, memory, uuid))
-    return gpus, None if gpus else _first_failure(text)
+    _preamble, *agents = re.split(r"^[ \t]*Name:(?![ \t]*amdgcn)", text, flags=re.MULTILINE)
+    for agent in agents:
+        target = agent.partition("\n")[0].strip()
+        if _TARGET.fullmatch(target) and _field(agent, "Device Type") in ("GPU", ""):
+            gpus.append(_read_gpu(len(gpus), target, agent))
+    if not gpus:
+        return [], _first_failure(text)
+    return gpus, None
+
+
+def _read_gpu(index: int, target: str, agent: str) -> Gpu:
+    compute_units = _number(_field(agent, "Compute Unit"))
+    is_apu = "APU" in _field(agent, "Memory Properties")
+    return Gpu(
+        index=index,
+        target=target,
+        name=_field(agent, "Marketing Name"),
+        integrated=is_integrated(target, compute_units, is_apu=is_apu),
+        compute_units=compute_units,
+        # The first size is that of the first memory pool, in KiB.
+        memory=_number(_field(agent, "Size")) * 1024,
+        uuid=_field(agent, "Uuid"),
+    )
 
 
 def is_cut_short(output: str) -> bool:
@@ -43,18 +58,21 @@ def _number(value: str) -> int:
 
 
 def _first_failure(text: str) -> Problem:
-    """Old releases carry on after an error, and add a misleading second one."""
+    """Return the first failure in the text. Old releases carry on after one, and add a misleading second."""
     found = _FAILURE.search(text)
     if found is None:
         if re.search(r"HSA Agents|Device Type:|Marketing Name:", text):
-            return problem("no_gpu_agent")
-        return problem("rocminfo_failed", one_line(text)[:200] or "it is empty.")
+            return problem(ProblemId.NO_GPU_AGENT)
+        return problem(ProblemId.ROCMINFO_FAILED, one_line(text)[:200] or "it is empty.")
     if found["module"]:
-        return problem("module_not_loaded")
+        return problem(ProblemId.MODULE_NOT_LOADED)
     if found["hsa"]:
-        is_resources = found["hsa"].endswith("OUT_OF_RESOURCES")
-        return problem("hsa_out_of_resources" if is_resources else "hsa_error", found["hsa"])
+        if found["hsa"].endswith("OUT_OF_RESOURCES"):
+            return problem(ProblemId.HSA_OUT_OF_RESOURCES)
+        return problem(ProblemId.HSA_ERROR, found["hsa"])
     if "Permission denied" in found["kfd"]:
         group = re.search(r'not member of "([\w-]+)" group', text)
-        return problem("kfd_permission_denied", group[1] if group else "render")
-    return problem("kfd_missing" if "No such file" in found["kfd"] else "kfd_open_failed", found["kfd"].strip())
+        return problem(ProblemId.KFD_PERMISSION_DENIED, group[1] if group else "render")
+    if "No such file" in found["kfd"]:
+        return problem(ProblemId.KFD_MISSING)
+    return problem(ProblemId.KFD_OPEN_FAILED, found["kfd"].strip())

@@ -2,10 +2,13 @@
 
 import os
 import re
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
+
+from workbench.adapters.logs.fold import last_overwrite
 
 _BLOCK = 1 << 18
 _SHOWN_BYTES = 4096
@@ -25,7 +28,7 @@ def without_colours(data: bytes) -> bytes:
 
 
 def sieve(data: bytes) -> bytes:
-    """Lower case, less every byte that a colour code can hold.
+    """Return `data` in lower case, without any byte that a colour code can hold.
 
     Text that is in a log with its colours removed is also in the log's sieve, which is many times quicker to make.
     """
@@ -50,16 +53,20 @@ class LogFile:
         return os.pread(self._file.fileno(), count, start)
 
     def line_start(self, offset: int) -> int:
-        """Where the line that holds `offset` starts."""
-        step = 512
+        """Return the offset at which the line that holds `offset` starts."""
+        # Most lines are short, so the first read is too.
+        read_size = 512
         while offset > 0:
-            start = max(0, offset - step)
-            if (found := self._read(start, offset - start).rfind(b"\n")) >= 0:
-                return start + found + 1
-            offset, step = start, _BLOCK
+            start = max(0, offset - read_size)
+            newline = self._read(start, offset - start).rfind(b"\n")
+            if newline >= 0:
+                return start + newline + 1
+            offset = start
+            read_size = _BLOCK
         return 0
 
     def line_at(self, start: int, limit: int = _SHOWN_BYTES) -> Line | None:
+        """Return the line that starts at `start`, with at most `limit` bytes of its text, or None at the end."""
         data = self._read(start, limit)
         if not data:
             return None
@@ -68,7 +75,7 @@ class LogFile:
         while not newline and (data := self._read(end, _BLOCK)):
             rest, newline, _ = data.partition(b"\n")
             end += len(rest) + len(newline)
-        return Line(start, end, shown.decode(errors="replace").rstrip("\r").rpartition("\r")[2])
+        return Line(start, end, last_overwrite(shown.decode(errors="replace")))
 
     def lines_from(self, start: int, count: int) -> list[Line]:
         lines: list[Line] = []
@@ -78,13 +85,16 @@ class LogFile:
         return lines
 
     def move(self, start: int, count: int) -> int:
-        """The start of the line `count` lines below `start`, or above it. Stops at either end."""
+        """Return the start of the line `count` lines below `start`, or above it if negative. Stop at either end."""
+        if count > 0:
+            lines = self.lines_from(start, count + 1)
+            return lines[-1].start if lines else start
         for _ in range(-count):
             start = self.line_start(max(0, start - 1))
-        return lines[-1].start if count > 0 and (lines := self.lines_from(start, count + 1)) else start
+        return start
 
     def count_lines(self, blocks: int = 1 << 40) -> bool:
-        """Count on through up to `blocks` more of the file. True once all of it is counted. For one thread only."""
+        """Count the lines of up to `blocks` more blocks, and return whether all are counted. For one thread only."""
         for _ in range(blocks):
             data = self._read((len(self._lines_before) - 1) * _BLOCK, _BLOCK)
             if len(data) < _BLOCK:
@@ -93,54 +103,72 @@ class LogFile:
         return False
 
     def line_number(self, start: int) -> int | None:
-        """From 1, or None while counting has not come that far."""
+        """Return the number, from 1, of the line at `start`, or None while `count_lines` has not come that far."""
         block, within = divmod(start, _BLOCK)
         if block >= len(self._lines_before):
             return None
         return self._lines_before[block] + self._read(block * _BLOCK, within).count(b"\n") + 1
 
     def offset_of(self, number: int) -> int:
-        """Where line `number` starts, or the last line. Counting must have come that far."""
-        block = max(0, bisect_right(self._lines_before, number - 2) - 1)
-        skipped = max(0, number - 1 - self._lines_before[block])
-        parts = self._read(block * _BLOCK, _BLOCK).split(b"\n", skipped)
-        return self.line_start(min(block * _BLOCK + sum(len(part) + 1 for part in parts[:skipped]), self.size - 1))
+        """Return the start of line `number`, or of the last line. `count_lines` must have come that far."""
+        newlines_before = number - 1
+        # This finds the block that holds the last of those newlines.
+        block = max(0, bisect_left(self._lines_before, newlines_before) - 1)
+        block_start = block * _BLOCK
+        lines_to_skip = max(0, newlines_before - self._lines_before[block])
+        offset = block_start + _length_of_lines(self._read(block_start, _BLOCK), lines_to_skip)
+        return self.line_start(min(offset, self.size - 1))
 
     def chunks(
         self, start: int = 0, stop: int | None = None, *, backwards: bool = False
     ) -> Iterator[tuple[int, bytes]]:
-        """Runs of whole lines with their offsets. Only a line longer than a run is split."""
-        stop = self.size if stop is None else stop
+        """Yield the log in chunks of whole lines, each after its offset. Only a line longer than a chunk is split."""
+        if stop is None:
+            stop = self.size
+        return self._chunks_backwards(start, stop) if backwards else self._chunks_forwards(start, stop)
+
+    def _chunks_forwards(self, start: int, stop: int) -> Iterator[tuple[int, bytes]]:
+        while start < stop and (data := self._read(start, min(_BLOCK, stop - start))):
+            is_last = start + len(data) >= stop
+            if not is_last and b"\n" in data:
+                data = data[: data.rfind(b"\n") + 1]
+            yield start, data
+            start += len(data)
+
+    def _chunks_backwards(self, start: int, stop: int) -> Iterator[tuple[int, bytes]]:
         while start < stop:
-            if backwards:
-                begin = max(start, stop - _BLOCK)
-                data = self._read(begin, stop - begin)
-                skip = data.find(b"\n", 0, -1) + 1 if begin > start else 0
-                yield begin + skip, data[skip:]
-                stop = begin + skip
-            else:
-                if not (data := self._read(start, min(_BLOCK, stop - start))):
-                    return
-                if start + len(data) < stop:
-                    data = data[: data.rfind(b"\n") + 1] or data
-                yield start, data
-                start += len(data)
+            offset = max(start, stop - _BLOCK)
+            data = self._read(offset, stop - offset)
+            if offset > start:
+                # The first line may have begun earlier, so it is left to the next chunk.
+                first_line_end = data.find(b"\n", 0, -1) + 1
+                data = data[first_line_end:]
+                offset += first_line_end
+            yield offset, data
+            stop = offset
 
     def search(
         self, text: str, start: int, *, backwards: bool = False, keep_going: Callable[[], bool] = lambda: True
     ) -> int | None:
-        """The nearest line from `start` on, or before it, that holds `text` in any case. Wraps around."""
+        """Return the start of the nearest line that holds `text` in any case, or None. The search wraps around."""
         needle = text.encode().lower()
-        sieved = sieve(needle)
-        spans = [(start, self.size), (0, start)]
-        for span in reversed(spans) if backwards else spans:
-            for offset, data in self.chunks(*span, backwards=backwards):
-                if not keep_going():
-                    return None
-                if sieved not in sieve(data):
-                    continue
-                visible = without_colours(data).lower()
-                if (found := visible.rfind(needle) if backwards else visible.find(needle)) >= 0:
-                    before = visible.count(b"\n", 0, found)
-                    return self.line_start(offset + sum(len(line) + 1 for line in data.split(b"\n")[:before]))
+        sieved_needle = sieve(needle)
+        above = self.chunks(0, start, backwards=backwards)
+        below = self.chunks(start, backwards=backwards)
+        for offset, data in chain(above, below) if backwards else chain(below, above):
+            if not keep_going():
+                return None
+            if sieved_needle not in sieve(data):
+                continue
+            visible = without_colours(data).lower()
+            position = visible.rfind(needle) if backwards else visible.find(needle)
+            if position >= 0:
+                # Removing the colours moves the offsets, but not the lines.
+                lines_before = visible.count(b"\n", 0, position)
+                return self.line_start(offset + _length_of_lines(data, lines_before))
         return None
+
+
+def _length_of_lines(data: bytes, count: int) -> int:
+    """Return the number of bytes in the first `count` lines of `data`, with their newlines."""
+    return sum(len(line) + 1 for line in data.split(b"\n", count)[:count])

@@ -1,6 +1,7 @@
 """What makes two failures the same, read from what Python, XLA and ROCm print."""
 
 import re
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 
 import msgspec
@@ -28,14 +29,16 @@ class Signature(msgspec.Struct, frozen=True):
     message: str = ""
 
     def __str__(self) -> str:
-        words = {Symptom.CRASH: "crashed", Symptom.ERROR: "fails", Symptom.HANG: "timed out", Symptom.NAN: "NaN loss"}
-        parts = [f"signal {self.signal}" if self.signal else "", self.exception, self.code, self.message]
-        return ": ".join(filter(None, parts)) or words[self.kind]
+        signal = f"signal {self.signal}" if self.signal else ""
+        parts = [part for part in (signal, self.exception, self.code, self.message) if part]
+        return ": ".join(parts) or _SYMPTOM_WORDS[self.kind]
 
 
+_SYMPTOM_WORDS = {Symptom.CRASH: "crashed", Symptom.ERROR: "fails", Symptom.HANG: "timed out", Symptom.NAN: "NaN loss"}
 _XLA_ERROR = "JaxRuntimeError"
 _OLD_XLA_ERROR = "XlaRuntimeError"
-_LONGEST_LINE, _LONGEST_MESSAGE = 1000, 200
+_LONGEST_LINE = 1000
+_LONGEST_MESSAGE = 200
 _CODES = (
     "CANCELLED|UNKNOWN|INVALID_ARGUMENT|DEADLINE_EXCEEDED|NOT_FOUND|ALREADY_EXISTS|PERMISSION_DENIED|UNAUTHENTICATED"
     "|RESOURCE_EXHAUSTED|FAILED_PRECONDITION|ABORTED|OUT_OF_RANGE|UNIMPLEMENTED|INTERNAL|UNAVAILABLE|DATA_LOSS"
@@ -53,6 +56,7 @@ _FATAL = re.compile(
 )
 _SIGNALS = {"Segmentation fault": "SIGSEGV", "Aborted": "SIGABRT", "Bus error": "SIGBUS", "Illegal instr": "SIGILL"}
 _PYTHON_DIED = re.compile(f"Fatal Python error: ({'|'.join(_SIGNALS)})")
+# The parts of a message that change from run to run, each with what takes its place.
 _VARYING = (
     (re.compile(r"(?<![\w.+@~-])(?:[\w.+@~-]*/[\w.+@~/-]+|[\w-]+\.(?:cc|cpp|h|py|so)\b)(?::\d+)*"), "PATH"),
     (re.compile(r"\b0x[0-9a-fA-F]+|\(nil\)|\b(?=[a-f]*\d)[0-9a-f]{8,}\b"), "N"),
@@ -71,7 +75,7 @@ def crash_signature(signal: str, output: str) -> Signature:
 def exception_signature(message: str) -> Signature:
     """Return the signature of one exception, given as Python prints it."""
     lines = _lines(message)
-    if found := next(filter(None, map(_EXCEPTION.match, lines)), None):
+    if found := _first_match(_EXCEPTION.match, lines):
         return _from_exception(found)
     # pytest leaves the name out of a failed assert's message.
     is_assertion = bool(lines) and lines[0].startswith("assert ")
@@ -81,16 +85,16 @@ def exception_signature(message: str) -> Signature:
 def output_signature(output: str) -> Signature:
     """Return the signature of a program that exited with an error, by the last exception that it printed."""
     lines = _lines(output)
-    if found := next(filter(None, map(_EXCEPTION.match, reversed(lines))), None):
+    if found := _first_match(_EXCEPTION.match, reversed(lines)):
         return _from_exception(found)
     # A script that ran the program may exit with a code of its own.
-    if died := next(filter(None, map(_PYTHON_DIED.search, lines)), None):
+    if died := _first_match(_PYTHON_DIED.search, lines):
         return crash_signature(_SIGNALS[died[1]], output)
     if fatal := _first_fatal(lines):
         return Signature(Symptom.ERROR, message=_steady_part(fatal))
     # XLA logs many a status that does no harm.
     printed = [line for line in lines if not _LOGGED.match(line)]
-    if status := next(filter(None, map(_STATUS.search, reversed(printed))), None):
+    if status := _first_match(_STATUS.search, reversed(printed)):
         return Signature(Symptom.ERROR, code=status[1], message=_steady_part(status[2]))
     return Signature(Symptom.ERROR)
 
@@ -105,13 +109,28 @@ def _from_exception(found: re.Match[str]) -> Signature:
 
 
 def _lines(text: str) -> list[str]:
-    lines = (line[:_LONGEST_LINE] for line in plain(text).splitlines())
-    return [line[prefix.end() :] if (prefix := _PREFIX.match(line)) else line for line in lines]
+    """Return the lines of `text`, without colours and without what a launcher put before each."""
+    lines = []
+    for whole_line in plain(text).splitlines():
+        line = whole_line[:_LONGEST_LINE]
+        prefix = _PREFIX.match(line)
+        lines.append(line[prefix.end() :] if prefix else line)
+    return lines
+
+
+def _first_match(matcher: Callable[[str], re.Match[str] | None], lines: Iterable[str]) -> re.Match[str] | None:
+    for line in lines:
+        if found := matcher(line):
+            return found
+    return None
 
 
 def _first_fatal(lines: list[str]) -> str:
-    found = next(filter(None, map(_FATAL.search, lines)), None)
-    return found["absl"] or found["tsl"] or found["plain"] if found else ""
+    """Return the message of the first line with which a process aborts, or an empty string."""
+    found = _first_match(_FATAL.search, lines)
+    if found is None:
+        return ""
+    return found["absl"] or found["tsl"] or found["plain"]
 
 
 def _steady_part(message: str) -> str:

@@ -52,7 +52,14 @@ class Figures(msgspec.Struct, frozen=True):
     collectives: int
 
     def against(self, limit: int, name: str) -> Compiled:
-        """Hold the program against a memory limit. XLA compiles a program that is too large all the same."""
+        """Return the program with whether it fits in `limit` bytes. XLA compiles one that is too large all the same."""
         total = self.arguments + self.outputs - self.aliased + self.temporaries
-        memory = Memory(self.arguments, self.outputs, self.aliased, self.temporaries, total, limit)
-        return Compiled(name, self.target, memory, total <= limit, self.fusions, self.custom_calls, self.collectives)
+        return Compiled(
+            name=name,
+            target=self.target,
+            memory=Memory(self.arguments, self.outputs, self.aliased, self.temporaries, total, limit),
+            fits=total <= limit,
+            fusions=self.fusions,
+            custom_calls=self.custom_calls,
+            collectives=self.collectives,
+        )

@@ -26,6 +26,7 @@ def read_description(path: Path) -> Description:
     """Read the few fields that the workbench needs. XLA parses the rest."""
     # XLA's parser takes neither a web page's non-breaking spaces nor a terminal's colours.
     text = plain(read_typed_text(path)).replace("\xa0", " ")
+    # This drops the comments, and keeps the strings, which may hold a #.
     fields = _TEXT_OR_COMMENT.sub(r"\1", text)
     target = re.search(r"""\bgcn_arch_name\s*:\s*["'](gfx[0-9a-f]+)""", fields)
     memory = re.search(r"\bdevice_memory_size\s*:\s*([1-9][0-9]{0,18})\b", fields)
@@ -34,7 +35,7 @@ def read_description(path: Path) -> Description:
         raise BadInput(f"{path} describes no AMD GPU: it has no gcn_arch_name.", _FROM_A_DUMP)
     if not memory:
         raise BadInput(f"{path} has no device_memory_size, so the GPU's memory is unknown.", _FROM_A_DUMP)
-    return Description(target[1], name[1] if name else target[1], int(memory[1]), text)
+    return Description(target=target[1], name=name[1] if name else target[1], memory=int(memory[1]), text=text)
 
 
 def shipped_targets() -> list[str]:

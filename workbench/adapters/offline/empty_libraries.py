@@ -6,6 +6,7 @@ Only ROCm's own libraries and symbols are stood in for. A wheel that lacks anyth
 import re
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from workbench.adapters.host.rocm import Rocm, is_rocm_library
 from workbench.base.errors import FailureKind, NotReady, WorkbenchError
 from workbench.base.process import capture
 from workbench.base.storage import digest, locked, remove_tree
-from workbench.base.vocabulary import WheelKind
+from workbench.base.vocabulary import PLUGIN_KINDS
 
 FOLDER_NAME = "empty-rocm-libraries"
 # A C function of ROCm's, or a C++ name in one of its namespaces.
@@ -66,10 +67,11 @@ def provide_libraries(environment: Environment, rocm: Rocm | None) -> list[str]:
 
 def _plugin_libraries(environment: Environment) -> list[Path]:
     packages = environment.packages()
-    names = [
-        wheel.name.package for wheel in environment.state.wheels if wheel.kind in (WheelKind.PLUGIN, WheelKind.PJRT)
-    ]
-    return [file for name in names if name in packages for file in packages[name].files() if file.suffix == ".so"]
+    libraries = []
+    for wheel in environment.state.wheels:
+        if wheel.kind in PLUGIN_KINDS and (package := packages.get(wheel.name.package)):
+            libraries += [file for file in package.files() if file.suffix == ".so"]
+    return libraries
 
 
 def needed_exports(libraries: Iterable[Path]) -> Exports:
@@ -87,32 +89,39 @@ def needed_exports(libraries: Iterable[Path]) -> Exports:
 
 
 def _add_needs(elf: ELFFile, exports: Exports) -> None:
-    dynamic, symbols = elf.get_section_by_name(".dynamic"), elf.get_section_by_name(".dynsym")
+    """Add the ROCm libraries and symbols that one shared library needs to `exports`."""
+    dynamic = elf.get_section_by_name(".dynamic")
+    symbols = elf.get_section_by_name(".dynsym")
     if not isinstance(dynamic, DynamicSection) or not isinstance(symbols, SymbolTableSection):
         raise ELFError("it has no dynamic section")
     needed = [tag.needed for tag in dynamic.iter_tags("DT_NEEDED")]  # type: ignore[attr-defined]
-    of_rocm = list(filter(is_rocm_library, needed))
-    for library in of_rocm:
+    rocm_libraries = [library for library in needed if is_rocm_library(library)]
+    for library in rocm_libraries:
         exports.setdefault(library, {})
     for index, symbol in enumerate(symbols.iter_symbols()):
         if symbol["st_shndx"] != "SHN_UNDEF":
             continue
         library, version = _version_of(elf, index)
-        if library in of_rocm:
+        if library in rocm_libraries:
             exports[library][symbol.name] = version
-        elif of_rocm and not version and _ROCM_SYMBOL.match(symbol.name):
+        elif rocm_libraries and not version and _ROCM_SYMBOL.match(symbol.name):
             # The loader takes a symbol that has no version from any library.
-            exports[of_rocm[0]].setdefault(symbol.name, "")
+            exports[rocm_libraries[0]].setdefault(symbol.name, "")
 
 
 def _version_of(elf: ELFFile, symbol_index: int) -> tuple[str, str]:
     """Return the library and the version that an undefined symbol asks for. Both are empty when it names none."""
-    indexes, needs = elf.get_section_by_name(".gnu.version"), elf.get_section_by_name(".gnu.version_r")
+    indexes = elf.get_section_by_name(".gnu.version")
+    needs = elf.get_section_by_name(".gnu.version_r")
     if not isinstance(indexes, GNUVerSymSection) or not isinstance(needs, GNUVerNeedSection):
         return "", ""
     version_index = indexes.get_symbol(symbol_index)["ndx"]
+    # A symbol without a version has a word for its index, such as VER_NDX_GLOBAL.
     found = needs.get_version(version_index) if isinstance(version_index, int) else None
-    return (found[0].name or "", found[1].name) if found else ("", "")
+    if found is None:
+        return "", ""
+    library, version = found
+    return library.name or "", version.name
 
 
 def write_libraries(exports: Exports, folder: Path) -> None:
@@ -121,24 +130,29 @@ def write_libraries(exports: Exports, folder: Path) -> None:
     if compiler is None:
         raise NotReady("Without ROCm, loading the plugin needs a C compiler.", "sudo apt install gcc")
     for library, symbols in exports.items():
-        source = "".join(f"int {name}(void) {{ return {_HIP_ERROR_NO_DEVICE}; }}\n" for name in symbols)
-        # Without a C library, these also load inside a container that has an older one.
-        argv = [compiler, "-shared", "-fPIC", "-nostdlib", "-xc", "-", f"-Wl,-soname,{library}"]
-        argv += ["-o", str(folder / Path(library).name)]
-        with tempfile.NamedTemporaryFile("w") as script:
-            if versions := _version_script(symbols):
-                script.write(versions)
-                script.flush()
-                argv.append(f"-Wl,--version-script={script.name}")
-            done = capture(argv, feed=source.encode())
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip()[-500:]
-            raise NotReady(f"{compiler} could not make an empty {library}: {said}", "Check that it can link a library.")
+        _compile_library(compiler, library, symbols, folder)
+
+
+def _compile_library(compiler: str, library: str, symbols: dict[str, str], folder: Path) -> None:
+    source = "".join(f"int {name}(void) {{ return {_HIP_ERROR_NO_DEVICE}; }}\n" for name in symbols)
+    # Without a C library, it also loads inside a container that has an older one.
+    argv = [compiler, "-shared", "-fPIC", "-nostdlib", "-xc", "-", f"-Wl,-soname,{library}"]
+    argv += ["-o", str(folder / Path(library).name)]
+    with tempfile.NamedTemporaryFile("w") as script:
+        if versions := _version_script(symbols):
+            script.write(versions)
+            script.flush()
+            argv.append(f"-Wl,--version-script={script.name}")
+        done = capture(argv, feed=source.encode())
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip()[-500:]
+        raise NotReady(f"{compiler} could not make an empty {library}: {reason}", "Check that it can link a library.")
 
 
 def _version_script(symbols: dict[str, str]) -> str:
-    by_version: dict[str, str] = {}
+    """Return the linker script that gives each symbol its version, or "" when none has one."""
+    names_by_version = defaultdict(list)
     for name, version in symbols.items():
         if version:
-            by_version[version] = f"{by_version.get(version, '')} {name};"
-    return "".join(f"{version} {{ global:{names} }};\n" for version, names in by_version.items())
+            names_by_version[version].append(name)
+    return "".join(f"{version} {{ global: {'; '.join(names)}; }};\n" for version, names in names_by_version.items())

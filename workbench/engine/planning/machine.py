@@ -7,7 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from workbench.adapters.envs.environment import EnvSpec, choose_environment, choose_environment_in
+from workbench.adapters.envs.choosing import choose_environment, choose_environment_in
+from workbench.adapters.envs.environment import EnvSpec
 from workbench.adapters.host import tools
 from workbench.adapters.host.containers import Engine, Image, mounted
 from workbench.adapters.host.detect import Detection, choose_gpus, detect_gpus, targets_of

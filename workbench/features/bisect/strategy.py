@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from workbench.adapters.envs.environment import named_environment
+from workbench.adapters.envs.choosing import named_environment
 from workbench.adapters.sources.remotes import Unreachable
 from workbench.base.errors import BadInput, Cancelled, WorkbenchError
 from workbench.base.vocabulary import Level, StageName, Status

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from workbench.adapters.envs.environment import list_environments, named_environment
+from workbench.adapters.envs.choosing import named_environment
+from workbench.adapters.envs.environment import list_environments
 from workbench.base.settings import Home
 from workbench.engine.recipe.model import DEBUG_KEYS, Recipe
 from workbench.engine.recipe.reading import override

@@ -34,7 +34,7 @@ class Group(NamedTuple):
 
 
 def debug(app: BaseApp, record: Record, test: Result | None) -> None:
-    from workbench.adapters.envs.environment import named_environment
+    from workbench.adapters.envs.choosing import named_environment
 
     if record.env is None or not (test or record.command):
         raise BadInput("There is no command or test to debug here.", "Press t, and move to a test.")

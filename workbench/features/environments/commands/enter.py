@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from workbench.adapters.envs.environment import Environment, named_environment
+from workbench.adapters.envs.choosing import named_environment
+from workbench.adapters.envs.environment import Environment
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
 from workbench.base.vocabulary import Level, StageName

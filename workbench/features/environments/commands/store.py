@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from workbench.adapters.envs.environment import named_environment
+from workbench.adapters.envs.choosing import named_environment
 from workbench.adapters.wheels.inspection import inspect_wheel
 from workbench.base.errors import BadInput
 from workbench.base.process import PlainConsole
