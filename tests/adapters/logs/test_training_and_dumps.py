@@ -61,6 +61,25 @@ def test_a_diff_ignores_numbering_but_not_wiring_or_constants(one, other):
     assert diff_texts("%c.1 = f32[] constant(0.5)", "%c.1 = f32[] constant(0.25)", labels)
 
 
+def test_a_diff_of_repeated_layers_has_only_the_changed_lines():
+    layers = ["%dot = f32[8] dot(%x, %w)", "%add = f32[8] add(%dot, %b)", "%tanh = f32[8] tanh(%add)"] * 100
+    before = "\n".join(["%first = f32[] constant(1)", *layers, "%last = f32[] constant(1)"])
+    after = before.replace("constant(1)", "constant(2)")
+    lines = diff_texts(before, after, ("a", "b"))
+    assert lines[:3] == ["--- a", "+++ b", "@@ -1,4 +1,4 @@"]
+    assert [line for line in lines[2:] if line.startswith("+")] == [
+        "+%first = f32[] constant(2)",
+        "+%last = f32[] constant(2)",
+    ]
+
+
+def test_a_diff_ignores_the_users_git_settings(monkeypatch, tmp_path):
+    (tmp_path / "gitconfig").write_text("[color]\nui = always\n[diff]\nexternal = false\ncontext = 0\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    monkeypatch.setenv("GIT_DIFF_OPTS", "-u0")
+    assert diff_texts("same\nold", "same\nnew", ("a", "b"))[2:] == ["@@ -1,2 +1,2 @@", " same", "-old", "+new"]
+
+
 def test_dumps_from_any_gpu_have_the_same_names(tmp_path):
     stages = [
         "gfx942_gpu_after_optimizations.txt",

@@ -10,9 +10,9 @@ from workbench.base.reports.charts import draw_charts
 from workbench.base.text import MARKS, one_line, plain
 
 _CHART_WIDTH = 100
-_INLINE_MARKUP = re.compile(r"[\\`*\[\]<>|]|(?<!\w)_")
-# At the start of a line, these would make a heading, a list, a rule or a code fence.
-_BLOCK_MARKUP = re.compile(r"^(?:[#+=-]|~(?=~~))")
+_INLINE_MARKUP = re.compile(r"[\\`*\[\]<>|]|(?<!\w)_|~(?=~)|(?<=~)~|&(?=#?\w+;)")
+# At the start of a line, these signs would make a heading, a rule or a list, as the dot does in "1. ".
+_BLOCK_MARKUP = re.compile(r"^(?P<number>\d+(?=[.)](?: |$))|(?=[#+=-]))")
 
 
 def render_markdown(report: Iterable[Block], redact: Callable[[str], str] = without_secrets) -> str:
@@ -51,9 +51,9 @@ class _Renderer:
             case Table():
                 return self._table(block.header, block.rows)
             case Code():
-                return fenced(self._clean(block.text), block.language)
+                return _fenced(self._clean(block.text), block.language)
             case Charts():
-                return fenced(self._clean("\n".join(draw_charts(block.curves, _CHART_WIDTH, block.height))))
+                return _fenced(self._clean("\n".join(draw_charts(block.curves, _CHART_WIDTH, block.height))))
             case Checks():
                 return self._checks(block)
             case _:
@@ -63,17 +63,23 @@ class _Renderer:
         return self._redact(plain(printable(text)))
 
     def _escape(self, text: str) -> str:
-        return as_markdown(self._clean(text))
+        """Return `text` on one line, with nothing in it that Markdown would act on."""
+        return _INLINE_MARKUP.sub(r"\\\g<0>", one_line(self._clean(text)))
 
     def _line(self, line: Line) -> str:
-        text = _BLOCK_MARKUP.sub(r"\\\g<0>", self._escape(f"{line.mark} {line.text}"))
+        text = _BLOCK_MARKUP.sub(r"\g<number>\\", self._escape(f"{line.mark} {line.text}"))
         if not line.indent:
             return text
         margin = "  " * (line.indent - 1)
         return f"{margin}- {text}"
 
     def _table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-        return markdown_table(header, [[self._clean(str(cell)) for cell in row] for row in rows])
+        rule = ["---"] * len(header)
+        return "\n".join(self._row(cells) for cells in (header, rule, *rows))
+
+    def _row(self, cells: Sequence[object]) -> str:
+        text = " | ".join(self._escape(str(cell)) for cell in cells)
+        return f"| {text} |"
 
     def _checks(self, block: Checks) -> str:
         lines = []
@@ -84,23 +90,8 @@ class _Renderer:
         return "\n".join(map(self._line, lines))
 
 
-def fenced(text: str, language: str = "") -> str:
+def _fenced(text: str, language: str = "") -> str:
     """Return `text` as a code block that nothing in it can end."""
     longest_run = max(map(len, re.findall(r"`+", text)), default=0)
     fence = "`" * max(3, longest_run + 1)
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
-
-
-def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    rule = ["---"] * len(header)
-    return "\n".join(_table_row(row) for row in (header, rule, *rows))
-
-
-def _table_row(cells: Sequence[object]) -> str:
-    text = " | ".join(as_markdown(str(cell)) for cell in cells)
-    return f"| {text} |"
-
-
-def as_markdown(text: str) -> str:
-    """Return `text` on one line, with nothing in it that Markdown would act on."""
-    return _INLINE_MARKUP.sub(r"\\\g<0>", one_line(text))

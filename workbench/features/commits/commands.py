@@ -1,14 +1,13 @@
 """Listing commits."""
 
-from pathlib import Path
-
 import click
 
-from workbench.adapters.sources.spec import parse_source
+from workbench.adapters.sources.history import describe_commit, list_refs
+from workbench.adapters.sources.repository import Repository
 from workbench.base.settings import Home
 from workbench.cli.output import ProgressLine, json_option, print_json, say
 from workbench.cli.reports import print_table
-from workbench.engine.recipe.model import Recipe
+from workbench.features.commits.service import PinnedCommit, commits_with_pins, open_revision
 
 
 @click.command()
@@ -23,34 +22,45 @@ from workbench.engine.recipe.model import Recipe
 @json_option
 def commits(source: str, limit: int, grep: str, fetch: bool, refs: bool, diff: bool, as_json: bool) -> None:
     """SOURCE is REPO@REF, a repository, or a REF of the default repository."""
-    from workbench.adapters.sources import history, remotes
-
-    home = Home()
-    home.create()
     with ProgressLine() as progress:
-        repo, ref = remotes.repository_and_ref(home, parse_source(Recipe.jax.parse(source, Path.cwd())))
-        if fetch and isinstance(clone := remotes.locate(home, repo), remotes.Clone):
-            clone.fetch(progress)
-        repository, head = remotes.find_revision(home, repo, ref, progress)
+        repository, head = open_revision(Home(), source, progress, fetch=fetch)
     if diff:
-        text = history.describe_commit(repository, head, with_diff=True)
-        if as_json:
-            print_json({"commit": head, "text": text})
-        else:
-            say(text)
+        _print_commit(repository, head, as_json)
     elif refs:
-        names = history.list_refs(repository)
-        if as_json:
-            print_json([name._asdict() for name in names])
-        else:
-            print_table(("REF", "KIND", "DATE"), names)
+        _print_refs(repository, as_json)
     else:
-        found = history.list_commits(repository, head, limit or None, grep)
-        pins = history.pins_of(repository, [entry.commit for entry in found])
-        if as_json:
-            named = {commit: pin and {"repo": pin.repo, "commit": pin.commit} for commit, pin in pins.items()}
-            print_json([entry._asdict() | {"xla": named[entry.commit]} for entry in found])
-            return
-        short = {commit: pin.commit[:10] if pin else "-" for commit, pin in pins.items()}
-        rows = [(e.commit[:10], e.date[:10], short[e.commit], e.author[:20], e.subject) for e in found]
-        print_table(("COMMIT", "DATE", "XLA PIN", "AUTHOR", "SUBJECT"), rows)
+        _print_history(commits_with_pins(repository, head, limit or None, grep), as_json)
+
+
+def _print_commit(repository: Repository, commit: str, as_json: bool) -> None:
+    text = describe_commit(repository, commit, with_diff=True)
+    if as_json:
+        print_json({"commit": commit, "text": text})
+    else:
+        say(text)
+
+
+def _print_refs(repository: Repository, as_json: bool) -> None:
+    refs = list_refs(repository)
+    if as_json:
+        print_json([ref._asdict() for ref in refs])
+    else:
+        print_table(("REF", "KIND", "DATE"), refs)
+
+
+def _print_history(history: list[PinnedCommit], as_json: bool) -> None:
+    if as_json:
+        print_json([_commit_json(entry) for entry in history])
+    else:
+        print_table(("COMMIT", "DATE", "XLA PIN", "AUTHOR", "SUBJECT"), map(_commit_row, history))
+
+
+def _commit_json(entry: PinnedCommit) -> dict[str, object]:
+    xla = {"repo": entry.xla.repo, "commit": entry.xla.commit} if entry.xla else None
+    return entry.commit._asdict() | {"xla": xla}
+
+
+def _commit_row(entry: PinnedCommit) -> list[str]:
+    commit = entry.commit
+    pin = entry.xla.commit[:10] if entry.xla else "-"
+    return [commit.commit[:10], commit.date[:10], pin, commit.author[:20], commit.subject]

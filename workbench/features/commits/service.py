@@ -1,15 +1,18 @@
 """Which history the Commits screen shows, and its first page. Nothing here needs Textual."""
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 from workbench.adapters.sources import history, remotes
 from workbench.adapters.sources.fitting import FITTING
 from workbench.adapters.sources.history import Commit
 from workbench.adapters.sources.repository import Repository
-from workbench.adapters.sources.spec import PINNED, SourceSpec
+from workbench.adapters.sources.spec import PINNED, SourceSpec, parse_source
+from workbench.adapters.upstream.pins import Pin
 from workbench.base.errors import WorkbenchError
 from workbench.base.settings import Home
+from workbench.engine.recipe.model import Recipe
 from workbench.tui.state import AppState
 
 PAGE = 100
@@ -22,6 +25,33 @@ class FirstPage(NamedTuple):
     head: str
     commits: list[Commit]
     has_work_tree: bool
+
+
+class PinnedCommit(NamedTuple):
+    """A commit, and the XLA that it pins, if it pins one."""
+
+    commit: Commit
+    xla: Pin | None
+
+
+def open_revision(
+    home: Home, source: str, progress: remotes.ProgressCallback, *, fetch: bool
+) -> tuple[Repository, str]:
+    """Return the repository and the commit that a source such as REPO@REF names. `fetch` updates a clone first."""
+    home.create()
+    repo, ref = remotes.repository_and_ref(home, parse_source(Recipe.jax.parse(source, Path.cwd())))
+    if fetch:
+        repository = remotes.locate(home, repo)
+        if isinstance(repository, remotes.Clone):
+            repository.fetch(progress)
+    return remotes.find_revision(home, repo, ref, progress)
+
+
+def commits_with_pins(repository: Repository, head: str, limit: int | None, grep: str) -> list[PinnedCommit]:
+    """Return the commits from `head` back whose messages hold `grep`, newest first."""
+    commits = history.list_commits(repository, head, limit, grep)
+    pins = history.pins_of(repository, [entry.commit for entry in commits])
+    return [PinnedCommit(entry, pins[entry.commit]) for entry in commits]
 
 
 def browsed_ref(state: AppState, spec: SourceSpec) -> str:

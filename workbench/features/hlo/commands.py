@@ -1,7 +1,5 @@
 """The hlo command."""
 
-from pathlib import Path
-
 import click
 
 from workbench.base.errors import BadInput
@@ -9,6 +7,7 @@ from workbench.base.settings import Home
 from workbench.cli.completion import run_names
 from workbench.cli.output import json_option, print_json, say
 from workbench.cli.reports import print_table
+from workbench.features.hlo.service import choose, diff_dumps, dumps_of_modules_like, find_dumps
 
 
 @click.command()
@@ -17,25 +16,27 @@ from workbench.cli.reports import print_table
 @click.option("--pass", "stage", default="", help="Only the dumps whose name holds this.")
 @json_option
 def hlo(names: tuple[str, ...], module: str, stage: str, as_json: bool) -> None:
-    from workbench.engine.records.folder import find_run
-    from workbench.features.hlo.service import choose, diff_dumps, need_dumps
-
     if len(names) > 2:
         raise BadInput("A diff is of two runs.", "Give one or two.")
-    labels = [name if Path(name).is_dir() and not name.isdecimal() else f"Run {name}" for name in names]
-    folders = [Path(name) if name in labels else find_run(Home(), name).dumps for name in names]
-    modules = [need_dumps(folder, label) for folder, label in zip(folders, labels, strict=True)]
-    chosen = [choose(found, module, stage) for found in modules]
+    sides = [find_dumps(Home(), name) for name in names]
+    chosen = [choose(side.modules, module, stage) for side in sides]
     if not any(chosen):
         raise BadInput("No dump has such a name.", f"'workbench hlo {names[0]}' lists them.")
-    if len(names) == 2:
-        lines = diff_dumps(chosen[0], chosen[1], (labels[0], labels[1]))
-        print_json({"diff": lines}) if as_json else say("\n".join(lines) or "They differ in nothing but numbering.")
+    if len(sides) == 2:
+        _print_diff(diff_dumps(chosen[0], chosen[1], (sides[0].label, sides[1].label)), as_json)
         return
-    dumps = chosen[0] if stage else [dump for name, found in modules[0].items() if module in name for dump in found]
+    dumps = chosen[0] if stage else dumps_of_modules_like(sides[0].modules, module)
     if as_json:
         print_json([{"module": dump.module, "pass": dump.stage, "file": str(dump.path)} for dump in dumps])
     elif stage:
-        say("\n".join(f"// {dump.module} {dump.stage}\n{dump.text()}" for dump in dumps))
+        for dump in dumps:
+            say(f"// {dump.module} {dump.stage}\n{dump.text()}")
     else:
         print_table(("MODULE", "PASS"), [(dump.module, dump.stage) for dump in dumps])
+
+
+def _print_diff(lines: list[str], as_json: bool) -> None:
+    if as_json:
+        print_json({"diff": lines})
+    else:
+        say("\n".join(lines) or "They differ in nothing but numbering.")

@@ -10,7 +10,8 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 
 from workbench.engine.records.folder import RunFolder, list_runs
-from workbench.features.hlo.service import Dump, choose, diff_dumps, diff_texts, list_dumps
+from workbench.features.hlo.model import Dump
+from workbench.features.hlo.service import choose, diff_dumps, diff_texts, list_dumps
 from workbench.tui.dialogs import Choice, DiffDialog, Picker
 from workbench.tui.pages.page import Page
 from workbench.tui.widgets.log_panel import LogPanel

@@ -1,14 +1,12 @@
 """A plan as a shell script that needs no workbench. It works in a folder of its own, so it can't disturb a run."""
 
 import base64
-import os
-import re
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
-from workbench.adapters.bazel.build import Build
 from workbench.adapters.envs.environment import INSIDE
 from workbench.adapters.envs.guard import STARTUP
 from workbench.adapters.host import tools
@@ -16,17 +14,19 @@ from workbench.adapters.host.rocm_setup import sdk_steps
 from workbench.adapters.sources.remotes import Clone, locate
 from workbench.adapters.sources.source import Source
 from workbench.adapters.sources.vault import Vault
+from workbench.adapters.store.prebuilt import Prebuilt
 from workbench.adapters.testing.selection import pytest_arguments
 from workbench.adapters.upstream.workarounds import workaround_named
 from workbench.base.errors import BadInput
-from workbench.base.process import RUN_FOLDER, Step, is_passed_through
-from workbench.base.redaction import public, without_secrets
+from workbench.base.process import Step
+from workbench.base.redaction import HIDDEN
 from workbench.base.settings import Home
 from workbench.base.typed_files import is_url
 from workbench.base.vocabulary import StageName, WheelKind, stages_until
 from workbench.engine.records.plan import Plan
 from workbench.features.command.model import CommandPlan
 from workbench.features.jax_tests.model import JaxTestPlan
+from workbench.features.launch.quoting import Quoter
 from workbench.features.maxtext.options import MaxTextOptions
 from workbench.features.slurm.options import SlurmOptions
 from workbench.features.wheels.model import PlannedWheel, WheelsPlan
@@ -61,186 +61,173 @@ collect() {{  # PATTERN FOLDER...  A build can end well without making its wheel
   return 1
 }}
 """
+# The words with which a download's step starts the workbench's own pip.
+_PIP_START_WORDS = 4
+_WHEELS_PLACEHOLDER = "/WHEELS"
+_SMOKE_HELPERS = ("workbench_evidence.py", "workbench_imports.py", "workbench_smoke.py")
 
 
 class ScriptWriter:
-    """Give it a plan that was made as if the store were empty."""
+    """Writes the script for a plan that was made as if the store were empty."""
 
     def __init__(self, home: Home, plan: Plan) -> None:
-        self.home = home
-        self.plan = plan
-        self.vault = Vault(home)
-        self.lines = [_PRELUDE.format(python=shlex.quote(tools.base_python()))]
-        self._moved = {
-            plan[WheelsPlan].slot: "$WORK/slot",
-            **{download.folder: f"$WORK/conda/{Path(download.folder).name}" for download in plan.downloads},
-            **{str(home.build / name): f"$WORK/{name}" for name in ("bazel", "disk-cache", "rocm")},
-            str(home.envs / plan.env.name): "$WORK/env",
-            str(home.data / "uv-cache"): "$WORK/uv-cache",
-            str(INSIDE): "$WORK/helpers",
-            str(tools.FETCH_SCRIPT.parent): "$WORK/helpers",
-            tools.uv_program(): "$WORK/tools/bin/uv",
-            RUN_FOLDER: "$WORK",
-        }
+        self._home = home
+        self._plan = plan
+        self._wheels = plan[WheelsPlan]
+        self._quote = Quoter(home, plan)
 
     def write(self) -> str:
-        recipe = self.plan.recipe
+        recipe = self._plan.recipe
         if recipe.container or recipe[SlurmOptions].uses_slurm or recipe[MaxTextOptions].maxtext or recipe.is_offline:
             message = "A script can't hold a container, Slurm, MaxText or the offline backend."
             raise BadInput(message, "'workbench plan' lists their commands.")
-        parts = {
-            "sources": self._sources,
-            "build": self._build,
-            "install": self._install,
-            "smoke": self._smoke,
-            "test": self._test,
+        lines_of_stage = {
+            StageName.SOURCES: self._sources,
+            StageName.BUILD: self._build,
+            StageName.INSTALL: self._install,
+            StageName.SMOKE: self._smoke,
+            StageName.TEST: self._workload,
         }
-        for stage in stages_until(self.plan.until):
-            self.lines.append(f"\necho '── {stage} ──'")
-            parts[stage]()
-        return "\n".join(self.lines) + "\n"
+        lines = [_PRELUDE.format(python=shlex.quote(tools.base_python()))]
+        for stage in stages_until(self._plan.until):
+            lines.append(f"\necho '── {stage} ──'")
+            lines += lines_of_stage[stage]()
+        return "\n".join(lines) + "\n"
 
-    def _word(self, text: str) -> str:
-        pieces = re.split(f"({'|'.join(map(re.escape, self._moved))})", without_secrets(text))
-        quoted = (
-            f'"{self._moved[piece]}"' if piece in self._moved else shlex.quote(piece) for piece in pieces if piece
-        )
-        return "".join(quoted) or "''"
+    def _sources(self) -> Iterator[str]:
+        for build in self._wheels.builds:
+            for folder, source in build.checkouts.items():
+                yield from self._checkout(folder, source)
+        for name, program in self._wheels.links.items():
+            yield self._quote.command("ln", "-sf", program, f"{self._wheels.slot}/bin/{name}")
+        for download in self._plan.downloads:
+            yield self._quote.copy_of(tools.FETCH_SCRIPT)
+            yield self._quote.step(download.step(self._home))
+        rocm = self._plan.rocm
+        fetched_rocms = self._home.build / "rocm"
+        if rocm and rocm.path.startswith(f"{fetched_rocms}/"):
+            name = Path(rocm.path).relative_to(fetched_rocms).parts[0]
+            yield from self._fetch_rocm(fetched_rocms / name)
 
-    def _command(self, *words: str) -> str:
-        return " ".join(map(self._word, words))
-
-    def _step(self, step: Step, extra: str = "") -> str:
-        step = public(step)
-        start = ["env", *(word for name in step.unset for word in ("-u", name))]
-        kept = ""
-        if step.isolated:
-            start = ["env", "-i"]
-            kept = "".join(f' ${{{name}+{name}="${name}"}}' for name in sorted(os.environ) if is_passed_through(name))
-        settings = [self._word(f"{name}={value}") for name, value in step.env.items()]
-        words = [" ".join(start) + kept, *settings, *map(self._word, step.argv), *filter(None, [extra])]
-        return f"(cd {self._word(step.cwd)} && " + " \\\n  ".join(words) + ")"
-
-    def _file(self, path: Path) -> None:
-        self.lines.append(f"cat > {self._word(str(path))} <<'END_OF_FILE'\n{path.read_text()}END_OF_FILE")
-
-    def _checkout(self, folder: str, source: Source) -> None:
-        repository = locate(self.home, source.repo) if "***" not in source.repo else None
+    def _checkout(self, folder: str, source: Source) -> Iterator[str]:
+        repository = None if HIDDEN in source.repo else locate(self._home, source.repo)
         origin = repository.url if isinstance(repository, Clone) else source.path or source.repo
-        self.lines.append(f"{self._command('checkout', folder, origin)} {shlex.quote(source.commit)}")
+        yield f"{self._quote.command('checkout', folder, origin)} {shlex.quote(source.commit)}"
         if source.edited:
             # A patch may hold any bytes, and a script can't.
-            encoded = base64.encodebytes(self.vault.edits(source)).decode()
-            self.lines.append("# Uncommitted edits, patches and workarounds")
-            self.lines.append(f"base64 -d <<'END_OF_EDITS' | git -C {self._word(folder)} apply\n{encoded}END_OF_EDITS")
+            encoded = base64.encodebytes(Vault(self._home).edits(source)).decode()
+            yield "# Uncommitted edits, patches and workarounds"
+            yield f"base64 -d <<'END_OF_EDITS' | git -C {self._quote.word(folder)} apply\n{encoded}END_OF_EDITS"
 
-    def _sources(self) -> None:
-        plan = self.plan
-        for build in plan[WheelsPlan].builds:
-            for folder, source in build.checkouts.items():
-                self._checkout(folder, source)
-        self.lines += [
-            self._command("ln", "-sf", path, f"{plan[WheelsPlan].slot}/bin/{name}")
-            for name, path in plan[WheelsPlan].links.items()
-        ]
-        for download in plan.downloads:
-            self._file(tools.FETCH_SCRIPT)
-            self.lines.append(self._step(download.step(self.home)))
-        if plan.rocm and plan.rocm.path.startswith(f"{self.home.build}/rocm/"):
-            self._rocm(self.home.build / "rocm" / Path(plan.rocm.path).relative_to(self.home.build / "rocm").parts[0])
-
-    def _rocm(self, folder: Path) -> None:
-        recipe, root = self.plan.recipe, self._word(str(folder / "root"))
-        self.lines.append(
-            f"if [ ! -e {self._word(str(folder / 'ready'))} ]; then\n{self._command('rm', '-rf', str(folder))}"
-        )
+    def _fetch_rocm(self, folder: Path) -> Iterator[str]:
+        """Yield the lines that set ROCm up in `folder`, unless an earlier run of the script has done so."""
+        quote = self._quote
+        recipe = self._plan.recipe
+        root = quote.word(folder / "root")
+        ready = quote.word(folder / "ready")
+        yield f"if [ ! -e {ready} ]; then"
+        yield quote.command("rm", "-rf", folder)
         if recipe.rocm_request.is_sdk:
-            self.lines += map(self._step, sdk_steps(self.home, recipe.rocm_request, self.plan.targets, folder))
-            self.lines.append(f'ln -s "$({self._word(str(folder / "venv/bin/rocm-sdk"))} path --root)" {root}')
+            yield from map(quote.step, sdk_steps(self._home, recipe.rocm_request, self._plan.targets, folder))
+            yield f'ln -s "$({quote.word(folder / "venv/bin/rocm-sdk")} path --root)" {root}'
         else:
-            archive = self._word(str(folder / "rocm.tar") if is_url(recipe.rocm) else recipe.rocm)
-            self.lines.append(f"mkdir -p {root}")
-            self.lines += [f"curl -fL -o {archive} {self._word(recipe.rocm)}"] if is_url(recipe.rocm) else []
-            self.lines.append(f"tar -xf {archive} -C {root}")
-        self.lines.append(f"[ -e {root}/amdgcn ] || ln -s lib/llvm/amdgcn {root}/amdgcn")
-        self.lines.append(f"{self._command('touch', str(folder / 'ready'))}\nfi")
+            yield f"mkdir -p {root}"
+            archive = quote.word(recipe.rocm)
+            if is_url(recipe.rocm):
+                archive = quote.word(folder / "rocm.tar")
+                yield f"curl -fL -o {archive} {quote.word(recipe.rocm)}"
+            yield f"tar -xf {archive} -C {root}"
+        yield f"[ -e {root}/amdgcn ] || ln -s lib/llvm/amdgcn {root}/amdgcn"
+        yield f"touch {ready}"
+        yield "fi"
 
-    def _build(self) -> None:
-        for build in self.plan[WheelsPlan].builds:
-            output = self._word(build.outputs[0])
-            self.lines += [f"rm -rf {output} && mkdir -p {output}", self._step(build.step)]
-            self.lines += [
-                self._collect(build, wheel) for wheel in self.plan[WheelsPlan].wheels if wheel.kind in build.kinds
-            ]
+    def _build(self) -> Iterator[str]:
+        for build in self._wheels.builds:
+            output = self._quote.word(build.outputs[0])
+            yield f"rm -rf {output} && mkdir -p {output}"
+            yield self._quote.step(build.step)
+            for wheel in self._wheels.wheels:
+                if wheel.kind in build.kinds:
+                    yield self._quote.command("collect", self._file_pattern(wheel), *build.outputs)
 
-    def _collect(self, build: Build, wheel: PlannedWheel) -> str:
-        abi = self.plan.env.base.abi if wheel.kind in (WheelKind.JAXLIB, WheelKind.PLUGIN) else "none"
-        return self._command(
-            "collect", f"{wheel.package.replace('-', '_')}-{wheel.version or '*'}-*-{abi}-*.whl", *build.outputs
-        )
+    def _file_pattern(self, wheel: PlannedWheel) -> str:
+        """Return a glob for the file that the build makes of a wheel."""
+        abi = self._plan.env.base.abi if wheel.kind in (WheelKind.JAXLIB, WheelKind.PLUGIN) else "none"
+        return f"{wheel.package.replace('-', '_')}-{wheel.version or '*'}-*-{abi}-*.whl"
 
-    def _pip(self, verb: str, arguments: str) -> str:
-        own = "" if self.plan.env.is_ours else " --break-system-packages"
-        return f'"$WORK/tools/bin/uv" pip {verb} --python {self._word(self.plan.env.python)}{own} {arguments}'
-
-    def _install(self) -> None:
-        plan = self.plan
-        for wheel in plan[WheelsPlan].wheels:
+    def _install(self) -> Iterator[str]:
+        for wheel in self._wheels.wheels:
             if wheel.prebuilt:
-                # The first words start the workbench's own pip.
-                attempts = [
-                    wheel.prebuilt.download_step("/WHEELS", from_links=links).argv[4:] for links in (True, False)
-                ]
-                commands = [f'"$WORK/tools/bin/pip" {self._command(*argv)}' for argv in attempts]
-                commands = commands[:1] if wheel.prebuilt.is_private else commands
-                self.lines.append(" || ".join(dict.fromkeys(commands)).replace("=/WHEELS", '="$WORK/wheels"'))
+                yield self._download(wheel.prebuilt)
             for name in wheel.workarounds:
-                self.lines.append(
-                    f"echo {shlex.quote(f'warning: not applied to {wheel.package}: {workaround_named(name).why}')}"
-                )
-        self.lines += [
-            self._step(step) for step in plan.steps if step.stage == StageName.INSTALL and "venv" in step.argv[:2]
-        ]
-        self.lines += [
-            f"old=$({self._pip('freeze', '')} | grep -ioE '^jax.rocm[a-z0-9_-]*' || true)",
-            f'[ -z "$old" ] || {self._pip("uninstall", "$old")}',
-            self._pip("install", '--no-deps --reinstall "$WORK"/wheels/*.whl'),
-            "# What they depend on, with every installed package held where it is",
-            self._pip("freeze", '--exclude-editable > "$WORK/installed.txt"'),
-            self._pip("install", '--constraints "$WORK/installed.txt" "$WORK"/wheels/*.whl'),
-        ]
+                warning = f"warning: not applied to {wheel.package}: {workaround_named(name).why}"
+                yield f"echo {shlex.quote(warning)}"
+        for step in self._plan.steps:
+            if step.stage == StageName.INSTALL and "venv" in step.argv[:2]:
+                yield self._quote.step(step)
+        yield f"old=$({self._uv_pip('freeze')} | grep -ioE '^jax.rocm[a-z0-9_-]*' || true)"
+        yield f'[ -z "$old" ] || {self._uv_pip("uninstall")} $old'
+        yield f'{self._uv_pip("install")} --no-deps --reinstall "$WORK"/wheels/*.whl'
+        yield "# What they depend on, with every installed package held where it is"
+        yield f'{self._uv_pip("freeze")} --exclude-editable > "$WORK/installed.txt"'
+        yield f'{self._uv_pip("install")} --constraints "$WORK/installed.txt" "$WORK"/wheels/*.whl'
 
-    def _smoke(self) -> None:
-        step = self.plan[WheelsPlan].smoke
-        assert step is not None
-        for name in ("workbench_evidence.py", "workbench_imports.py", "workbench_smoke.py"):
-            self._file(INSIDE / name)
-        self.lines.append(self._step(step))
+    def _download(self, prebuilt: Prebuilt) -> str:
+        """Return a command that downloads a wheel from the user's links, or failing that from the index."""
+        steps = [prebuilt.download_step(_WHEELS_PLACEHOLDER, from_links=True)]
+        if not prebuilt.is_private:
+            steps.append(prebuilt.download_step(_WHEELS_PLACEHOLDER, from_links=False))
+        attempts = []
+        for step in steps:
+            attempt = f'"$WORK/tools/bin/pip" {self._quote.command(*step.argv[_PIP_START_WORDS:])}'
+            if attempt not in attempts:
+                attempts.append(attempt)
+        return " || ".join(attempts).replace(f"={_WHEELS_PLACEHOLDER}", '="$WORK/wheels"')
 
-    def _test(self) -> None:
-        job, jax = self.plan[JaxTestPlan].tests, self.plan.resolved.jax
-        self.lines.append('mkdir -p "$WORK/helpers/startup"')
-        self._file(STARTUP / "sitecustomize.py")
-        if self.plan.recipe.backtrace:
-            self._file(INSIDE / "backtrace.gdb")
-        if command := self.plan[CommandPlan].command:
-            # Each time the script runs it makes new wheels, which no cached program fits.
-            self.lines.append('rm -rf "$WORK/env/guard" && mkdir -p "$WORK/env/guard"')
-            variables = {name: value for name, value in command.env.items() if not name.endswith("_CONSTRAINT")}
-            self.lines.append(self._step(msgspec.structs.replace(command, env=variables)))
-            return
+    def _uv_pip(self, verb: str) -> str:
+        command = f'"$WORK/tools/bin/uv" pip {verb} --python {self._quote.word(self._plan.env.python)}'
+        return command if self._plan.env.is_ours else f"{command} --break-system-packages"
+
+    def _smoke(self) -> Iterator[str]:
+        assert self._wheels.smoke is not None
+        for name in _SMOKE_HELPERS:
+            yield self._quote.copy_of(INSIDE / name)
+        yield self._quote.step(self._wheels.smoke)
+
+    def _workload(self) -> Iterator[str]:
+        yield 'mkdir -p "$WORK/helpers/startup"'
+        yield self._quote.copy_of(STARTUP / "sitecustomize.py")
+        if self._plan.recipe.backtrace:
+            yield self._quote.copy_of(INSIDE / "backtrace.gdb")
+        command = self._plan[CommandPlan].command
+        if command:
+            yield from self._command(command)
+        else:
+            yield from self._tests()
+
+    def _command(self, step: Step) -> Iterator[str]:
+        # Each time the script runs it makes new wheels, which no cached program fits.
+        yield 'rm -rf "$WORK/env/guard" && mkdir -p "$WORK/env/guard"'
+        # The script has no constraints file for pip and uv.
+        variables = {name: value for name, value in step.env.items() if not name.endswith("_CONSTRAINT")}
+        yield self._quote.step(msgspec.structs.replace(step, env=variables))
+
+    def _tests(self) -> Iterator[str]:
+        job = self._plan[JaxTestPlan].tests
+        jax = self._plan.resolved.jax
         if job is None or jax is None:
-            self.lines.append("echo 'ERROR: the tests need the JAX source, which could not be fetched' >&2 && exit 3")
+            yield "echo 'ERROR: the tests need the JAX source, which could not be fetched' >&2 && exit 3"
             return
-        self._checkout(job.step.cwd, jax)
-        self._file(INSIDE / "workbench_pytest.py")
-        self.lines.append(
-            self._pip("install", f'--constraints "$WORK/installed.txt" {self._command(*job.requirements)}')
-        )
+        yield from self._checkout(job.step.cwd, jax)
+        yield self._quote.copy_of(INSIDE / "workbench_pytest.py")
+        yield f'{self._uv_pip("install")} --constraints "$WORK/installed.txt" {self._quote.command(*job.requirements)}'
         # pytest exits with 5 when -k leaves a file no test. That is fine, so long as some file had one.
-        self.lines.append("result=5")
-        for file, ids in job.selection.files.items():
-            arguments = [word for name in ids or [file] for word in pytest_arguments(name)]
-            self.lines.append(f"code=0\n{self._step(job.step, self._command(*arguments))} || code=$?")
-            self.lines.append('case "$code/$result" in 5/*|0/1) ;; 0/*) result=0 ;; *) result=1 ;; esac')
-        self.lines.append('[ "$result" = 0 ]')
+        yield "result=5"
+        for file, test_ids in job.selection.files.items():
+            arguments = []
+            for name in test_ids or [file]:
+                arguments += pytest_arguments(name)
+            yield "code=0"
+            yield f"{self._quote.step(job.step, self._quote.command(*arguments))} || code=$?"
+            yield 'case "$code/$result" in 5/*|0/1) ;; 0/*) result=0 ;; *) result=1 ;; esac'
+        yield '[ "$result" = 0 ]'
