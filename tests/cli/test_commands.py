@@ -21,11 +21,9 @@ ROOT = Path(__file__).parents[2]
 def test_gpus_from_a_file(cli, tmp_path):
     (tmp_path / "good").write_text(listing(agent("gfx1036", units=2), agent("gfx90a")))
     found = cli.json("gpus", "--from", "good")
-    assert ([gpu["integrated"] for gpu in found["gpus"]], found["targets"], found["problem"]) == (
-        [True, False],
-        ["gfx90a"],
-        None,
-    )
+    assert [gpu["integrated"] for gpu in found["gpus"]] == [True, False]
+    assert found["targets"] == ["gfx90a"]
+    assert found["problem"] is None
     (tmp_path / "bad").write_bytes(b"\xffROCk module is NOT loaded")
     assert set(cli.json("gpus", "--from", "bad", code=3)["problem"]) == {"id", "message", "fix"}
 
@@ -33,9 +31,9 @@ def test_gpus_from_a_file(cli, tmp_path):
 def test_gpus_finds_rocm_and_notes_the_override(cli, machine, monkeypatch):
     monkeypatch.setenv("HSA_OVERRIDE_GFX_VERSION", "9.4.2")
     said = cli("gpus").stdout
-    assert all(
-        part in said for part in ("Targets: gfx942", f"ROCm: 7.2.0 at {machine.rocm}", "HSA_OVERRIDE_GFX_VERSION=9.4.2")
-    )
+    assert "Targets: gfx942" in said
+    assert f"ROCm: 7.2.0 at {machine.rocm}" in said
+    assert "HSA_OVERRIDE_GFX_VERSION=9.4.2" in said
 
 
 def test_a_plan_has_the_contracts_fields(cli, machine, tmp_path):
@@ -108,11 +106,24 @@ def test_a_home_that_can_not_be_made_is_named(cli, tmp_path):
     assert "WORKBENCH_HOME" in cli("commits", ".", code=3).stderr
 
 
-def test_quick_commands_load_no_heavy_library():
-    program = "import sys, workbench.main as m; m.install_features(); m.workbench(['runs'], standalone_mode=False)"
-    program += "; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
-    assert "click" in loaded and not loaded & {"textual", "rich.console", "git", "pexpect", "psutil"}
+def libraries_loaded_by(statement):
+    program = f"import sys, workbench.main as m; m.install_features(); {statement}; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+
+
+HEAVY = {"textual", "rich.console", "git", "pexpect", "psutil"}
+
+
+@pytest.mark.parametrize("arguments", [["runs"], ["show", "--help"], ["logs", "--help"]])
+def test_quick_commands_load_no_heavy_library(arguments):
+    loaded = libraries_loaded_by(f"m.workbench({arguments}, standalone_mode=False)")
+    assert "click" in loaded
+    assert loaded & HEAVY == set()
+
+
+def test_completing_a_commands_name_loads_no_command():
+    loaded = libraries_loaded_by("assert m.workbench.shell_complete(m.click.Context(m.workbench), '')")
+    assert [name for name in loaded if ".commands" in name] == []
 
 
 def test_the_reference_names_every_command_key_setting_and_check():

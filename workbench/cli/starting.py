@@ -8,13 +8,11 @@ from workbench.base.vocabulary import StageName
 from workbench.cli.follow import follow_log, print_run
 from workbench.cli.github import github_step, write_run_for_github
 from workbench.cli.output import ProgressLine, print_json, say
-from workbench.cli.watching import run_on_every_save
 from workbench.engine.planning.planner import make_plan
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan
 from workbench.engine.runs.launch import cancel_run, start_run
-from workbench.engine.runs.watch import Watch
 
 
 def plan_with_progress(home: Home, recipe: Recipe, until: StageName, *, reuse: bool = True) -> Plan:
@@ -36,7 +34,10 @@ def start(
     if watch and detach:
         raise BadInput("--watch needs this terminal, so it can't go with --detach.", "Leave one out.")
     if watch:
-        return run_on_every_save(Watch(home, recipe, until), as_json=as_json)
+        # Imported here, since the library that watches files would add 10 ms to every other run.
+        from workbench.cli.watching import run_on_every_save
+
+        return run_on_every_save(home, recipe, until, as_json=as_json)
     with github_step(github):
         folder = start_run(home, plan_with_progress(home, recipe, until))
         exit_code = follow_until_done(folder, as_json=as_json, detach=detach)

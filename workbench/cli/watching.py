@@ -4,8 +4,11 @@ import sys
 import time
 
 from workbench.base.errors import Cancelled, WorkbenchError
+from workbench.base.settings import Home
+from workbench.base.vocabulary import StageName
 from workbench.cli.follow import follow_log, print_run
 from workbench.cli.output import print_json, say
+from workbench.engine.recipe.model import Recipe
 from workbench.engine.runs.launch import cancel_run
 from workbench.engine.runs.watch import POLL_SECONDS, Watch
 
@@ -32,8 +35,9 @@ class _Saves:
             self._last_poll = time.monotonic()
 
 
-def run_on_every_save(watch: Watch, *, as_json: bool) -> int:
-    """Follow each of the watch's runs until Ctrl+C, which cancels the last. Only that one is printed as JSON."""
+def run_on_every_save(home: Home, recipe: Recipe, until: StageName, *, as_json: bool) -> int:
+    """Start and follow a run for each save, until Ctrl+C cancels the last. Only that one is printed as JSON."""
+    watch = Watch(home, recipe, until)
     watch.poll()
     saves = _Saves(watch)
     paths = " and ".join(str(checkout.path) for checkout in watch.checkouts)

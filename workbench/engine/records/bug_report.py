@@ -2,7 +2,6 @@
 
 import platform
 from contextlib import closing
-from importlib import metadata
 
 from workbench.adapters.logs.logfile import LogFile
 from workbench.base.reports.blocks import Code, Fact, Facts, Heading, Report
@@ -40,6 +39,9 @@ def bug_report(record: Record, folder: RunFolder) -> str:
 
 
 def _system_facts(record: Record) -> list[Fact]:
+    # Imported here, since every `workbench run` loads this module, and that import takes 15 ms.
+    from importlib import metadata
+
     facts = [
         Fact("targets", ", ".join(record.targets) or "none"),
         Fact("ROCm", record.rocm or "none"),

@@ -28,7 +28,7 @@ FEATURE = Feature(
         ),
         CommandSpec(
             "stack",
-            "environments.commands.enter:stack",
+            "environments.commands.stack:stack",
             HelpSection.DEBUG,
             "Print the native stacks of a run that seems to hang.",
         ),

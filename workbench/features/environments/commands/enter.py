@@ -1,4 +1,4 @@
-"""Commands that run something on an environment's wheels, and that look into it."""
+"""Commands that run something on an environment's wheels, and that verify them."""
 
 import sys
 from collections.abc import Callable
@@ -13,15 +13,13 @@ from workbench.adapters.envs.environment import Environment
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
 from workbench.base.vocabulary import Level, StageName
-from workbench.cli.completion import environment_names, run_names
+from workbench.cli.completion import environment_names
 from workbench.cli.output import json_option, print_json, say
 from workbench.cli.recipe_options import F, TakesCommand, flags_from, key_options
 from workbench.cli.reports import print_report
 from workbench.cli.starting import start
 from workbench.cli.terminal import need_terminal
 from workbench.engine.recipe.model import DEBUG_KEYS
-from workbench.engine.records.folder import find_run
-from workbench.engine.runs.stacks import ask_for_stacks
 from workbench.features.environments import service
 from workbench.features.environments.report import damage_report
 from workbench.features.environments.service import Terminal
@@ -108,13 +106,3 @@ def verify(env_name: str, restore: bool, as_json: bool) -> int:
     elif is_whole:
         say(f"'{name}' has exactly its {len(wheels)} wheels.", status=Level.OK)
     return 0 if is_whole else 1
-
-
-@click.command()
-@click.argument("name", metavar="[RUN]", required=False, shell_complete=run_names)
-@click.option("--pid", type=click.IntRange(2), help="A process that is no run's, such as one under exec.")
-def stack(name: str | None, pid: int | None) -> None:
-    if pid is None:
-        say(ask_for_stacks(find_run(Home(), name or "last")))
-    else:
-        say(service.stacks_of_process(pid))
