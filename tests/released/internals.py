@@ -20,7 +20,7 @@ from workbench.engine.planning.planner import make_plan
 from workbench.engine.recipe.keys import KEYS
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import load_recipe, override
-from workbench.features.tour.progress import Tour
+from workbench.features.tour.service import Tour
 from workbench.features.wheels.model import WheelsPlan
 from workbench.registry import install_features
 from workbench.tui.app import WorkbenchApp

@@ -32,8 +32,8 @@ if TYPE_CHECKING:
     from workbench.engine.records.plan import Plan
     from workbench.engine.records.record import Record
     from workbench.engine.runs.watch import Watch
-    from workbench.features.tour.progress import Tour
     from workbench.features.tour.screens.guide import Guide
+    from workbench.features.tour.service import Tour
 
 T = TypeVar("T")
 _LOOK_SECONDS = 0.5
@@ -163,7 +163,7 @@ class WorkbenchApp(BaseApp):
     # The tour
 
     def action_tour(self) -> None:
-        from workbench.features.tour.progress import Tour
+        from workbench.features.tour.service import Tour
 
         def begin(tour: Tour) -> None:
             if tour.is_new or not self.state.is_touring:

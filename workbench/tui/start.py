@@ -17,7 +17,7 @@ from workbench.base.text import colours_only, one_line, plain
 from workbench.engine.recipe.model import Recipe
 
 if TYPE_CHECKING:
-    from workbench.features.tour.progress import Tour
+    from workbench.features.tour.service import Tour
 
 ENTER_SCREEN, _LEAVE_SCREEN = "\x1b[?1049h", "\x1b[?7h\x1b[?25h\x1b[?1049l"
 

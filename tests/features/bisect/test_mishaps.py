@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.command_line import wait_until
 from tests.support.repos import Repo, jax_files
 
 BUILD = ["--build=pjrt", "--until=build", "--skip-check=disk,memory", "--repeats=1"]
@@ -69,6 +70,19 @@ def test_a_bad_end_that_met_an_outage_has_not_failed(cli, machine, tmp_path):
     history = History(tmp_path)
     history.troubles(8)
     assert "Run 1 could not try its commit" in cli.json(*history.question, code=1)["error"]["message"]
+    history.troubles()
+    assert cli.json("bisection", 1, "resume")["culprit"]["commit"] == history.commits[6]
+
+
+def test_a_cancelled_step_is_forgotten_and_tried_again(cli, machine, tmp_path):
+    history = History(tmp_path, "import time; time.sleep(600)")
+    history.troubles(0)
+    cli(*history.question, "--detach")
+    wait_until(lambda: len(cli.json("bisection", 1)["steps"]) == 2)
+    cancelled = cli.json("bisection", 1, "cancel")
+    assert cancelled["status"] == "cancelled"
+    assert [step["run"] for step in cancelled["steps"]] == [1]
+    assert cli.json("show", 2)["status"] == "cancelled"
     history.troubles()
     assert cli.json("bisection", 1, "resume")["culprit"]["commit"] == history.commits[6]
 

@@ -128,4 +128,5 @@ async def test_keeping_and_removing_in_the_app(home):
         await user.presses("y", until="Removed 1 run.")
         await user.sees("1 ✓ passed", gone=True)
         await user.presses("K", until="Run 2 is no longer kept")
-    assert run_numbers(home) == [2] and not kept.is_kept
+    assert run_numbers(home) == [2]
+    assert not kept.is_kept

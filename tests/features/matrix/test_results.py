@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from tests.support.command_line import wait_until
 from tests.support.repos import Repo, jax_files
 from tests.support.stand_ins import make_wheel, rocm_tree
 from workbench.adapters.offline.descriptions import OFFLINE_FOLDER
@@ -73,6 +74,16 @@ def test_a_pass_in_the_users_environment_is_reused_only_while_its_packages_stay_
     (package / "direct_url.json").write_text('{"url": "file:///src/helper", "dir_info": {"editable": true}}')
     assert run_of_the_cell() == 4
     assert run_of_the_cell() == 5
+
+
+def test_cancelling_a_matrix_leaves_a_run_that_it_only_reuses(cli, jax):
+    jax.write({"behaviour.py": "import time; time.sleep(600)"})
+    matrix = ["matrix", "--jax", jax, *BUILD, "--each-gfx=gfx942", "--detach"]
+    cli(*matrix)
+    wait_until(lambda: cli.json("grid", 1))
+    assert cli.json(*matrix)[0]["id"] == 1
+    assert cli.json("grid", 2, "--cancel")[0]["status"] in ("queued", "running")
+    assert cli.json("grid", 1, "--cancel")[0]["status"] == "cancelled"
 
 
 def test_a_lost_matrix_can_be_cancelled(cli, home):

@@ -4,7 +4,7 @@ from tests.support.user import using
 from workbench.base.errors import BadInput
 from workbench.features.jax_tests.options import JaxTestOptions
 from workbench.features.tour.practice.project import write_practice_project
-from workbench.features.tour.progress import Tour
+from workbench.features.tour.service import Tour
 from workbench.features.tour.walkthrough import load_walkthrough
 from workbench.tui.app import WorkbenchApp
 
@@ -32,11 +32,10 @@ async def test_a_teams_walkthrough_never_edits_their_checkout_and_resumes_with_t
     async with using(WorkbenchApp(home, tour.recipe, tour=tour), "Our way 1/2: Read [this]") as user:
         await user.presses("ctrl+n", until="2/2")
     async with using(WorkbenchApp(home), "Our way 2/2") as user:
-        await user.presses("A", until="is yours")
-        assert (user.app.recipe[JaxTestOptions].retries, "tiny" in (tmp_path / "p/xla/README.md").read_text()) == (
-            3,
-            True,
-        )
+        # One word, since the length of the path before it decides where the notice wraps.
+        await user.presses("A", until="yours,")
+        assert user.app.recipe[JaxTestOptions].retries == 3
+        assert "tiny" in (tmp_path / "p/xla/README.md").read_text()
         (tmp_path / "p/xla/README.md").write_text("small")
         await user.sees("That was the last step")
 

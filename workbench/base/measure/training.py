@@ -8,11 +8,12 @@ import msgspec
 
 from workbench.base.storage import Stored
 
+# The fields of a step that can be charted, with their titles.
 CURVES = {"seconds": "step time, s", "tflops": "TFLOP/s per device", "loss": "loss"}
 
 
 class TrainingStep(Stored, kw_only=True):
-    """JSON has no NaN, so a loss that is not finite is None, and `is_nan` says so."""
+    """One step of a training. JSON has no NaN, so a loss that is not finite is None, and `is_nan` says so."""
 
     step: int
     seconds: float | None = None
@@ -22,7 +23,7 @@ class TrainingStep(Stored, kw_only=True):
 
 
 class Training(msgspec.Struct):
-    """The times leave the warm-up out. The quartiles are their spread."""
+    """The statistics of a training. The times leave the warm-up out, and the quartiles are their spread."""
 
     steps: int
     warm_up: int
@@ -33,6 +34,7 @@ class Training(msgspec.Struct):
     nan_step: int | None
 
     def step_time(self) -> str:
+        """Return the step time and its spread, in words."""
         if self.median_seconds is None or self.quartiles is None:
             return "too few steps for a step time"
         low, high = self.quartiles
@@ -44,7 +46,9 @@ class Training(msgspec.Struct):
 
 
 def read_steps(path: Path) -> list[TrainingStep]:
-    decoder, steps = msgspec.json.Decoder(TrainingStep), []
+    """Return the steps in a file of JSON lines, without a line that is damaged or still being written."""
+    decoder = msgspec.json.Decoder(TrainingStep)
+    steps = []
     with suppress(FileNotFoundError), path.open("rb") as file:
         for line in file:
             with suppress(msgspec.DecodeError):
@@ -52,31 +56,45 @@ def read_steps(path: Path) -> list[TrainingStep]:
     return steps
 
 
-def warm_up_of(count: int) -> int:
-    """The first step compiles, and the next two are timed while earlier ones are still running."""
-    return max(3, min(count // 10, 20)) if count > 5 else min(count - 1, 2)
+def _warm_up_steps(count: int) -> int:
+    """Return how many of `count` steps are left out of the times. The last step never is.
+
+    The first step compiles, and the next two are timed while earlier ones are still running.
+    """
+    if count <= 5:
+        return max(min(count - 1, 2), 0)
+    return max(3, min(count // 10, 20))
 
 
 def summarise(steps: list[TrainingStep]) -> Training:
-    warm_up = warm_up_of(len(steps))
-    times, rates = (
-        [value for step in steps[warm_up:] if (value := getattr(step, name)) is not None]
-        for name in ("seconds", "tflops")
-    )
-    is_enough = bool(times) and warm_up > 0
-    quartiles = statistics.quantiles(times * 2 if len(times) == 1 else times, method="inclusive") if is_enough else None
+    """Return the statistics of one or more steps."""
+    warm_up = _warm_up_steps(len(steps))
+    times = [step.seconds for step in steps[warm_up:] if step.seconds is not None]
+    rates = [step.tflops for step in steps[warm_up:] if step.tflops is not None]
+    # A lone step's time is that of its compilation.
+    has_step_time = bool(times) and warm_up > 0
     return Training(
-        len(steps),
-        warm_up,
-        statistics.median(times) if is_enough else None,
-        (quartiles[0], quartiles[2]) if quartiles else None,
-        statistics.median(rates) if rates else None,
-        steps[-1].loss,
-        next((step.step for step in steps if step.is_nan), None),
+        steps=len(steps),
+        warm_up=warm_up,
+        median_seconds=statistics.median(times) if has_step_time else None,
+        quartiles=_quartiles(times) if has_step_time else None,
+        median_tflops=statistics.median(rates) if rates else None,
+        last_loss=steps[-1].loss,
+        nan_step=next((step.step for step in steps if step.is_nan), None),
     )
+
+
+def _quartiles(values: list[float]) -> tuple[float, float]:
+    """Return the lower and the upper quartile."""
+    if len(values) == 1:
+        return values[0], values[0]
+    lower, _, upper = statistics.quantiles(values, method="inclusive")
+    return lower, upper
 
 
 def curve(steps: list[TrainingStep], name: str) -> list[tuple[float, float]]:
-    """A compilation would flatten a chart of times, so those start after the warm-up."""
-    shown = steps if name == "loss" else steps[max(warm_up_of(len(steps)), 0) :]
-    return [(step.step, value) for step in shown if (value := getattr(step, name)) is not None]
+    """Return each step's number with its value of the field `name`, which is one of `CURVES`."""
+    if name != "loss":
+        # A compilation would flatten a chart of times.
+        steps = steps[_warm_up_steps(len(steps)) :]
+    return [(step.step, value) for step in steps if (value := getattr(step, name)) is not None]

@@ -2,24 +2,33 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from workbench.adapters.bazel.failure import kind_of_build_failure
 from workbench.adapters.logs.diagnosis import Finding, diagnose
 from workbench.adapters.testing.results import Result
 from workbench.base.errors import FailureKind
-from workbench.base.vocabulary import Status
+from workbench.base.vocabulary import StageName, Status
 from workbench.engine.records.folder import RunFolder
-from workbench.engine.records.record import Record
+from workbench.engine.records.record import Failure, Record, Stage
 
-# By stage, how the messages of records without a kind began.
-_OLD_WORDING = (
-    ("", r"Slurm ended job", FailureKind.TIME_LIMIT),
-    ("build", r"The build (of .* ended with exit code|ended well but made no)", FailureKind.BUILD),
-    ("smoke", r"The smoke test failed at its step '(?P<step>\w+)'", FailureKind.SMOKE),
-    ("test", r"[\d,]+ tests? did not pass|The command ended with|The loss is NaN", FailureKind.TEST),
-    ("test", r"The command did not end within", FailureKind.TIME_LIMIT),
-    ("test", r"No test was selected|\w+ ended without a training step", FailureKind.TEST),
-    ("test", r"Can't start", FailureKind.CANNOT_START),
+
+class _OldWording(NamedTuple):
+    """How the message of a record without a kind began. No `stage` means any."""
+
+    stage: StageName | None
+    pattern: str
+    kind: FailureKind
+
+
+_OLD_WORDINGS = (
+    _OldWording(None, r"Slurm ended job", FailureKind.TIME_LIMIT),
+    _OldWording(StageName.BUILD, r"The build (of .* ended with exit code|ended well but made no)", FailureKind.BUILD),
+    _OldWording(StageName.SMOKE, r"The smoke test failed at its step '(?P<step>\w+)'", FailureKind.SMOKE),
+    _OldWording(StageName.TEST, r"[\d,]+ tests? did not pass|The command ended with|The loss is NaN", FailureKind.TEST),
+    _OldWording(StageName.TEST, r"The command did not end within", FailureKind.TIME_LIMIT),
+    _OldWording(StageName.TEST, r"No test was selected|\w+ ended without a training step", FailureKind.TEST),
+    _OldWording(StageName.TEST, r"Can't start", FailureKind.CANNOT_START),
 )
 _OLD_ENDING = re.compile(r"(?:process|pytest) (?:ended with signal|was killed by) (SIG\w+)")
 
@@ -29,17 +38,20 @@ def kind_given_log(kind: FailureKind, findings: Sequence[Finding], record: Recor
     if kind not in (FailureKind.SMOKE, FailureKind.TEST):
         return kind
     causes = [finding.id for finding in findings]
+    if "disk-full" in causes:
+        return FailureKind.INFRASTRUCTURE
     # Tests need no network, and a command may well download its data.
-    is_outage = record.command is not None and causes[:1] in (["network-failed"], ["download-failed"])
-    return FailureKind.INFRASTRUCTURE if is_outage or "disk-full" in causes else kind
+    if record.command and causes and causes[0] in ("network-failed", "download-failed"):
+        return FailureKind.INFRASTRUCTURE
+    return kind
 
 
 def is_mishap(record: Record) -> bool:
     """Return whether the run failed for a reason that says nothing of the code that it tried."""
-    kind, command = record.error.kind if record.error else None, record.command
-    if kind is FailureKind.TIME_LIMIT:
+    kind = record.error.kind if record.error else None
+    if kind == FailureKind.TIME_LIMIT:
         # A command's own time limit finds hangs, and Slurm's does not.
-        return not (command and command.timed_out)
+        return not (record.command and record.command.timed_out)
     return kind in (FailureKind.CANNOT_START, FailureKind.INFRASTRUCTURE)
 
 
@@ -48,24 +60,38 @@ def migrate_failure(folder: RunFolder, record: Record, results: Sequence[Result]
 
     Only the values in memory change. Nothing else decides by the wording of a stored message.
     """
-    error, stage = record.error, record.current_stage
+    error = record.error
     if error is None or error.kind is not None:
         return
+    # A failure whose cause can't be told must convict no commit.
     error.kind = FailureKind.INFRASTRUCTURE
+    stage = record.current_stage
     if stage is None or record.status != Status.FAILED:
         return
-    for stage_name, wording, kind in _OLD_WORDING:
-        if stage_name in ("", stage.name) and (found := re.match(wording, error.message)):
-            error.kind, error.step = kind, found.groupdict().get("step", "")
-            break
-    if not folder.log.exists():
-        error.kind = FailureKind.INFRASTRUCTURE
-    elif error.kind is FailureKind.BUILD:
-        code = re.search(r"ended with exit code (\d+)", error.message)
-        error.kind = kind_of_build_failure(folder.log, stage.log_offset, int(code[1]) if code else 1)
-    else:
-        error.kind = kind_given_log(error.kind, diagnose(folder.log, stage.log_offset), record)
+    kind = _read_old_wording(error, stage)
+    if folder.log.exists():
+        error.kind = _check_against_log(kind, error, folder, record, stage)
     for result in results:
         result.missing = result.message.startswith("No such test")
         if ending := _OLD_ENDING.search(result.message):
             result.signal = ending[1]
+
+
+def _read_old_wording(error: Failure, stage: Stage) -> FailureKind:
+    """Return the kind that the message stands for, and note in `error` the smoke test's step if it names one."""
+    for wording in _OLD_WORDINGS:
+        if wording.stage in (None, stage.name) and (found := re.match(wording.pattern, error.message)):
+            error.step = found.groupdict().get("step", "")
+            return wording.kind
+    return FailureKind.INFRASTRUCTURE
+
+
+def _check_against_log(
+    kind: FailureKind, error: Failure, folder: RunFolder, record: Record, stage: Stage
+) -> FailureKind:
+    """Return `kind`, unless the stage's log shows that the machine or the network was at fault."""
+    if kind != FailureKind.BUILD:
+        return kind_given_log(kind, diagnose(folder.log, stage.log_offset), record)
+    found = re.search(r"ended with exit code (\d+)", error.message)
+    exit_code = int(found[1]) if found else 1
+    return kind_of_build_failure(folder.log, stage.log_offset, exit_code)

@@ -2,16 +2,15 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from workbench.base.settings import Home
 from workbench.cli.output import json_option, print_json, say
 from workbench.cli.terminal import need_terminal
-
-if TYPE_CHECKING:
-    from workbench.features.tour.progress import Tour
+from workbench.features.tour.practice.project import write_practice_project
+from workbench.features.tour.service import Tour
+from workbench.features.tour.walkthrough import load_walkthrough
 
 
 @click.command()
@@ -19,11 +18,10 @@ if TYPE_CHECKING:
 @click.option("--restart", is_flag=True, help="Begin again, with a fresh practice project.")
 def tour(file: Path | None, restart: bool) -> int:
     """It goes on from where it was left."""
-    from workbench.features.tour.progress import Tour
-    from workbench.features.tour.walkthrough import load_walkthrough
     from workbench.tui.start import run_app
 
     if file:
+        # A mistake in the file is reported even where there is no terminal.
         load_walkthrough(file)
     need_terminal("workbench practice DIR")
     home = Home()
@@ -32,7 +30,7 @@ def tour(file: Path | None, restart: bool) -> int:
     return run_app(home, None if _is_on_tour(home, begun) else begun.recipe, begun)
 
 
-def _is_on_tour(home: Home, begun: "Tour") -> bool:
+def _is_on_tour(home: Home, begun: Tour) -> bool:
     """The app then reopens as it was left, with whatever the user has chosen since the step began."""
     from workbench.tui.state import load_state
 
@@ -45,8 +43,6 @@ def _is_on_tour(home: Home, begun: "Tour") -> bool:
 @json_option
 def practice(folder: Path, as_json: bool) -> None:
     """It is two small repositories, DIR/jax and DIR/xla, and DIR/recipe.toml."""
-    from workbench.features.tour.practice.project import write_practice_project
-
     recipe = write_practice_project(folder.expanduser().absolute())
     if as_json:
         print_json({"recipe": str(recipe), "jax": str(recipe.with_name("jax")), "xla": str(recipe.with_name("xla"))})

@@ -1,12 +1,14 @@
 """A walkthrough as its file describes it."""
 
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from workbench.base.errors import BadInput, suggest
 from workbench.base.typed_files import TypedToml, expand_path, pattern_problem
-from workbench.base.vocabulary import StageName
+from workbench.base.vocabulary import StageName, Status
 from workbench.engine.recipe.keys import KEYS
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import override
@@ -18,7 +20,7 @@ _SCREENS = "commits recipe tests runs run results dumps wheels machine bisect bi
 _CHOICES = {
     "screen": _SCREENS.split(),
     "stage": tuple(StageName),
-    "status": ("running", "passed", "failed", "cancelled"),
+    "status": (Status.RUNNING, Status.PASSED, Status.FAILED, Status.CANCELLED),
 }
 
 
@@ -38,6 +40,10 @@ class Done(msgspec.Struct, frozen=True):
     edited: bool = False
     culprit: bool = False
 
+    @property
+    def waits_for_a_run(self) -> bool:
+        return bool(self.status or self.stage or self.log or self.finding)
+
 
 class Edit(msgspec.Struct, frozen=True):
     """`file` is relative to the recipe's folder. It is made once the file matches `made`, or else holds `new`."""
@@ -49,6 +55,8 @@ class Edit(msgspec.Struct, frozen=True):
 
 
 class Lesson(msgspec.Struct, frozen=True):
+    """One [[step]] of the file."""
+
     title: str
     text: str
     command: str = ""
@@ -60,43 +68,71 @@ class Lesson(msgspec.Struct, frozen=True):
 
 class Walkthrough(msgspec.Struct, frozen=True):
     title: str
+    # The path of a recipe file, or PRACTICE.
     recipe: str
     steps: list[Lesson]
 
 
 def load_walkthrough(path: Path) -> Walkthrough:
+    """Read a walkthrough's file, and raise BadInput for any mistake in it."""
     file = TypedToml(path, ("title", "recipe", "step"))
     tables = file.values.get("step")
     if not isinstance(tables, list) or not tables:
         raise file.error("step", "a walkthrough needs steps", "Write [[step]], then its title and text.")
-    steps = [_lesson(file, table, number) for number, table in enumerate(tables, 1)]
+    steps = [_read_lesson(file, table, number) for number, table in enumerate(tables, 1)]
     recipe = str(file.values.get("recipe", PRACTICE)).strip()
-    place = PRACTICE if recipe.lower() == PRACTICE else expand_path(recipe, path.absolute().parent)
-    return Walkthrough(str(file.values.get("title", path.stem)).strip(), place, steps)
+    recipe = PRACTICE if recipe.lower() == PRACTICE else expand_path(recipe, path.absolute().parent)
+    title = str(file.values.get("title", path.stem)).strip()
+    return Walkthrough(title, recipe, steps)
 
 
-def _lesson(file: TypedToml, table: object, number: int) -> Lesson:
+def _read_lesson(file: TypedToml, table: Any, number: int) -> Lesson:
+    where = f"{file.path}, step {number}"
     try:
         lesson = msgspec.convert(table, Lesson)
     except msgspec.ValidationError as error:
-        raise BadInput(f"{file.path}, step {number}: {error}.", _SEE_THE_MANUAL) from None
-    for pattern in (*lesson.done.recipe.values(), lesson.done.log, lesson.edit.made if lesson.edit else ""):
-        if problem := pattern_problem(pattern):
-            raise BadInput(f"{file.path}, step {number}: {problem}.", _SEE_THE_MANUAL)
-    assert isinstance(table, dict)
-    written = [(table, Lesson), (table.get("done", {}), Done), (table.get("edit", {}), Edit)]
-    known = [(given, kind.__struct_fields__) for given, kind in written]
-    for given, keys in (*known, (lesson.flags, KEYS), (lesson.done.recipe, KEYS)):
-        if unknown := [key for key in given if key not in keys]:
-            raise file.error(unknown[0], f"unknown key '{unknown[0]}' in step {number}", suggest(unknown[0], keys))
-    names = {key: getattr(lesson.done, key).strip().lower() for key in (*_CHOICES, "action", "finding")}
-    for key, choices in _CHOICES.items():
-        if names[key] not in ("", *choices):
-            raise file.error(key, f"there is no {key} '{names[key]}'", suggest(names[key], choices))
+        raise BadInput(f"{where}: {error}.", _SEE_THE_MANUAL) from None
+    _check_patterns(lesson, where)
+    _check_keys(file, table, number)
+    done = _with_checked_names(file, lesson.done)
     try:
         override(Recipe(), lesson.flags, file.path.parent)
     except BadInput as error:
-        raise BadInput(f"{file.path}, step {number}: {error.message}", error.fix) from None
-    if lesson.done.edited and lesson.edit is None:
+        raise BadInput(f"{where}: {error.message}", error.fix) from None
+    if done.edited and lesson.edit is None:
         raise file.error("edited", f"step {number} waits for an edit that it does not describe", "Add its edit table.")
-    return msgspec.structs.replace(lesson, done=msgspec.structs.replace(lesson.done, **names))
+    return msgspec.structs.replace(lesson, done=done)
+
+
+def _check_patterns(lesson: Lesson, where: str) -> None:
+    patterns = [*lesson.done.recipe.values(), lesson.done.log]
+    if lesson.edit:
+        patterns.append(lesson.edit.made)
+    for pattern in patterns:
+        if problem := pattern_problem(pattern):
+            raise BadInput(f"{where}: {problem}.", _SEE_THE_MANUAL)
+
+
+def _check_keys(file: TypedToml, table: dict[str, Any], number: int) -> None:
+    """Raise for the first unknown key of a step's tables, with its line and the nearest known key."""
+
+    def check(given: Iterable[str], known: Collection[str]) -> None:
+        for key in given:
+            if key not in known:
+                raise file.error(key, f"unknown key '{key}' in step {number}", suggest(key, known))
+
+    done = table.get("done", {})
+    check(table, Lesson.__struct_fields__)
+    check(done, Done.__struct_fields__)
+    check(table.get("edit", {}), Edit.__struct_fields__)
+    check(table.get("flags", {}), KEYS)
+    check(done.get("recipe", {}), KEYS)
+
+
+def _with_checked_names(file: TypedToml, done: Done) -> Done:
+    """Return `done` with its names in lower case. Raise for a screen, a stage or a status that does not exist."""
+    names = {key: getattr(done, key).strip().lower() for key in (*_CHOICES, "action", "finding")}
+    for key, choices in _CHOICES.items():
+        if names[key] and names[key] not in choices:
+            raise file.error(key, f"there is no {key} '{names[key]}'", suggest(names[key], choices))
+    return msgspec.structs.replace(done, **names)

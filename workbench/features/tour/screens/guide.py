@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from workbench.base.errors import WorkbenchError
-from workbench.features.tour.progress import Tour
+from workbench.features.tour.service import Tour
 
 if TYPE_CHECKING:
     from workbench.tui.app import WorkbenchApp
