@@ -10,8 +10,9 @@ from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.process import Step
 from workbench.base.redaction import without_credentials
 from workbench.base.settings import SHELL_SAFE, Home, is_on_network, parse_size
-from workbench.base.storage import Stored, load, load_to_change
+from workbench.base.storage import Stored, load, load_to_change, remove_tree
 from workbench.base.text import colours_only, plain
+from workbench.base.typed_files import decode_text
 
 
 @given(st.text(st.sampled_from("\x1b[]m01;a\x07\x9b\r\n\\H")))
@@ -37,7 +38,8 @@ def test_an_isolated_step_sees_only_what_can_not_change_a_wheel(monkeypatch):
     for name in ("JAXCI_XLA_GIT_DIR", "CC", "JAX_NIGHTLY", "https_proxy"):
         monkeypatch.setenv(name, "x")
     seen = Step("build", "/", [], {"PATH": "/bin"}, isolated=True).environment()
-    assert (seen["PATH"], seen["https_proxy"]) == ("/bin", "x")
+    assert seen["PATH"] == "/bin"
+    assert seen["https_proxy"] == "x"
     assert not {"JAXCI_XLA_GIT_DIR", "CC", "JAX_NIGHTLY"} & set(seen)
 
 
@@ -94,4 +96,31 @@ def test_without_a_home_xdg_rules(tmp_path, monkeypatch):
 def test_what_counts_as_a_secret(word, shown, monkeypatch):
     monkeypatch.setattr(redaction, "_replacements", {})
     redaction.note_secrets([word])
-    assert (redaction.without_secrets(word), redaction.public_json([word])) == (shown, f'["{shown}"]'.encode())
+    assert redaction.without_secrets(word) == shown
+    assert redaction.public_json([word]) == f'["{shown}"]'.encode()
+
+
+def test_read_only_folders_are_removed_and_what_a_link_leads_to_is_not(tmp_path):
+    outside = tmp_path / "outside"
+    outside.mkdir(mode=0o500)
+    top = tmp_path / "output-base"
+    (top / "external").mkdir(parents=True)
+    (top / "external/file").touch()
+    (top / "external/link").symlink_to(outside)
+    (top / "external").chmod(0o500)
+    top.chmod(0o500)
+    remove_tree(top)
+    assert not top.exists()
+    assert outside.stat().st_mode & 0o777 == 0o500
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+def test_one_call_decodes_what_any_editor_saves(encoding):
+    assert decode_text(Path("fix.patch"), "--- café".encode(encoding), errors="surrogateescape") == "--- café"
+
+
+def test_bytes_that_are_no_text_can_be_kept_but_half_a_character_of_utf_16_is_refused():
+    latin = "--- café".encode("latin-1")
+    assert decode_text(Path("fix.patch"), latin, errors="surrogateescape").encode(errors="surrogateescape") == latin
+    with pytest.raises(BadInput, match="not UTF-8 text"):
+        decode_text(Path("fix.patch"), "--- a".encode("utf-16")[:-1], errors="surrogateescape")

@@ -121,8 +121,12 @@ def _decode(path: Path, kind: type[T]) -> T:
     written_in = msgspec.convert(fields.get("format", 1), Annotated[int, msgspec.Meta(ge=1)])
     if written_in > kind.current_format():
         raise NewerFormat(f"{path} was written by a newer workbench (format {written_in}).", "Upgrade this one.")
-    for migrate in kind.MIGRATIONS[written_in - 1 :]:
-        migrate(fields)
+    try:
+        for migrate in kind.MIGRATIONS[written_in - 1 :]:
+            migrate(fields)
+    except (LookupError, AttributeError, TypeError, ValueError) as error:
+        # A migration works on fields that nothing has checked yet.
+        raise msgspec.ValidationError(f"It is no record of format {written_in}.") from error
     return kind.from_json(fields)
 
 

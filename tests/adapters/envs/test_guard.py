@@ -94,7 +94,9 @@ def test_exec_passes_on_input_output_signals_and_the_exit_code(cli, install):
     done = subprocess.run(
         [*PROGRAM, "exec", "--", "sh", "-c", "cat; exit 7"], env=cli.environment(), input=b"a\xff", capture_output=True
     )
-    assert (done.returncode, done.stdout, done.stderr) == (7, b"a\xff", b"")
+    assert done.returncode == 7
+    assert done.stdout == b"a\xff"
+    assert done.stderr == b""
     cli("exec", "--", "sh", "-c", "kill -SEGV $$", code=139)
     cli("exec", "--", "no-such-program", code=127)
     argv = [*PROGRAM, "exec", "--", "sh", "-c", "echo; exec sleep 99"]
@@ -103,7 +105,8 @@ def test_exec_passes_on_input_output_signals_and_the_exit_code(cli, install):
         number = install("rebuilt", "--detach")["id"]
         assert "a command to leave" in wait_until(lambda: cli.json("show", number)["waiting_for"])
         visitor.terminate()
-        assert (visitor.wait(), cli.json("wait", number)["status"]) == (143, "passed")
+        assert visitor.wait() == 143
+        assert cli.json("wait", number)["status"] == "passed"
 
 
 def test_each_set_of_wheels_has_its_own_cache_even_in_a_shell_that_stays_open(cli, install, monkeypatch):
@@ -126,11 +129,9 @@ def test_each_set_of_wheels_has_its_own_cache_even_in_a_shell_that_stays_open(cl
         seen = json.loads(
             cli("exec", switch, "--", "python", "-c", "import os, json; print(json.dumps(dict(os.environ)))").stdout
         )
-        assert (
-            seen["JAX_ENABLE_COMPILATION_CACHE"],
-            seen["M_JAX_CACHE_DIR"],
-            seen.get("JAX_COMPILATION_CACHE_DIR"),
-        ) == ("false", "", None)
+        assert seen["JAX_ENABLE_COMPILATION_CACHE"] == "false"
+        assert seen["M_JAX_CACHE_DIR"] == ""
+        assert seen.get("JAX_COMPILATION_CACHE_DIR") is None
 
 
 def test_exec_has_the_environments_rocm_and_gpus(cli, install, machine):

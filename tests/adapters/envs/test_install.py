@@ -80,7 +80,8 @@ def test_a_rebuild_of_the_same_version_is_installed_restored_and_rolled_back(hom
     assert jaxlib_file(environment).read_text() == "second"
 
     switch.roll_back(environment, CONSOLE)
-    assert (jaxlib_file(environment).read_text(), environment.state.previous) == ("first", [second])
+    assert jaxlib_file(environment).read_text() == "first"
+    assert environment.state.previous == [second]
     with pytest.raises(BadInput, match="has Python"):
         choose_environment(home, recipe_of(env="mine", python="3.99").env_request)
 

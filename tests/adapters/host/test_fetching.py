@@ -26,7 +26,8 @@ def bazel(home):
 
 def test_a_bazel_that_was_marked_ready_with_the_wrong_install_base_is_mended(bazel):
     assert not bazel.is_here
-    assert (fetch_tool.fetch(bazel.ready_mark.parent, list(bazel.specs)), bazel.is_here) == (0, True)
+    assert fetch_tool.fetch(bazel.ready_mark.parent, list(bazel.specs)) == 0
+    assert bazel.is_here
     (bazel.ready_mark.parent / "lib/jvm/bin/java").unlink()
     assert not bazel.is_here
 
@@ -36,7 +37,8 @@ def test_a_bazel_whose_files_have_grown_old_is_mended(bazel):
     fetch_tool.fetch(prefix, list(bazel.specs))
     os.utime(prefix / "share/bazel/install/abc/A-server.jar")
     assert not bazel.is_here
-    assert (fetch_tool.fetch(prefix, list(bazel.specs)), bazel.is_here) == (0, True)
+    assert fetch_tool.fetch(prefix, list(bazel.specs)) == 0
+    assert bazel.is_here
 
 
 def test_a_trial_gives_the_programs_own_words(bazel):
@@ -52,6 +54,8 @@ def test_a_bazel_that_conda_forge_lacks_is_left_to_build_py_for_a_day(home):
     said = []
     tools.fetch_tools(home, [wanted], PlainConsole(said.append))
     found = tools.find_bazel(home, "99.1.0", from_path=False)
-    assert (found.is_left_to_build_py, found.download, os.path.exists(found.path)) == (True, None, False)
+    assert found.is_left_to_build_py
+    assert found.download is None
+    assert not os.path.exists(found.path)
     os.utime(fetch_tool.not_offered_mark(wanted.ready_mark.parent), (0, 0))
     assert tools.find_bazel(home, "99.1.0", from_path=False).download == wanted

@@ -15,7 +15,9 @@ def test_only_gpus_count_and_each_architecture_is_kept():
         listing(agent("gfx90a"), agent("aie2p", "DSP"), agent("gfx908", marketing=""), agent("gfx90a"))
     )
     assert [(gpu.index, gpu.target) for gpu in found.gpus] == [(0, "gfx90a"), (1, "gfx908"), (2, "gfx90a")]
-    assert (found.targets, found.gpus[1].name, found.problem) == (["gfx908", "gfx90a"], "", None)
+    assert found.targets == ["gfx908", "gfx90a"]
+    assert found.gpus[1].name == ""
+    assert found.problem is None
 
 
 @pytest.mark.parametrize(
@@ -30,7 +32,8 @@ def test_only_gpus_count_and_each_architecture_is_kept():
 )
 def test_an_integrated_gpu_is_left_out_only_beside_a_discrete_one(agents, integrated, targets):
     found = from_saved_output(listing(*agents))
-    assert ([gpu.integrated for gpu in found.gpus], found.targets) == (integrated, targets)
+    assert [gpu.integrated for gpu in found.gpus] == integrated
+    assert found.targets == targets
 
 
 @pytest.mark.parametrize(
@@ -104,7 +107,8 @@ def kernel(tmp_path):
 def test_without_rocminfo_the_driver_is_asked(kernel, variables, expected):
     found = detect_gpus(None, variables, kernel)
     assert [(gpu.target, gpu.device) for gpu in found.gpus] == expected
-    assert (found.read_from, found.problem) == ("kfd", None)
+    assert found.read_from == "kfd"
+    assert found.problem is None
     assert all(name in " ".join(found.notes) for name in variables)
 
 

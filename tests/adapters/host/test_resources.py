@@ -27,13 +27,15 @@ def test_a_containers_limits_count(tmp_path, files):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert (resources.cores(tmp_path), resources.memory(tmp_path)) == (1, GIB)
+    assert resources.cores(tmp_path) == 1
+    assert resources.memory(tmp_path) == GIB
 
 
 def test_an_allocations_limits_count(monkeypatch):
     monkeypatch.setenv("SLURM_CPUS_ON_NODE", "1")
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "512")
-    assert (resources.cores(), resources.memory()) == (1, GIB // 2)
+    assert resources.cores() == 1
+    assert resources.memory() == GIB // 2
 
 
 def test_jobs_fit_both_cores_and_memory():

@@ -37,7 +37,9 @@ def test_a_distribution_keeps_its_parts_elsewhere(tmp_path):
     )
     program(usr / "bin/rocminfo", "")
     rocm = find_rocm({"PATH": str(usr / "bin")}, tmp_path / "opt")
-    assert (rocm.path, rocm.version, rocm.bitcode().name) == (str(usr), "6.6.6", "bitcode")
+    assert rocm.path == str(usr)
+    assert rocm.version == "6.6.6"
+    assert rocm.bitcode().name == "bitcode"
     assert rocm.variables("/bin")["LLVM_PATH"] == f"{usr}/lib64/rocm/llvm"
 
 
@@ -111,7 +113,8 @@ def test_the_pip_sdk_comes_from_the_chosen_index_with_a_device_for_each_target(h
         make_wheel(tmp_path / f"index/{name}", name, "1")
     with serve(tmp_path / "index") as url:
         rocm = set_up(home, ["gfx1200", "gfx1201"], rocm="pip:7.13.0", rocm_index_url=url)
-        assert (rocm.version, rocm.find("devices").read_text()) == ("7.13.0", "device_gfx1200 device_gfx1201")
+        assert rocm.version == "7.13.0"
+        assert rocm.find("devices").read_text() == "device_gfx1200 device_gfx1201"
         # PyPI has a placeholder of this version.
         with pytest.raises(WorkbenchError, match="could not be installed"):
             set_up(home, rocm="pip:0.1.0", rocm_index_url=url)

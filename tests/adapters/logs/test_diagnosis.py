@@ -104,7 +104,8 @@ def test_every_rule_has_an_example():
 @pytest.mark.parametrize("kind", EXAMPLES)
 def test_each_kind_is_found_at_its_line_among_ordinary_ones(tmp_path, kind):
     first = findings(tmp_path, [*CLEAN * 600, EXAMPLES[kind], *CLEAN])[0]
-    assert (first.id, first.line) == (kind, len(CLEAN) * 600 + 1)
+    assert first.id == kind
+    assert first.line == len(CLEAN) * 600 + 1
     assert first.fix.startswith("Suggestion: ") == (bool(first.fix) and not first.confirmed)
 
 
@@ -114,7 +115,9 @@ def test_a_clean_log_has_no_finding(tmp_path):
 
 def test_an_unknown_failure_gets_its_first_error_and_no_invented_cause(tmp_path):
     (only,) = findings(tmp_path, ["fine", "KeyError: 'x'", "ERROR: so the build failed"])
-    assert (only.line, only.cause, only.fix) == (2, "KeyError: 'x'", "")
+    assert only.line == 2
+    assert only.cause == "KeyError: 'x'"
+    assert only.fix == ""
 
 
 def test_a_cause_outranks_its_consequences_and_a_harmless_line(tmp_path):
@@ -129,7 +132,8 @@ def test_rocm_is_not_blamed_for_a_bazel_that_lacks_a_library(tmp_path):
         "FATAL: daemonize didn't exit cleanly: (error: 2): No such file or directory",
     ]
     found = findings(tmp_path, lines)
-    assert (found[0].id, "ROCm" in str(found)) == ("bazel-cannot-start", False)
+    assert found[0].id == "bazel-cannot-start"
+    assert "ROCm" not in str(found)
 
 
 def test_a_compilers_message_points_to_a_place():

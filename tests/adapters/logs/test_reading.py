@@ -42,7 +42,8 @@ def test_only_colour_reaches_the_log():
 
 def test_an_endless_line_is_not_held_in_memory():
     lines = fold(b"x" * (5 * LONGEST_LINE), 1 << 16)
-    assert (sum(map(len, lines)), max(map(len, lines)) < 2 * LONGEST_LINE) == (5 * LONGEST_LINE, True)
+    assert sum(map(len, lines)) == 5 * LONGEST_LINE
+    assert max(map(len, lines)) < 2 * LONGEST_LINE
 
 
 def test_bazels_figures_add_up_over_its_calls():
@@ -56,11 +57,12 @@ def test_bazels_figures_add_up_over_its_calls():
     ]
     reader.read_log([*summary, *summary, "  bazel-bin/dist/a-1-py3-none-any.whl", "copied to out/b-1-py3-none-any.whl"])
     stats = reader.stats
-    assert (reader.progress, stats.actions_run, stats.cache_hits, stats.bazel_seconds) == ((1204, 9000), 6, 2400, 3)
-    assert (next(iter(stats.slowest_actions)), reader.reported_wheels) == (
-        "Compiling slow.cc",
-        {"a-1-py3-none-any.whl"},
-    )
+    assert reader.progress == (1204, 9000)
+    assert stats.actions_run == 6
+    assert stats.cache_hits == 2400
+    assert stats.bazel_seconds == 3
+    assert next(iter(stats.slowest_actions)) == "Compiling slow.cc"
+    assert reader.reported_wheels == {"a-1-py3-none-any.whl"}
 
 
 pieces = st.sampled_from(["a", "M", "1", "é", "[", " ", "\x1b[1;32m", "\x1b[0m"])
@@ -87,7 +89,8 @@ def test_lines_are_found_by_number_and_by_moving(open_log, lines, count):
     log.count_lines()
     assert [line.text for line in log.lines_from(0, 99)] == lines
     for index, start in enumerate(starts):
-        assert (log.line_number(start), log.offset_of(index + 1)) == (index + 1, start)
+        assert log.line_number(start) == index + 1
+        assert log.offset_of(index + 1) == start
         assert log.move(start, count) == starts[max(0, min(index + count, len(lines) - 1))]
     log.close()
 
@@ -110,11 +113,9 @@ def test_a_remote_cache_that_fails_on_the_way_is_noticed_and_hits_are_counted():
             "INFO: 9 processes: 6 remote cache hit, 1 internal, 2 local.",
         ]
     )
-    assert (reader.stats.remote_cache_problem, reader.stats.remote_cache_hits, reader.stats.hit_rate) == (
-        "Connection reset",
-        6,
-        0.75,
-    )
+    assert reader.stats.remote_cache_problem == "Connection reset"
+    assert reader.stats.remote_cache_hits == 6
+    assert reader.stats.hit_rate == 0.75
 
 
 @pytest.mark.parametrize(
@@ -132,4 +133,6 @@ def test_a_garbled_line_of_bazels_gives_no_figure(line):
     reader = BazelReader()
     reader.read_status([line])
     reader.read_log([line])
-    assert (reader.stats, reader.progress, reader.reported_wheels) == (BazelReader().stats, None, set())
+    assert reader.stats == BazelReader().stats
+    assert reader.progress is None
+    assert reader.reported_wheels == set()

@@ -16,7 +16,9 @@ def line(step, seconds, loss):
 @given(st.integers(0, 10**6), st.floats(0, 1e5), st.floats(-1e9, 1e9) | st.sampled_from([math.nan, math.inf]))
 def test_a_step_is_read_back(step, seconds, loss):
     found = parse_step(line(step, seconds, loss))
-    assert (found.step, found.seconds, found.tflops) == (step, round(seconds, 3), 2)
+    assert found.step == step
+    assert found.seconds == round(seconds, 3)
+    assert found.tflops == 2
     assert (found.is_nan, found.loss) == ((False, round(loss, 3)) if math.isfinite(loss) else (True, None))
 
 
@@ -27,19 +29,23 @@ def test_other_lines_are_no_steps(text):
 
 def test_the_warm_up_is_left_out_of_the_times():
     steps = [parse_step(line(step, seconds, 1)) for step, seconds in enumerate([60, 0.4, 0.01, 1, 2, 3, 4, 5])]
-    assert (summarise(steps).median_seconds, summarise(steps).quartiles) == (3, (2, 4))
+    assert summarise(steps).median_seconds == 3
+    assert summarise(steps).quartiles == (2, 4)
     assert summarise(steps[:1]).median_seconds is None
 
 
 @given(st.lists(st.floats(-1e30, 1e30), max_size=300), st.integers(12, 90), st.integers(3, 12))
 def test_a_chart_fills_its_box_exactly(values, width, height):
     lines = chart("title", list(enumerate(values)), width, height)
-    assert (len(lines), set(map(len, lines))) == (height, {width})
+    assert len(lines) == height
+    assert set(map(len, lines)) == {width}
 
 
 def test_a_rising_curve_goes_from_the_bottom_left_to_the_top_right():
     _, top, bottom, _ = chart("", [(0, 1), (1, 9)], 15, 4)
-    assert (top[:11].split(), bottom[11:].split(), bottom[:8].strip()) == (["9┤"], [], "1┤")
+    assert top[:11].split() == ["9┤"]
+    assert bottom[11:].split() == []
+    assert bottom[:8].strip() == "1┤"
 
 
 def program(numbers, operands=(0, 1), line_number=1):

@@ -78,7 +78,10 @@ def outcomes(results):
 def test_a_file_that_exits_as_it_is_imported_is_an_error(run, top, message, signal_name):
     results, failure, _ = run({"a_test.py": f"import os, pytest, sys\n{top}\n{PASSING}"})
     (result,) = results.tests.values()
-    assert (result.id, result.outcome, result.signal, failure.kind) == ("a_test.py", "error", signal_name, "test")
+    assert result.id == "a_test.py"
+    assert result.outcome == "error"
+    assert result.signal == signal_name
+    assert failure.kind == "test"
     assert message in result.message
 
 
@@ -163,7 +166,8 @@ libc.__cxa_atexit(libc.usleep, 500_000, None)
 def test_a(): pass
 """
     results, failure, _ = run({"a_test.py": source}, memory_alarm=1)
-    assert (outcomes(results), failure) == ({"a_test.py::test_a": "passed"}, None)
+    assert outcomes(results) == {"a_test.py::test_a": "passed"}
+    assert failure is None
 
 
 def test_stopping_at_the_first_failure_is_the_tests_fault_and_a_lost_backend_is_not(run):
@@ -241,3 +245,10 @@ def test_a_run_passes_only_if_all_that_was_asked_for_ran_well(run, mix, cancel_a
     ran_well = set(whole.values()) <= {"passed", "skipped", "flaky", "known_failed"}
     should_pass = found == whole and ran_well and set(whole.values()) != {"skipped"}
     assert (failure is None) == should_pass
+
+
+def test_a_bare_folder_named_jax_stops_the_run_with_its_reason(run):
+    conftest = "import sys, types\nsys.modules['jax'] = types.ModuleType('jax')\nsys.modules['jax'].__file__ = None\n"
+    results, failure, _log = run({"a_test.py": PASSING, "conftest.py": conftest})
+    assert set(outcomes(results).values()) == {"not_run"}
+    assert "JAX could not start cpu (AttributeError" in failure.message

@@ -33,7 +33,8 @@ def select(home, tmp_path):
 
 def test_suites(select):
     assert select().arguments() == select(suite="quick").arguments() == SMOKE_FILES
-    assert (select().variables, select(suite="quick").variables) == ({}, {"JAX_NUM_GENERATED_CASES": "1"})
+    assert select().variables == {}
+    assert select(suite="quick").variables == {"JAX_NUM_GENERATED_CASES": "1"}
     assert select(suite="multi-gpu").arguments() == ["tests/multi_device_test.py", "tests/sub/x_test.py"]
     assert select(suite="mine").arguments() == ["tests/sub/x_test.py", "tests/util_test.py"]
 

@@ -90,7 +90,8 @@ def test_a_hundred_tests_get_a_hundred_right_outcomes(run):
     assert "SIGSEGV" in segfault.message and "native last words" in segfault.output
     assert all("in test_case" in result.output for result in (segfault, abort, hang))
     repeated = subprocess.run(failure.command, shell=True, capture_output=True, text=True)
-    assert (failure.attempts, "1 failed" in repeated.stdout) == (2, True)
+    assert failure.attempts == 2
+    assert "1 failed" in repeated.stdout
 
 
 def test_an_out_of_memory_kill_keeps_its_name_and_stack(run):
@@ -148,15 +149,14 @@ def test_a_retry_gets_a_process_that_no_failure_has_poisoned(run):
 
 def test_stopping_early_leaves_the_rest_not_run(run):
     runner = run({"a_test.py": "def test_a(): assert False\ndef test_b(): pass\n"}, pytest_option=["-x"])
-    assert (outcomes(runner), runner.problem) == (
-        {"test_a": "failed", "test_b": "not_run"},
-        "pytest was told to stop early",
-    )
+    assert outcomes(runner) == {"test_a": "failed", "test_b": "not_run"}
+    assert runner.problem == "pytest was told to stop early"
 
 
 def test_a_file_that_never_starts_a_backend_still_can_not_pass_on_the_cpu(run):
     runner = run({"a_test.py": "def test_pure(): pass\n"}, on_cpu=False, backend="rocm", set_env=["JAX_PLATFORMS=cpu"])
-    assert (outcomes(runner), runner.problem) == ({"test_pure": "not_run"}, "JAX runs on cpu, not on rocm")
+    assert outcomes(runner) == {"test_pure": "not_run"}
+    assert runner.problem == "JAX runs on cpu, not on rocm"
     assert runner.counts().backend == "cpu"
 
 
@@ -170,7 +170,9 @@ def test_devices(n):
 """
     runner = run({"a_test.py": source, "../jax/__init__.py": "raise SystemExit('the checkout')", "../conftest.py": ""})
     (evidence,) = runner.results.evidence
-    assert (evidence.backend, len(evidence.devices), "site-packages" in evidence.jax) == ("cpu", 3, True)
+    assert evidence.backend == "cpu"
+    assert len(evidence.devices) == 3
+    assert "site-packages" in evidence.jax
     assert any("libjax_common" in library for library in evidence.libraries)
     assert runner.results.mostly_skipped() == ["tests/a_test.py skipped 2 of 3 tests: not today (2)"]
 
@@ -199,7 +201,8 @@ def test_slow(n):
 """
     run({"a_test.py": source})
     numbers, pids = zip(*map(str.split, (tmp_path / "ran").read_text().splitlines()), strict=True)
-    assert (Counter(map(int, numbers)), len(set(pids))) == (Counter(range(60)), 2)
+    assert Counter(map(int, numbers)) == Counter(range(60))
+    assert len(set(pids)) == 2
 
 
 @pytest.mark.parametrize(
