@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import app, loop, suite, watching
 from benchmarks.bench import Bench
-from workbench.adapters.bazel.slot import stop_server, stop_servers_under
+from workbench.adapters.bazel.server import stop_server, stop_servers_under
 from workbench.base.storage import remove_tree
 
 BENCHMARKS = {

@@ -5,7 +5,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from workbench.adapters.bazel.slot import stop_servers_under
+from workbench.adapters.bazel.server import stop_servers_under
 from workbench.base.settings import Home
 from workbench.base.storage import remove_tree
 from workbench.engine.recipe.reading import load_recipe, override

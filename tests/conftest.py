@@ -12,7 +12,7 @@ from tests.support.practice import Practice, lend_downloads
 from tests.support.stand_ins import StandInMachine
 from tests.support.terminal import Terminal
 from tests.support.tiers import USUAL_TIERS, sort_slowest_first, tier_of
-from workbench.adapters.bazel.slot import stop_servers_under
+from workbench.adapters.bazel.server import stop_servers_under
 from workbench.adapters.host.tools import base_python, uv_program
 from workbench.base.settings import Home
 from workbench.registry import install_features

@@ -13,7 +13,7 @@ import psutil
 
 from tests.support.command_line import wait_until
 from tests.support.practice import ADD, Practice
-from workbench.adapters.bazel.slot import stop_servers_under
+from workbench.adapters.bazel.server import stop_servers_under
 from workbench.adapters.store.wheels import Store
 from workbench.base.settings import Home
 from workbench.base.storage import file_sha256

@@ -9,7 +9,7 @@ import psutil
 
 from tests.support.command_line import CommandLine
 from tests.support.repos import Repo
-from workbench.adapters.bazel.slot import bazel_server
+from workbench.adapters.bazel.server import bazel_server
 
 REDUCE, ADD = "xla/runtime/reduce.cc", "xla/runtime/elementwise.cc"
 TOTAL = "tests/linalg_test.py::test_total[7]"

@@ -13,7 +13,7 @@ import pytest
 from tests.support.practice import ADD, Practice, lend_downloads
 from tests.support.repos import Repo, git
 from tests.support.servers import nginx
-from workbench.adapters.bazel.slot import stop_servers_under
+from workbench.adapters.bazel.server import stop_servers_under
 from workbench.base.storage import file_sha256
 
 HERE = f"3.{sys.version_info.minor}"

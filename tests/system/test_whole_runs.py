@@ -12,7 +12,7 @@ import pytest
 from tests.support.command_line import PROGRAM, wait_until
 from tests.support.practice import ADD, REDUCE, TOTAL, Practice, is_gone
 from tests.support.repos import Repo
-from workbench.adapters.bazel.slot import bazel_server
+from workbench.adapters.bazel.server import bazel_server
 from workbench.base.settings import Home
 from workbench.engine.records.folder import RunFolder
 from workbench.features.history.service import first_error_in_source

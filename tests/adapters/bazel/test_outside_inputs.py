@@ -88,7 +88,8 @@ def test_what_only_looks_like_an_outside_input_is_still_reused(world):
     ]:
         arrange(world, where, text)
     first, second = world.plan(), world.plan()
-    assert (first[WheelsPlan].wheels[-1].key, messages(first, "store")) == (second[WheelsPlan].wheels[-1].key, "")
+    assert first[WheelsPlan].wheels[-1].key == second[WheelsPlan].wheels[-1].key
+    assert messages(first, "store") == ""
 
 
 @pytest.mark.parametrize(
@@ -136,10 +137,8 @@ def test_one_library_of_a_local_llvm_changes_the_key(world):
 def test_a_jax_wheel_that_follows_a_link_out_is_never_reused(world, home):
     (world.jax.path / "jax/mine.py").symlink_to(world.top / "a.h")
     first, second = (plan_for(home, "build", jax=world.jax, build="jax") for _ in range(2))
-    assert (
-        first[WheelsPlan].wheels[0].key != second[WheelsPlan].wheels[0].key,
-        "jax/mine.py" in messages(first, "store"),
-    ) == (True, True)
+    assert first[WheelsPlan].wheels[0].key != second[WheelsPlan].wheels[0].key
+    assert "jax/mine.py" in messages(first, "store")
 
 
 def test_rc_files_that_loop_or_are_no_text_do_no_harm(world):

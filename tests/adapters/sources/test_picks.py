@@ -50,7 +50,8 @@ def test_every_commit_is_taken_and_the_users_clone_is_not_touched(xla, pick, wha
     before = xla.fingerprint()
     files, said = pick(what.format(xla=xla))
     assert files == EXPECTED
-    assert (said.startswith("ok: The series"), "(3 commits" in said) == (True, True)
+    assert said.startswith("ok: The series")
+    assert "(3 commits" in said
     assert xla.fingerprint() == before
 
 
@@ -74,13 +75,16 @@ def test_a_request_for_another_branch_comes_without_that_branch(xla, pick):
     xla.commit("Only for the release", {"release-only": ""})
     open_request(xla, "release")
     files, said = pick("pr/9")
-    assert (files, "warning:" in said, "the branch release is left out: 1 more" in said) == (EXPECTED, True, True)
+    assert files == EXPECTED
+    assert "warning:" in said
+    assert "the branch release is left out: 1 more" in said
     # With GitHub's trial merge, nothing has to be guessed, even where a branch holds a part of the request.
     trial = xla.git("commit-tree", "-m", "Trial", "-p", "release", "-p", "refs/pull/9/head", "release^{tree}")
     xla.git("update-ref", "refs/pull/9/merge", trial)
     xla.git("branch", "part", "refs/pull/9/head~")
     files, said = pick(f"file://{xla}@pr/9")
-    assert (files, "warning:" in said) == (EXPECTED, False)
+    assert files == EXPECTED
+    assert "warning:" not in said
 
 
 @pytest.mark.parametrize("how", ["--no-ff", "--squash"])
@@ -111,7 +115,8 @@ def test_a_request_at_the_tip_of_a_forks_main_is_all_that_the_source_lacks(tmp_p
     git(tmp_path, "clone", "-q", "--mirror", xla.path, "fork.git")
     git(tmp_path / "fork.git", "update-ref", "refs/heads/main", "refs/pull/9/head")
     files, said = pick(f"{tmp_path}/fork.git@pr/9")
-    assert (files, "Nothing says where" in said) == (EXPECTED, True)
+    assert files == EXPECTED
+    assert "Nothing says where" in said
 
 
 def test_changes_follow_a_file_and_a_folder_that_have_moved(xla, pick):

@@ -40,7 +40,8 @@ def test_a_snapshot_has_the_edits_changes_nothing_and_outlives_the_checkout(vaul
     shutil.rmtree(repo.path)
     vault.check_out(source, work := tmp_path / "work")
     assert {path.name for path in work.iterdir()} == {".git", ".gitignore", "a.cc", "b.cc", "nëw file.h", "forced.o"}
-    assert ((work / "a.cc").read_text(), git(work, "rev-parse", "HEAD")) == ("new\n", source.commit)
+    assert (work / "a.cc").read_text() == "new\n"
+    assert git(work, "rev-parse", "HEAD") == source.commit
 
 
 def test_a_file_that_is_no_longer_there_leaves_the_snapshot(vault, repo):
@@ -69,7 +70,8 @@ def test_a_checkout_touches_only_what_changed_and_clears_leftovers(vault, repo, 
     Repo(work).write({"build/lib/stale.py": "", "bazel-bin/kept": "", "dir/c.cc": "tampered"})
     repo.write({"a.cc": "new\n"})
     second = check_out()
-    assert (second["a.cc"] != first["a.cc"], second["b.cc"] != first["b.cc"]) == (True, False)
+    assert second["a.cc"] != first["a.cc"]
+    assert second["b.cc"] == first["b.cc"]
     assert [(work / name).exists() for name in ("build", "bazel-bin/kept")] == [False, True]
     assert (work / "dir/c.cc").read_text() == "c\n"
 
@@ -85,11 +87,16 @@ def test_a_clone_that_lacks_a_file_is_named(vault, repo):
 def test_a_patch_is_applied_already_present_or_in_conflict(vault, repo):
     patch = diff("a.cc", "old", "new").encode()
     applied = apply_patch(vault, snapshot(vault, repo), patch)
-    assert (applied.state, vault.tree(applied.source).read("a.cc"), applied.source.edited) == ("applied", "new\n", True)
+    assert applied.state == "applied"
+    assert vault.tree(applied.source).read("a.cc") == "new\n"
+    assert applied.source.edited
     assert apply_patch(vault, applied.source, patch).state == "already present"
 
     half_fits = (diff("dir/c.cc", "c", "d") + diff("a.cc", "other", "x")).encode()
-    assert apply_patch(vault, applied.source, half_fits) == (applied.source, "in conflict", ["a.cc"])
+    refused = apply_patch(vault, applied.source, half_fits)
+    assert refused.source == applied.source
+    assert refused.state == "in conflict"
+    assert refused.conflicts == ["a.cc"]
 
 
 def test_a_patch_that_only_gnu_patch_takes(vault, repo):
@@ -119,7 +126,10 @@ def test_a_cherry_pick_merges_and_names_its_conflicts(vault, repo):
     picked = cherry_pick(vault, source, holder, pick).source
     assert vault.tree(picked).read("b.cc") == LINES.replace("line 1\n", "fixed\n").replace("line 18", "ours")
     assert cherry_pick(vault, picked, holder, pick).state == "already present"
-    assert cherry_pick(vault, picked, holder, clash) == (picked, "in conflict", ["a.cc"])
+    refused = cherry_pick(vault, picked, holder, clash)
+    assert refused.source == picked
+    assert refused.state == "in conflict"
+    assert refused.conflicts == ["a.cc"]
 
 
 @pytest.mark.parametrize("is_submodule", [True, False])
@@ -132,7 +142,8 @@ def test_a_repository_inside_the_checkout_is_taken_as_it_stands(vault, repo, tmp
     inner.write({"l.cc": "new", "junk.o": ""})
     deeper.write({"d.cc": "newer"})
     before, second = repo.fingerprint(), snapshot(vault, repo)
-    assert (second.tree != first.tree, repo.fingerprint()) == (True, before)
+    assert second.tree != first.tree
+    assert repo.fingerprint() == before
 
     vault.keep(second, "refs/runs/1/xla")
     vault.check_out(second, work := tmp_path / "work")

@@ -66,7 +66,8 @@ def test_the_commits_own_ci_script_sets_the_test_environment():
     script += "export NPROC=32\n--deselect=tests/a.py::b \\\n"
     read = {"ci/run_pytest_rocm.sh": script}.get
     variables = test_setup.rocm_test_variables(read)
-    assert (variables["XLA_PYTHON_CLIENT_ALLOCATOR"], variables["JAX_ENABLE_X64"]) == ("address", "0")
+    assert variables["XLA_PYTHON_CLIENT_ALLOCATOR"] == "address"
+    assert variables["JAX_ENABLE_X64"] == "0"
     assert "NPROC" not in variables
     assert list(test_setup.deselected_upstream(read)) == ["tests/a.py::b"]
 

@@ -101,7 +101,9 @@ def test_an_override_is_swapped_with_the_variables_that_it_uses():
 
     swapped = with_override_of(module("b" * 40, "kept()"), module(PIN, "other()"), "xla")
     assert read_pin({"MODULE.bazel": swapped}.get).commit == PIN
-    assert ("kept()" in swapped, "other()" in swapped, "b" * 40 in swapped) == (True, False, False)
+    assert "kept()" in swapped
+    assert "other()" not in swapped
+    assert "b" * 40 not in swapped
 
 
 def test_rocm_jax_takes_the_pythons_whose_lock_files_are_in_jax():

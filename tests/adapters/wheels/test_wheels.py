@@ -16,8 +16,9 @@ from workbench.adapters.store.wheels import Store
 from workbench.adapters.upstream.gfx import GENERIC, KIND
 from workbench.adapters.upstream.workarounds import Situation, workarounds_for
 from workbench.adapters.wheels.audit import audit
-from workbench.adapters.wheels.inspection import inspect_wheel, targets_in
-from workbench.adapters.wheels.metadata import mismatches
+from workbench.adapters.wheels.fatbin import targets_in
+from workbench.adapters.wheels.inspection import inspect_wheel
+from workbench.adapters.wheels.metadata import declared_requirements, mismatches
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.process import PlainConsole
 from workbench.base.storage import file_sha256
@@ -69,8 +70,11 @@ def test_inspect_reads_a_real_library(tmp_path, debug):
     found = inspect_wheel(
         make_wheel(tmp_path, "jax-rocm7-pjrt", "1.2", {"p/a.so": (tmp_path / "a.so").read_bytes(), "b.so": "text"})
     )
-    assert (found.name, found.version, found.targets) == ("jax-rocm7-pjrt", "1.2", ["gfx9-4-generic", "gfx90a"])
-    assert ("libm.so.6" in found.needs, found.debug_info) == (True, debug)
+    assert found.name == "jax-rocm7-pjrt"
+    assert found.version == "1.2"
+    assert found.targets == ["gfx9-4-generic", "gfx90a"]
+    assert "libm.so.6" in found.needs
+    assert found.debug_info == debug
 
 
 def test_wheels_are_checked_against_each_other(tmp_path):
@@ -92,7 +96,8 @@ def test_the_store_takes_only_whole_wheels_and_notices_damage(home, tmp_path):
     with pytest.raises(BadInput):
         store.add("half", "jax", half, {}, run=1)
     entry = store.add("key", "jax", wheel, {}, run=1)
-    assert (store.entries(), store.is_whole(entry)) == ([entry], True)
+    assert store.entries() == [entry]
+    assert store.is_whole(entry)
 
     store.file(entry).chmod(0o644)
     store.file(entry).write_bytes(bytes(entry.size))
@@ -131,7 +136,8 @@ def test_auditwheel_catches_a_tag_that_promises_too_old_a_glibc(tmp_path, tag, i
     subprocess.run(["gcc", "-shared", "-xc", "-", "-o", tmp_path / "a.so"], input=source, text=True, check=True)
     files = {"pjrt/a.so": (tmp_path / "a.so").read_bytes()}
     found = audit(make_wheel(tmp_path, "pjrt", "1", files, tag=f"py3-none-{tag.format(platform.machine())}"))
-    assert (found.is_true, found.fits.startswith("manylinux_2_2")) == (is_true, True)
+    assert found.is_true == is_true
+    assert found.fits.startswith("manylinux_2_2")
 
 
 def test_a_patched_copy_that_was_damaged_is_made_again(home, tmp_path):
@@ -156,3 +162,16 @@ def test_a_patched_copy_that_was_damaged_is_made_again(home, tmp_path):
     assert (
         patched.key != entry.key and file_sha256(store.file(with_workarounds(store, entry, planned))) == patched.sha256
     )
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_requirements_are_read_from_any_valid_metadata_and_never_from_its_description(newline):
+    lines = [
+        "Name: jax",
+        "requires-dist: numpy",
+        "Requires-Dist: scipy;",
+        " os_name == 'posix'",
+        "",
+        "Requires-Dist: no",
+    ]
+    assert declared_requirements(newline.join(lines)) == ["numpy", "scipy; os_name == 'posix'"]

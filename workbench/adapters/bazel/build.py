@@ -13,14 +13,14 @@ class Build(msgspec.Struct):
 
     name: str
     kinds: list[WheelKind]
-    # By folder, what it must hold: a source with the pin's patches and any workarounds on.
+    # The source that each folder must hold, with the pin's patches and any workarounds applied.
     checkouts: dict[str, Source]
     step: Step
-    # Where to look for the wheels. The first is emptied before the build.
+    # The folders in which to look for the wheels. The first is emptied before the build.
     outputs: list[str]
     may_hold_stale_wheels: bool = False
     output_base: str = ""
-    # All that can make Bazel start over, to tell the next build what changed.
+    # All that can make Bazel start over. It is kept to tell the next build what has changed.
     settings: dict[str, str] = {}
     made_from: dict[str, str] = {}
     outside: Outside = Outside()

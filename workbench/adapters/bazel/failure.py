@@ -27,9 +27,9 @@ _MACHINE_EXITS = {
     126: "A program could not be started.",
     127: "A program is missing.",
 }
-# Programs that fill a disk do not all say so.
+# A disk with less free space than this counts as full, since not every program that fills one says so.
 _FULL_DISK_BYTES = 16 << 20
-_REFUSED_OPTION = re.compile(r"option: '?(--[^\s'=]+)|Config value '([^']+)'")
+_REFUSED_OPTION = re.compile(r"option: '?(?P<flag>--[^\s'=]+)|Config value '(?P<config>[^']+)'")
 
 
 def build_failure(build: Build, code: int, log: Path, start: int) -> WorkbenchError:
@@ -47,14 +47,18 @@ def build_failure(build: Build, code: int, log: Path, start: int) -> WorkbenchEr
 
 def kind_of_build_failure(log: Path, start: int, code: int) -> FailureKind:
     """Return whose fault an earlier build's failure was, from its log alone."""
-    return FailureKind.INFRASTRUCTURE if _machine_fault(log, start, code, None) else FailureKind.BUILD
+    if _machine_fault(log, start, code, workspace=None):
+        return FailureKind.INFRASTRUCTURE
+    return FailureKind.BUILD
 
 
 def _machine_fault(log: Path, start: int, code: int, workspace: Path | None) -> str:
-    """Return what went wrong outside the commit, or nothing."""
+    """Return what went wrong outside the commit, or an empty string if the commit is at fault."""
     for finding in diagnose(log, start):
         blame = blame_of(finding)
-        if blame is Blame.MACHINE or (blame is Blame.OPTION and not _is_the_commits_option(finding, workspace)):
+        if blame == Blame.MACHINE:
+            return finding.cause
+        if blame == Blame.OPTION and not _is_the_commits_option(finding, workspace):
             return finding.cause
     code = exit_code_behind_script(log, start) or code
     if decode_shell_exit_code(code) < 0:
@@ -62,13 +66,16 @@ def _machine_fault(log: Path, start: int, code: int, workspace: Path | None) -> 
     return _MACHINE_EXITS.get(code, "")
 
 
-def _is_the_commits_option(finding: Finding, root: Path | None) -> bool:
+def _is_the_commits_option(finding: Finding, workspace: Path | None) -> bool:
     """Return whether the option that Bazel refused is in the commit's own rc files or build.py."""
-    if root is None or (refused := _REFUSED_OPTION.search(finding.text)) is None:
+    refused = _REFUSED_OPTION.search(finding.text)
+    if workspace is None or refused is None:
         return False
-    option = re.compile(re.escape(refused[1] or f"--config={refused[2]}") + r"(?![\w-])")
-    for path in (root / ".bazelrc", root / "build/build.py", *root.glob("build/**/*.bazelrc")):
+    option = refused["flag"] or f"--config={refused['config']}"
+    whole_option = re.compile(re.escape(option) + r"(?![\w-])")
+    for path in (workspace / ".bazelrc", workspace / "build/build.py", *workspace.glob("build/**/*.bazelrc")):
         with suppress(OSError):
-            if option.search(re.sub(r"#.*", "", path.read_text(errors="replace"))):
+            without_comments = re.sub(r"#.*", "", path.read_text(errors="replace"))
+            if whole_option.search(without_comments):
                 return True
     return False

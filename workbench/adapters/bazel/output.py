@@ -1,9 +1,13 @@
-"""What Bazel's output says about a build: how far it is, what it reused, and where the time went."""
+"""What Bazel's output says about a build: how far it is, what it reused, and where the time went.
+
+Bazel's build event file can't replace this. build.py calls Bazel once for each wheel with the same options, and each
+call overwrites that file. A user's own `build_command` gets none of our options, and still prints these lines.
+"""
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -12,34 +16,54 @@ from workbench.base.text import plain
 
 _COUNT = r"\d[\d,]{0,10}"
 _SECONDS = r"\d{1,9}(?:\.\d+)?"
-_PROGRESS = re.compile(rf"\[({_COUNT}) / ({_COUNT})\]")
-_RUNNING = re.compile(r"(?:\[[\d, /]+\]| ) *(\S.*?); (\d{1,9})s\b")
-_WHEEL = re.compile(r"\s+(?>\S*?bazel-)\S+/([^\s/]+\.whl)\s*")
-_SLOWEST_KEPT = 5
+# [1,234 / 5,678] Compiling a.cc; 12s local
+_PROGRESS = re.compile(rf"\[(?P<done>{_COUNT}) / (?P<total>{_COUNT})\]")
+_RUNNING_ACTION = re.compile(r"(?:\[[\d, /]+\]| ) *(?P<action>\S.*?); (?P<seconds>\d{1,9})s\b")
+# INFO: Elapsed time: 1.5s, Critical Path: 0.9s
+_TIMES = re.compile(rf"INFO: Elapsed time: (?P<elapsed>{_SECONDS})s(?:, Critical Path: (?P<critical>{_SECONDS})s)?")
+# INFO: 12 processes: 3 disk cache hit, 4 internal, 5 local.
+_PROCESSES = re.compile(r"INFO: [\d,]+ process(?:es)?: (?P<by_runner>.*)")
+_RUNNER = re.compile(rf"({_COUNT}) ([a-z][a-z -]*)")
+_REMOTE_CACHE_WARNING = re.compile(r"WARNING: (?:.* )?Remote Cache: ?(?P<problem>.*)")
+# A line under "Target //... up-to-date:"
+_BUILT_WHEEL = re.compile(r"\s+(?>\S*?bazel-)\S+/(?P<name>[^\s/]+\.whl)\s*")
 # Upstream's build.py exits 1 whatever Bazel's exit code was, and gives that code in its traceback.
 _EXIT_CODE = re.compile(
-    r"[\w.]+Error: Command .*(?:return code|exit status|died with <Signals\.\w+:) (-?\d{1,3})>?\.?\s*"
+    r"[\w.]+Error: Command .*(?:return code|exit status|died with <Signals\.\w+:) (?P<code>-?\d{1,3})>?\.?\s*"
 )
 _TRACEBACK_BYTES = 32_000
+_SLOWEST_KEPT = 5
 
 
 def exit_code_behind_script(log: Path, start: int) -> int | None:
     """Return Bazel's exit code as build.py reported it after byte `start`, negative for a signal."""
-    with suppress(OSError), log.open("rb") as file:
-        file.seek(max(start, file.seek(0, os.SEEK_END) - _TRACEBACK_BYTES))
-        for line in reversed(plain(file.read().decode(errors="replace")).splitlines()):
-            if found := _EXIT_CODE.fullmatch(line):
-                return -int(found[1]) if "died with" in line else int(found[1])
+    for line in reversed(_last_lines(log, start)):
+        if found := _EXIT_CODE.fullmatch(line):
+            code = int(found["code"])
+            return -code if "died with" in line else code
     return None
 
 
+def _last_lines(log: Path, start: int) -> list[str]:
+    try:
+        with log.open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(max(start, size - _TRACEBACK_BYTES))
+            return plain(file.read().decode(errors="replace")).splitlines()
+    except OSError:
+        return []
+
+
 class BuildStats(msgspec.Struct):
+    """The sums over all of a run's calls of Bazel."""
+
     actions_run: int = 0
     cache_hits: int = 0
     remote_cache_hits: int = 0
     bazel_calls: int = 0
     bazel_seconds: float = 0.0
     critical_path_seconds: float = 0.0
+    # The seconds that each action took, slowest first.
     slowest_actions: dict[str, int] = {}
     # What Bazel said of a remote cache that failed it. Its exit code says nothing of that.
     remote_cache_problem: str = ""
@@ -50,39 +74,63 @@ class BuildStats(msgspec.Struct):
 
 
 class BazelReader:
+    """Gathers a build's figures from its output, as that arrives."""
+
     def __init__(self) -> None:
         self.stats = BuildStats()
+        # The actions done, and those known so far.
         self.progress: tuple[int, int] | None = None
+        # The names of the wheels that Bazel said are up to date.
         self.reported_wheels: set[str] = set()
 
     def read_status(self, lines: Iterable[str]) -> None:
-        slowest = self.stats.slowest_actions
+        """Read the lines that Bazel keeps redrawing at the bottom of the terminal."""
+        seconds_by_action = dict(self.stats.slowest_actions)
         for line in lines:
             if found := _PROGRESS.match(line):
-                self.progress = (int(found[1].replace(",", "")), int(found[2].replace(",", "")))
-            if (found := _RUNNING.match(line)) and int(found[2]) > slowest.get(found[1], 0):
-                slowest[found[1]] = int(found[2])
-        self.stats.slowest_actions = dict(sorted(slowest.items(), key=lambda item: -item[1])[:_SLOWEST_KEPT])
+                self.progress = (_parse_count(found["done"]), _parse_count(found["total"]))
+            if found := _RUNNING_ACTION.match(line):
+                seconds = int(found["seconds"])
+                if seconds > seconds_by_action.get(found["action"], 0):
+                    seconds_by_action[found["action"]] = seconds
+        self.stats.slowest_actions = dict(Counter(seconds_by_action).most_common(_SLOWEST_KEPT))
 
     def read_log(self, lines: Iterable[str]) -> None:
+        """Read lines that stay in the log. Most are passed over before their colours are removed, which is slow."""
         for line in lines:
             if "INFO: " in line:
-                self._read_summary(plain(line))
-            elif "WARNING: " in line and (found := re.match(r"WARNING: (?:.* )?Remote Cache: ?(.*)", plain(line))):
-                self.stats.remote_cache_problem = self.stats.remote_cache_problem or found[1][:200] or "it failed"
-            elif ".whl" in line and (found := _WHEEL.fullmatch(plain(line))):
-                self.reported_wheels.add(found[1])
+                self._read_info(plain(line))
+            elif "WARNING: " in line:
+                self._read_warning(plain(line))
+            elif ".whl" in line and (found := _BUILT_WHEEL.fullmatch(plain(line))):
+                self.reported_wheels.add(found["name"])
 
-    def _read_summary(self, line: str) -> None:
+    def _read_info(self, line: str) -> None:
+        if found := _TIMES.match(line):
+            self._add_call(float(found["elapsed"]), float(found["critical"] or 0))
+        elif found := _PROCESSES.match(line):
+            for count, runner in _RUNNER.findall(found["by_runner"]):
+                self._add_processes(_parse_count(count), runner)
+
+    def _read_warning(self, line: str) -> None:
+        found = _REMOTE_CACHE_WARNING.match(line)
+        if found and not self.stats.remote_cache_problem:
+            self.stats.remote_cache_problem = found["problem"][:200] or "it failed"
+
+    def _add_call(self, seconds: float, critical_path_seconds: float) -> None:
         stats = self.stats
-        if found := re.match(rf"INFO: Elapsed time: ({_SECONDS})s(?:, Critical Path: ({_SECONDS})s)?", line):
-            stats.bazel_calls += 1
-            stats.bazel_seconds = round(stats.bazel_seconds + float(found[1]), 3)
-            stats.critical_path_seconds = round(stats.critical_path_seconds + float(found[2] or 0), 3)
-        elif found := re.match(r"INFO: [\d,]+ process(?:es)?: (.*)", line):
-            for count, runner in re.findall(rf"({_COUNT}) ([a-z][a-z -]*)", found[1]):
-                if "cache hit" in runner:
-                    stats.cache_hits += int(count.replace(",", ""))
-                    stats.remote_cache_hits += int(count.replace(",", "")) * ("remote" in runner)
-                elif runner != "internal":
-                    stats.actions_run += int(count.replace(",", ""))
+        stats.bazel_calls += 1
+        stats.bazel_seconds = round(stats.bazel_seconds + seconds, 3)
+        stats.critical_path_seconds = round(stats.critical_path_seconds + critical_path_seconds, 3)
+
+    def _add_processes(self, count: int, runner: str) -> None:
+        if "cache hit" in runner:
+            self.stats.cache_hits += count
+            if "remote" in runner:
+                self.stats.remote_cache_hits += count
+        elif runner != "internal":
+            self.stats.actions_run += count
+
+
+def _parse_count(text: str) -> int:
+    return int(text.replace(",", ""))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-# What the system's packages fill. The keys stand for these through the compiler's and the platform's fingerprints.
+# The system's packages fill these folders. The compiler's and the platform's fingerprints stand for them in the keys.
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/proc", "/sys", "/dev")
 _SYSTEM_IN_USR_LOCAL = ("/usr/local/bin", "/usr/local/sbin")
 
@@ -25,16 +25,17 @@ class Outside(msgspec.Struct, frozen=True):
 
 
 def changed_files(stamps: dict[str, str]) -> list[str]:
+    """Return the files whose stamps are no longer the given ones."""
     return [path for path, stamp in stamps.items() if stamp_of(path) != stamp]
 
 
 def stamp_of(path: str | Path) -> str:
     """Return a text that changes when the file is written, replaced, made or removed."""
     try:
-        found = os.stat(path)
+        status = os.stat(path)
     except OSError:
         return ""
-    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns}"
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
 
 
 def spoiled_mark(build_folder: Path, toolchain: str) -> Path:
@@ -43,6 +44,7 @@ def spoiled_mark(build_folder: Path, toolchain: str) -> Path:
 
 
 def is_under(path: str | Path, folders: Iterable[str | Path]) -> bool:
+    """Return whether `path` is one of the folders or lies in one, going by their names alone."""
     return any(f"{path}/".startswith(f"{folder}/") for folder in folders)
 
 

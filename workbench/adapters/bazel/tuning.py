@@ -10,7 +10,10 @@ def tuned_startup_options(build_folder: Path, output_base: str) -> list[str]:
 
 
 def tuned_options(build_folder: Path, toolchain: str, jobs: int | None) -> list[str]:
-    """`toolchain` changes with whatever Bazel would not see change, such as a compiler that was upgraded in place."""
+    """Return the options for `bazel build`.
+
+    `toolchain` changes with whatever Bazel would not see change, such as a compiler that was upgraded in place.
+    """
     return [
         f"--disk_cache={build_folder / 'disk-cache'}",
         f"--jobs={jobs or resources.build_jobs(resources.cores(), resources.memory())}",

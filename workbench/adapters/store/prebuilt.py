@@ -13,10 +13,12 @@ from workbench.base.process import Console, Step
 from workbench.base.redaction import without_credentials
 from workbench.base.storage import digest, file_sha256
 from workbench.base.typed_files import is_url
-from workbench.base.vocabulary import StageName, WheelKind
+from workbench.base.vocabulary import PLUGIN_KINDS, StageName, WheelKind
 
 
 class Prebuilt(msgspec.Struct, frozen=True):
+    """A wheel to get. `python` is the interpreter that it must suit, and `file` a path or a URL of the wheel itself."""
+
     kind: WheelKind
     package: str
     version: str
@@ -30,56 +32,87 @@ class Prebuilt(msgspec.Struct, frozen=True):
 
     @property
     def lasting_key(self) -> str | None:
-        """An index never changes a published file. A folder or a URL can, so those are read each time."""
+        """The store's key for a wheel from an index. A file, a folder or a URL has none, since it can change."""
         if self.file or self.find_links:
             return None
-        abi = self.abi if self.kind in (WheelKind.JAXLIB, WheelKind.PLUGIN) else ""
+        depends_on_python = self.kind in (WheelKind.JAXLIB, WheelKind.PLUGIN)
+        abi = self.abi if depends_on_python else ""
         return digest("prebuilt", self.package, self.version, abi, without_credentials(self.index_url))
 
     @property
     def place(self) -> str:
-        places = [self.file] if self.file else [*self.find_links, self.index_url or "PyPI"]
-        return without_credentials(", ".join(places))
+        """Where the wheel is looked for, as a text that is safe to show."""
+        if self.file:
+            return without_credentials(self.file)
+        return without_credentials(", ".join([*self.find_links, self.index_url or "PyPI"]))
+
+    @property
+    def may_be_post_release(self) -> bool:
+        """Whether to try X.Y.Z.postN too. Some ROCm wheels were published only under such a version."""
+        return not self.file and self.kind in PLUGIN_KINDS and "post" not in self.version
 
     def download_step(self, folder: str, *, from_links: bool = True, post_releases: bool = False) -> Step:
+        """Return the pip command that downloads the wheel into `folder`, from the user's links or else the index."""
         argv = [sys.executable, "-P", "-m", "pip", "--python", self.python, "download", "--no-deps"]
         argv += ["--only-binary=:all:", "--disable-pip-version-check", "--no-cache-dir", f"--dest={folder}"]
         if self.file:
             return Step(StageName.SOURCES, "/", [*argv, self.file])
         if self.find_links and from_links:
-            argv += ["--no-index", *(f"--find-links={place}" for place in self.find_links)]
+            argv.append("--no-index")
+            argv += [f"--find-links={link}" for link in self.find_links]
         elif self.index_url:
             argv.append(f"--index-url={self.index_url}")
-        wanted = [f"{self.package}=={self.version}"]
         if post_releases:
-            wanted = [f"{self.package}>={self.version}.post0,<={self.version}.post9999"]
-        return Step(StageName.SOURCES, "/", argv + wanted)
+            argv.append(f"{self.package}>={self.version}.post0,<={self.version}.post9999")
+        else:
+            argv.append(f"{self.package}=={self.version}")
+        return Step(StageName.SOURCES, "/", argv)
 
 
 def obtain(store: Store, wanted: Prebuilt, console: Console) -> Entry:
+    """Return the wheel's entry in the store, after downloading or copying it there if need be."""
     if wanted.lasting_key and (entry := store.find_whole(wanted.lasting_key)):
         return entry
     with tempfile.TemporaryDirectory() as scratch:
-        is_local = wanted.file and not is_url(wanted.file)
-        wheel = Path(wanted.file) if is_local else _download(wanted, Path(scratch), console)
+        is_local_file = wanted.file and not is_url(wanted.file)
+        wheel = Path(wanted.file) if is_local_file else _download(wanted, Path(scratch), console)
         key = wanted.lasting_key or digest("prebuilt", wheel.name, file_sha256(wheel))
         return store.add(key, wanted.kind, wheel, {"place": wanted.place}, run=None, prebuilt=True)
 
 
 def _download(wanted: Prebuilt, folder: Path, console: Console) -> Path:
+    for step in _download_attempts(wanted, str(folder)):
+        if console.run(step) == 0 and (wheels := list(folder.glob("*.whl"))):
+            return wheels[0]
+    raise _not_found(wanted)
+
+
+def _download_attempts(wanted: Prebuilt, folder: str) -> list[Step]:
+    """Return the pip commands to try, in order."""
+    if wanted.file:
+        return [wanted.download_step(folder)]
+    steps = []
     # The user's links come first by themselves, since pip would pick between equal versions as it likes.
-    rounds = [True] if wanted.find_links or wanted.file else []
-    if not wanted.file and (wanted.index_url or not wanted.is_private):
-        rounds.append(False)
-    # Some ROCm wheels were published only as X.Y.Z.postN.
-    may_be_post = not wanted.file and wanted.kind in (WheelKind.PLUGIN, WheelKind.PJRT) and "post" not in wanted.version
-    for from_links in rounds:
-        for post_releases in (False, True) if may_be_post else (False,):
-            step = wanted.download_step(str(folder), from_links=from_links, post_releases=post_releases)
-            if console.run(step) == 0 and (wheel := next(folder.glob("*.whl"), None)):
-                return wheel
+    if wanted.find_links:
+        steps += _attempts_at_one_place(wanted, folder, from_links=True)
+    if wanted.index_url or not wanted.is_private:
+        steps += _attempts_at_one_place(wanted, folder, from_links=False)
+    return steps
+
+
+def _attempts_at_one_place(wanted: Prebuilt, folder: str, *, from_links: bool) -> list[Step]:
+    steps = [wanted.download_step(folder, from_links=from_links)]
+    if wanted.may_be_post_release:
+        steps.append(wanted.download_step(folder, from_links=from_links, post_releases=True))
+    return steps
+
+
+def _not_found(wanted: Prebuilt) -> WorkbenchError:
     message = f"No prebuilt {wanted.package} {wanted.version} for {wanted.abi} could be had from {wanted.place}."
-    fix = f"Build it (--build {wanted.kind}), or try --prebuilt-version, --index-url, --find-links or --wheel."
-    if may_be_post and (patched := re.fullmatch(r"(\d+\.\d+\.\d+)\.\d+", wanted.version)):
-        fix = f"A release with four numbers may have no ROCm wheels. Try --prebuilt-version {patched[1]}, or build it."
-    raise WorkbenchError(message, fix)
+    four_numbers = re.fullmatch(r"(\d+\.\d+\.\d+)\.\d+", wanted.version)
+    if wanted.may_be_post_release and four_numbers:
+        release = four_numbers[1]
+        fix = f"A release with four numbers may have no ROCm wheels. Try --prebuilt-version {release}, or build it."
+    else:
+        fix = f"Build it (--build {wanted.kind}), or try --prebuilt-version, --index-url, --find-links or --wheel."
+    return WorkbenchError(message, fix)

@@ -1,1 +1,1 @@
-"""Wheel files and the store that keeps them."""
+"""Reading, checking and repacking wheel files."""

@@ -37,6 +37,7 @@ class WheelName(NamedTuple):
 
     @property
     def kind(self) -> WheelKind | None:
+        """Which of JAX's wheels this is, or None for any other package."""
         found = re.fullmatch(r"(jax|jaxlib)|.+-(plugin|pjrt)", self.package)
         return WheelKind(found[1] or found[2]) if found else None
 
@@ -48,7 +49,7 @@ def parse_name(path: str | Path) -> WheelName:
     from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
     try:
-        package, version, _, tags = parse_wheel_filename(Path(path).name)
+        package, version, _build, tags = parse_wheel_filename(Path(path).name)
     except InvalidWheelFilename:
         raise BadInput(f"{Path(path).name} is not a wheel's name.", "Give a .whl file under its own name.") from None
     return WheelName(package, version, frozenset(tag.abi for tag in tags))
@@ -63,44 +64,61 @@ def open_wheel(path: str | Path) -> zipfile.ZipFile:
 
 
 def dist_info(wheel: zipfile.ZipFile, file: str) -> str:
-    """The path of METADATA or RECORD inside the wheel."""
+    """Return the path of METADATA or RECORD inside the wheel."""
     for name in wheel.namelist():
         if re.fullmatch(rf"[^/]+\.dist-info/{file}", name):
             return name
     raise BadInput(f"{wheel.filename} has no {file}, so it is no wheel.", "Build or download it again.")
 
 
+def declared_requirements(metadata: str) -> list[str]:
+    """Return the Requires-Dist fields of a METADATA file."""
+    from packaging.metadata import parse_email
+
+    fields, _unparsed = parse_email(metadata)
+    # A long field may be folded over several lines.
+    return ["".join(field.splitlines()) for field in fields.get("requires_dist", [])]
+
+
 def requirements(path: str | Path, python_version: str) -> list["Requirement"]:
-    """What the wheel needs on that Python, without extras."""
+    """Return what the wheel needs on that Python, without extras."""
     with open_wheel(path) as wheel:
-        headers = wheel.read(dist_info(wheel, "METADATA")).decode(errors="replace").partition("\n\n")[0]
-    return applicable(re.findall(r"^Requires-Dist: (.*)", headers, re.MULTILINE), python_version)
+        metadata = wheel.read(dist_info(wheel, "METADATA")).decode(errors="replace")
+    return applicable(declared_requirements(metadata), python_version)
 
 
 def applicable(lines: list[str], python_version: str) -> list["Requirement"]:
+    """Parse requirements, and return those whose markers hold on that Python without extras."""
     from packaging.requirements import InvalidRequirement, Requirement
 
-    number = python_version.removesuffix("-ft")
-    environment = {"python_version": number, "python_full_version": f"{number}.0", "extra": ""}
+    version = python_version.removesuffix("-ft")
+    environment = {"python_version": version, "python_full_version": f"{version}.0", "extra": ""}
     try:
         parsed = [Requirement(line.strip()) for line in lines]
     except InvalidRequirement as error:
         raise BadInput(f"A requirement can't be read: {error}", "Correct it where it is declared.") from None
-    return [wanted for wanted in parsed if wanted.marker is None or wanted.marker.evaluate(environment)]
+    return [need for need in parsed if need.marker is None or need.marker.evaluate(environment)]
 
 
 def mismatches(files: list[str], python_version: str) -> list[str]:
-    """Where the wheels of one set do not meet each other's requirements."""
-    from packaging.utils import canonicalize_name
-
-    versions = {name.package: name.version for name in map(parse_name, files)}
-    plugins = {name.kind: name.package for name in map(parse_name, files)}
+    """Describe where the wheels of one set do not meet each other's requirements."""
+    names = [parse_name(file) for file in files]
     problems = []
     for file in files:
-        for wanted in requirements(file, python_version):
-            package = canonicalize_name(wanted.name)
-            if package in versions and not wanted.specifier.contains(versions[package], prereleases=True):
-                problems.append(f"{Path(file).name} needs {wanted}, but the set has {versions[package]}")
-            elif package.endswith("-pjrt") and plugins.get(WheelKind.PJRT, package) != package:
-                problems.append(f"{Path(file).name} needs {wanted}, but the set has {plugins[WheelKind.PJRT]}")
+        for requirement in requirements(file, python_version):
+            if instead := _what_the_set_has_instead(requirement, names):
+                problems.append(f"{Path(file).name} needs {requirement}, but the set has {instead}")
     return problems
+
+
+def _what_the_set_has_instead(requirement: "Requirement", wheels: list[WheelName]) -> str | None:
+    """Return the version, or the other pjrt package, that a set has in place of what is required, if it has one."""
+    from packaging.utils import canonicalize_name
+
+    package = canonicalize_name(requirement.name)
+    for wheel in wheels:
+        if wheel.package == package and not requirement.specifier.contains(wheel.version, prereleases=True):
+            return str(wheel.version)
+        if wheel.package != package and wheel.kind == WheelKind.PJRT and package.endswith("-pjrt"):
+            return wheel.package
+    return None

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from workbench.adapters.bazel.slot import Slot, stop_server
+from workbench.adapters.bazel.server import stop_server
+from workbench.adapters.bazel.slot import Slot
 from workbench.adapters.store.wheels import Entry, Store
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home

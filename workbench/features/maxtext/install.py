@@ -10,7 +10,7 @@ from packaging.version import Version
 from workbench.adapters.envs.environment import Installed
 from workbench.adapters.envs.install import Installer, is_met
 from workbench.adapters.envs.verify import find_damage
-from workbench.adapters.wheels.metadata import applicable, parse_name
+from workbench.adapters.wheels.metadata import applicable, declared_requirements, parse_name
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.storage import digest, write_atomically
 from workbench.engine.runs.context import RunContext
@@ -86,6 +86,8 @@ def _is_the_users(installer: Installer, package: Installed, before: Installed | 
 def _needs_of_jax(package: Installed, python: str) -> list[Requirement]:
     """Return what an installed package asks of jax and jaxlib."""
     with suppress(OSError, BadInput):
-        headers = (package.info / "METADATA").read_text(errors="replace").partition("\n\n")[0]
-        return applicable(re.findall(r"(?im)^Requires-Dist: (jax(?:lib)?(?![\w.-]).*)", headers), python)
+        declared = declared_requirements((package.info / "METADATA").read_text(errors="replace"))
+        # The other lines are not parsed, since an old package may have one that is no longer valid.
+        about_jax = [line for line in declared if re.match(r"(?i)jax(lib)?(?![\w.-])", line)]
+        return applicable(about_jax, python)
     return []

@@ -6,7 +6,8 @@ from workbench.adapters.bazel.build import Build
 from workbench.adapters.bazel.failure import build_failure
 from workbench.adapters.bazel.outside import changed_files, spoiled_mark
 from workbench.adapters.bazel.reads import forget_outside_repositories, outside_repositories
-from workbench.adapters.bazel.slot import Slot, interrupt_server
+from workbench.adapters.bazel.server import interrupt_server
+from workbench.adapters.bazel.slot import Slot
 from workbench.adapters.host.tools import fetch_tools
 from workbench.adapters.logs.diagnosis import diagnose
 from workbench.adapters.store.wheels import Store, one_off_key
