@@ -22,7 +22,7 @@ from workbench.adapters.wheels.metadata import declared_requirements, mismatches
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.process import PlainConsole
 from workbench.base.storage import file_sha256
-from workbench.engine.planning.derived_sources import with_workarounds
+from workbench.features.wheels.intake import patched_copy
 from workbench.features.wheels.model import PlannedWheel
 
 
@@ -141,27 +141,18 @@ def test_auditwheel_catches_a_tag_that_promises_too_old_a_glibc(tmp_path, tag, i
 
 
 def test_a_patched_copy_that_was_damaged_is_made_again(home, tmp_path):
-    store, workaround = (
-        Store(home),
-        next(each for each in workarounds_for(Situation("0.10.2", "jax-rocm10")) if each.wheel_files),
-    )
-    wheel = make_wheel(
-        tmp_path,
-        "jaxlib",
-        "0.10.2",
-        dict.fromkeys(workaround.wheel_files, "['jax_rocm7_plugin']\n\"jax_rocm7_plugin\""),
-    )
-    entry, planned = (
-        store.add("key", "jaxlib", wheel, {}, run=None),
-        PlannedWheel("jaxlib", "", None, {}, "", "", workarounds=[workaround.id]),
-    )
-    file = store.file(patched := with_workarounds(store, entry, planned))
+    store = Store(home)
+    workaround = next(each for each in workarounds_for(Situation("0.10.2", "jax-rocm10")) if each.wheel_files)
+    files = dict.fromkeys(workaround.wheel_files, "['jax_rocm7_plugin']\n\"jax_rocm7_plugin\"")
+    entry = store.add("key", "jaxlib", make_wheel(tmp_path, "jaxlib", "0.10.2", files), {}, run=None)
+    planned = PlannedWheel("jaxlib", "", None, {}, "", "", workarounds=[workaround.id])
+    patched = patched_copy(store, entry, planned)
+    assert patched.key != entry.key
+    file = store.file(patched)
     file.chmod(0o644)
     file.write_bytes(bytes(patched.size))
     os.utime(file, (patched.created + 9,) * 2)
-    assert (
-        patched.key != entry.key and file_sha256(store.file(with_workarounds(store, entry, planned))) == patched.sha256
-    )
+    assert file_sha256(store.file(patched_copy(store, entry, planned))) == patched.sha256
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
