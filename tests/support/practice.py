@@ -11,7 +11,8 @@ from tests.support.command_line import CommandLine
 from tests.support.repos import Repo
 from workbench.adapters.bazel.server import bazel_server
 
-REDUCE, ADD = "xla/runtime/reduce.cc", "xla/runtime/elementwise.cc"
+REDUCE = "xla/runtime/reduce.cc"
+ADD = "xla/runtime/elementwise.cc"
 TOTAL = "tests/linalg_test.py::test_total[7]"
 SLOW_RULE = 'genrule(name = "slow", outs = ["util/slow.h"], cmd = "sleep 987; touch $@")\n'
 

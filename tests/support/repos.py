@@ -81,12 +81,13 @@ def pin_file(repo, commit, patches=()):
 
 def jax_files(layout="rocm-rc", version="0.10.2", pin=PIN, *, hermetic=True, refuses=False):
     marks = {"flags": "--bazel_options gpu_plugin_rocm_version", "run": 'add_subparsers "//jaxlib/tools:build_wheel"'}
-    mark = marks.get(layout, "add_subparsers clang_local = ") + " This repo is not used for building" * refuses
+    mark = marks.get(layout, "add_subparsers clang_local = ")
+    if refuses:
+        mark += " This repo is not used for building"
     package = "jax_rocm7" if layout == "rocm-rc" else "jax_rocm60"
     files = {
         "build/build.py": f"# {mark}\n" + _BUILD_SCRIPT.format(package=package, version=version),
-        ".bazelrc": "build --copt=-Wno-gnu-offsetof-extensions --copt=-Wno-error=c23-extensions\n"
-        + "common:rocm --x\n" * (layout == "rule"),
+        ".bazelrc": "build --copt=-Wno-gnu-offsetof-extensions --copt=-Wno-error=c23-extensions\n",
         ".bazelversion": "7.7.0\n",
         ".gitignore": ".bazelrc.user\n/bazel-*\n",
         "WORKSPACE": "".join(f'"3.{minor}": "//build:lock.txt",\n' for minor in range(11, 16)),
@@ -100,8 +101,10 @@ def jax_files(layout="rocm-rc", version="0.10.2", pin=PIN, *, hermetic=True, ref
             for name in ("multi_device", "core", "util", "scipy_stats")
         },
     }
+    if layout == "rule":
+        files[".bazelrc"] += "common:rocm --x\n"
     if layout == "rocm-rc":
-        files["build/rocm/rocm.bazelrc"] = "rocm_clang_hermetic\n" * hermetic
+        files["build/rocm/rocm.bazelrc"] = "rocm_clang_hermetic\n" if hermetic else ""
     return files
 
 

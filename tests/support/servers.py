@@ -38,7 +38,8 @@ def running(program, *arguments):
 @contextmanager
 def nginx(folder):
     """Serves `folder`, and takes PUT under /cache/."""
-    port, user = free_port(), f"user {getpass.getuser()};" * (os.getuid() == 0)
+    port = free_port()
+    user = "user root;" if os.getuid() == 0 else ""
     scratch = "".join(
         f"{name}_temp_path {folder}/tmp;" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
@@ -56,11 +57,9 @@ def nginx(folder):
 @contextmanager
 def slurm(monkeypatch):
     """One node, in the partitions cpu and gpu. `closed` takes jobs and never starts them."""
-    folder, host, user = (
-        Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp")),
-        socket.gethostname().split(".")[0],
-        getpass.getuser(),
-    )
+    folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
+    host = socket.gethostname().split(".")[0]
+    user = getpass.getuser()
     folder.chmod(0o755)
     (folder / "key").write_bytes(os.urandom(64))
     (folder / "key").chmod(0o600)

@@ -3,6 +3,7 @@
 import functools
 import http.server
 import os
+import shutil
 import threading
 import zipfile
 from contextlib import contextmanager
@@ -14,13 +15,16 @@ from workbench.engine.planning.checks.rocm import HEADERS
 
 
 def agent(name, kind="GPU", marketing="AMD Instinct", units=304, apu=False, uuid="GPU-XX"):
-    return (
+    """Return what rocminfo prints for one CPU or GPU."""
+    memory_properties = "APU" if apu else ""
+    text = (
         f"*******\nAgent 1\n*******\n  Name:     {name}     \n  Uuid:  {uuid}\n  Marketing Name:   {marketing}   \n"
-        f"  Device Type:  {kind}\n  Compute Unit:  {units}\n  Memory Properties: {'APU' * apu}\n"
+        f"  Device Type:  {kind}\n  Compute Unit:  {units}\n  Memory Properties: {memory_properties}\n"
         f"      Size:   {64 * 1024 * 1024}(0x4000000) KB\n"
-        + f"      Name:  amdgcn-amd-amdhsa--{name}:xnack-\n      Name:  amdgcn-amd-amdhsa--gfx9-4-generic\n"
-        * (kind == "GPU")
     )
+    if kind == "GPU":
+        text += f"      Name:  amdgcn-amd-amdhsa--{name}:xnack-\n      Name:  amdgcn-amd-amdhsa--gfx9-4-generic\n"
+    return text
 
 
 def listing(*agents):
@@ -58,7 +62,8 @@ def rocm_tree(root, version="7.2.0"):
 
 class StandInMachine:
     def __init__(self, root, monkeypatch):
-        self.root, self.patch = root, monkeypatch
+        self.root = root
+        self.patch = monkeypatch
         self.rocm = rocm_tree(root / "rocm")
         self.bin = root / "bin"
         self.gpus("gfx942")
@@ -90,8 +95,6 @@ class StandInMachine:
 
     def hide(self, *names):
         """As if these programs were not installed."""
-        import shutil
-
         which = shutil.which
         self.patch.setattr(
             shutil, "which", lambda name, **how: None if Path(name).name in names else which(name, **how)

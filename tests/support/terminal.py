@@ -9,7 +9,8 @@ from tests.support.command_line import PROGRAM, wait_until
 
 class Terminal:
     def __init__(self, socket, cli):
-        self.socket, self.cli = socket, cli
+        self.socket = socket
+        self.cli = cli
 
     def tmux(self, *arguments):
         argv = ["tmux", "-u", "-f", "/dev/null", "-S", self.socket, *arguments]
@@ -25,9 +26,11 @@ class Terminal:
 
     def sees(self, text, seconds=180):
         deadline = time.monotonic() + seconds
+        pause = 0.02
         while text not in (screen := self.tmux("capture-pane", "-p")):
             assert time.monotonic() < deadline, f"{text!r} on\n{screen}"
-            time.sleep(0.05)
+            time.sleep(pause)
+            pause = min(1.5 * pause, 0.3)
 
     def presses(self, *keys, until):
         self.tmux("send-keys", *keys)

@@ -10,10 +10,15 @@ def test_it_finds_the_xla_commit_from_two_jax_commits_around_a_broken_one_and_ac
     practice(*question, "--detach")
 
     def half_way():
+        """Return the bisection and its run's pid, once the cross-check is running."""
         study = practice.json("bisection", 1)
-        last = study["steps"][-1] if study["steps"] else {}
-        worker = last.get("why") == "cross-check" and not last["is_done"] and practice.json("show", last["run"])["pid"]
-        return worker and (study, worker)
+        if not study["steps"]:
+            return None
+        last = study["steps"][-1]
+        if last["why"] != "cross-check" or last["is_done"]:
+            return None
+        worker = practice.json("show", last["run"])["pid"]
+        return (study, worker) if worker else None
 
     before, worker = wait_until(half_way, 400)
     for pid in (before["pid"], worker):
@@ -33,12 +38,7 @@ def test_it_finds_the_xla_commit_from_two_jax_commits_around_a_broken_one_and_ac
     assert skipped == [practice.xla.git("rev-parse", "does-not-compile")]
     assert found["builds"] <= 10
     report = practice("bisection", 1).stdout
-    assert all(
-        part in report
-        for part in (
-            "Sum: add two elements per step",
-            "xla/runtime/reduce.cc | 2",
-            "test_total",
-            "workbench bisect --jax",
-        )
-    )
+    assert "Sum: add two elements per step" in report
+    assert "xla/runtime/reduce.cc | 2" in report
+    assert "test_total" in report
+    assert "workbench bisect --jax" in report

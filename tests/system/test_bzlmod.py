@@ -7,9 +7,17 @@ from tests.support.repos import Repo, diff
 
 # Bazel's own dependencies. With each of them overridden, it asks no registry.
 BUILT_IN = (
-    "rules_cc", "rules_java", "rules_license", "rules_proto", "rules_python", "buildozer", "platforms", "protobuf",
-    "zlib", "apple_support",
-)  # fmt: skip
+    "rules_cc",
+    "rules_java",
+    "rules_license",
+    "rules_proto",
+    "rules_python",
+    "buildozer",
+    "platforms",
+    "protobuf",
+    "zlib",
+    "apple_support",
+)
 COPY_RULE = """
 def _copy(context):
     context.actions.expand_template(template = context.file.source, output = context.outputs.out, substitutions = {})
@@ -75,7 +83,8 @@ archive_override(
 def test_the_wheel_holds_the_recorded_xla_with_the_pins_patch(warm_home, tmp_path):
     files = {"MODULE.bazel": 'module(name = "xla")\n', "BUILD": 'exports_files(["compiler.txt"])\n'}
     xla = Repo(tmp_path / "xla", files | {"compiler.txt": "broken\n"})
-    pin, jax = xla.head, modular_jax(tmp_path / "jax", xla)
+    pin = xla.head
+    jax = modular_jax(tmp_path / "jax", xla)
     later = xla.commit("Rewrite the compiler", {"compiler.txt": "rewritten\n"})
     flags = ["--jax", jax, "--backend=cpu", "--plugin-package=jax-modular", "--build=pjrt", "--until=build"]
 

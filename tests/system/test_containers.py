@@ -19,6 +19,12 @@ from workbench.engine.planning.manylinux import DOCKERFILE
 IMAGE = "localhost/practice"
 PACKAGES = ["g++", "python3", "python3-venv", "bash", "dash", "coreutils", "libc-bin", "base-files", "libstdc++6"]
 OPTIONS = "--network=none --ulimit=nofile=4096:4096 --ulimit=nproc=4096:4096"
+INSIDE_TESTS = """
+import os, time
+def test_inside(): assert os.path.exists('/run/.containerenv')
+def test_crash(): os.abort()
+def test_hang(): time.sleep(999)
+"""
 
 
 def installed_files():
@@ -73,10 +79,7 @@ def inside(practice, podman, downloads):
 
 
 def test_a_whole_run_in_a_container(inside, podman):
-    inside.jax.write({"tests/inside_test.py": (
-        "import os, time\ndef test_inside(): assert os.path.exists('/run/.containerenv')\n"
-        "def test_crash(): os.abort()\ndef test_hang(): time.sleep(999)\n"
-    )})  # fmt: skip
+    inside.jax.write({"tests/inside_test.py": INSIDE_TESTS})
     record = inside.run(f"--container={IMAGE}", "--test-timeout=8", "--retries=0", code=1)
     assert {name: count for name, count in record["tests"].items() if count} == {
         "backend": "cpu",
@@ -128,12 +131,28 @@ def test_dockers_arguments(home, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "getuid", lambda: 1000)
     monkeypatch.setattr(os, "getgid", lambda: 100)
     touch(tmp_path, "dev/kfd", "dev/dri/renderD128")
-    group = (tmp_path / "dev/kfd").stat().st_gid or os.chown(tmp_path / "dev/kfd", -1, 109) or 109
+    if (tmp_path / "dev/kfd").stat().st_gid == 0:
+        os.chown(tmp_path / "dev/kfd", -1, 109)
+    group = (tmp_path / "dev/kfd").stat().st_gid
     container = Engine(home).container("image").with_options(*Engine(home).gpu_options(tmp_path))
     step = Step("test", "/work", ["pytest"], {"A": "b c", "HF_TOKEN": "secret-value"}, container=container)
     assert [word for word in step.command()[1:] if not re.fullmatch(r"--env=(?!HF_TOKEN)\w+", word)] == [
-        "run", "--rm", "--init", "--entrypoint=", "--security-opt=label=disable", "--user=1000:100", "--network=host",
-        f"--device={tmp_path}/dev/kfd", f"--device={tmp_path}/dev/dri", f"--group-add={group}", "--ipc=host",
-        "--security-opt=seccomp=unconfined", "--workdir=/work", "--env=A=b c", "--env=HF_TOKEN", "image", "pytest",
-    ]  # fmt: skip
+        "run",
+        "--rm",
+        "--init",
+        "--entrypoint=",
+        "--security-opt=label=disable",
+        "--user=1000:100",
+        "--network=host",
+        f"--device={tmp_path}/dev/kfd",
+        f"--device={tmp_path}/dev/dri",
+        f"--group-add={group}",
+        "--ipc=host",
+        "--security-opt=seccomp=unconfined",
+        "--workdir=/work",
+        "--env=A=b c",
+        "--env=HF_TOKEN",
+        "image",
+        "pytest",
+    ]
     assert step.environment()["HF_TOKEN"] == "secret-value"

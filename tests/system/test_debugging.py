@@ -15,7 +15,7 @@ from tests.support.stand_ins import make_wheel
 TOTAL_OF = "import sys, jax_practice_plugin as p, numpy; print(p.total(numpy.ones(int(sys.argv[1]))))"
 PLANTED = """  XLA_LOG("my line");
   if (x.size() == 7) *(volatile int*)0 = 1;
-  if (x.size() == 9) for (;;) asm("");
+  if (x.size() == 9) for (;;) { int sleep_for_ever() asm("pause"); sleep_for_ever(); }
   double total"""
 
 
@@ -40,7 +40,8 @@ def test_a_log_line_shows_on_the_next_exec_and_a_crash_leads_to_the_users_file(p
     crash = practice("exec", "--backtrace", "--", "python", "-c", TOTAL_OF, "7", code=139).stdout
     assert re.search(rf"#0 +xla::Sum .* at {practice.xla}/{REDUCE}:8\n", crash)
 
-    argv, plain = [*PROGRAM[1:], "gdb", "--test", TOTAL], practice.environment() | {"TERM": "dumb"}
+    argv = [*PROGRAM[1:], "gdb", "--test", TOTAL]
+    plain = practice.environment() | {"TERM": "dumb"}
     practice.run("--xla", practice.xla, "--symbols=xla/runtime", "--test=tests/linalg_test.py::test_trace")
     with pexpect.spawn(PROGRAM[0], argv, env=plain, timeout=60, dimensions=(500, 200)) as gdb:
         for typed, answer in (("break reduce.cc:7", "pending"), ("run", f"Breakpoint 1, .*{practice.xla}/{REDUCE}")):
@@ -75,10 +76,9 @@ def test_a_hung_command_gives_its_stack_on_demand_and_has_a_time_limit(practice,
     wait_until(lambda: "] my line" in practice("logs", number).stdout)
     stacks = practice("stack", number).stdout
     assert practice.json("cancel", number)["status"] == "cancelled"
-    assert re.search(rf"#0 .*xla::Sum .* at {practice.xla}/xla/", stacks)
-    assert practice.json("run", "p", *planted, "--command-timeout=1", "--", "sleep", "99", code=1)["command"][
-        "timed_out"
-    ]
+    assert re.search(rf"#\d+ .*xla::Sum .* at {practice.xla}/{REDUCE}:9\n", stacks)
+    too_long = practice.json("run", "p", *planted, "--command-timeout=1", "--", "sleep", "99", code=1)
+    assert too_long["command"]["timed_out"]
     assert practice.json("run", "p", *planted, "--", "python", "-c", "input()", code=1)["command"]["exit_code"] == 1
 
 
@@ -116,9 +116,14 @@ def test_maxtext_from_a_checkout_is_installed_run_compared_and_fails_on_nan(prac
     ]
     first = practice.json("maxtext", *flags)
     assert first["command"]["training"] | {"quartiles": None} == {
-        "steps": 20, "warm_up": 3, "median_seconds": 0.101, "quartiles": None, "median_tflops": 1.5,
-        "last_loss": 6.1, "nan_step": None,
-    }  # fmt: skip
+        "steps": 20,
+        "warm_up": 3,
+        "median_seconds": 0.101,
+        "quartiles": None,
+        "median_tflops": 1.5,
+        "last_loss": 6.1,
+        "nan_step": None,
+    }
     (given,) = re.findall(r"^given True (\{.*\}) TRUE (.*)", practice("logs", "last").stdout, re.M)
     assert json.loads(given[0].replace("'", '"')) == {
         "hardware": "cpu",
@@ -131,10 +136,9 @@ def test_maxtext_from_a_checkout_is_installed_run_compared_and_fails_on_nan(prac
     assert "wb-optimiser==1" in Path(first["folder"], "packages.txt").read_text()
     slower = practice.json("maxtext", "pace=0.2", "steps=12")
     said = practice("compare", first["id"], slower["id"]).stdout
-    assert all(
-        part in said
-        for part in ("step time +99.0% (median 0.101s", f"run {slower['id']}: loss", "middle half 0.2 to 0.202")
-    )
+    assert "step time +99.0% (median 0.101s" in said
+    assert f"run {slower['id']}: loss" in said
+    assert "middle half 0.2 to 0.202" in said
     assert practice.json("maxtext", "nan_from=7", code=1)["command"]["training"]["nan_step"] == 7
     assert practice.json("verify")["problems"] == []
     assert checkout.fingerprint() == before

@@ -41,7 +41,7 @@ def jax(tmp_path, machine):
 
 @contextmanager
 def own_mounts(cli, script):
-    """The command line as it is after `script`, whose mounts no other process sees."""
+    """Yield the command line, and the way into its home, as they are after `script`. No one else sees its mounts."""
     start = [need("unshare"), "--map-root-user", "--mount", "sh", "-ec", f"{script}; echo ready; exec cat"]
     with subprocess.Popen(start, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout.readline() == b"ready\n"
@@ -183,10 +183,11 @@ def test_a_second_host_sees_a_live_run_can_cancel_it_and_knows_a_lost_one(cli, j
 
 
 def test_spaces_and_other_scripts_in_every_path(cli, tmp_path, machine):
-    cli.home, cli.cwd = tmp_path / "mön hem 家", tmp_path / "mön jobb 家"
+    cli.home = tmp_path / "mön hem 家"
+    cli.cwd = tmp_path / "mön jobb 家"
     jax = Repo(cli.cwd / "jax копия", jax_files() | {"jaxlib/ä b.cc": ""})
     jax.write({"jaxlib/new ü.cc": "edited"})
-    (cli.home).mkdir()
+    cli.home.mkdir()
     (cli.home / "settings.toml").write_text(f'build_dir = "{tmp_path}/build"')
     assert cli.json("run", "--jax", "./jax копия", *BUILD, "--symbols=all")["sources"]["jax"]["edited"]
     cli("export", "last", "ut ö")
@@ -231,9 +232,11 @@ def test_an_archive_whose_paths_leave_its_folder(cli, jax, tmp_path, name):
     with tarfile.open(tmp_path / "rocm-7.0.tar", "w") as archive:
         archive.add(rocm_tree(tmp_path / "tree"), ".")
         link = tarfile.TarInfo("link")
-        link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path)
-        for member in [link] * name.startswith("link") + [tarfile.TarInfo(name)]:
-            archive.addfile(member, io.BytesIO())
+        link.type = tarfile.SYMTYPE
+        link.linkname = str(tmp_path)
+        if name.startswith("link"):
+            archive.addfile(link)
+        archive.addfile(tarfile.TarInfo(name), io.BytesIO())
     assert "Can't unpack" in cli.json("run", "--jax", jax, *BUILD, "--rocm=rocm-7.0.tar", code=1)["error"]["message"]
     assert not list(tmp_path.rglob("escaped"))
 
@@ -243,7 +246,8 @@ def test_an_archive_whose_paths_leave_its_folder(cli, jax, tmp_path, name):
 )
 def test_a_failed_install_leaves_the_environment_as_it_was(home, tmp_path, monkeypatch, files):
     monkeypatch.setenv("UV_OFFLINE", "1")
-    store, environment = Store(home), Environment(home, choose_environment(home, recipe_of(env="mine").env_request))
+    store = Store(home)
+    environment = Environment(home, choose_environment(home, recipe_of(env="mine").env_request))
     for version in ("1", "2"):
         make_wheel(tmp_path / "links", "wb-numbers", version)
 

@@ -21,7 +21,8 @@ def test_a_broken_outside_folder_fails_the_build_and_the_ordinary_build_is_still
     def build(code=0):
         return practice.run("--xla=./p/xla", "--until=build", code=code)
 
-    outside, workspace = Repo(tmp_path / "outside"), (practice.jax.path / "WORKSPACE").read_text()
+    outside = Repo(tmp_path / "outside")
+    workspace = (practice.jax.path / "WORKSPACE").read_text()
     practice.xla.replace("xla/BUILD", 'deps = [":runtime"]', 'deps = [":runtime", "@outside//:a"]')
     practice.jax.write({"beside.bzl": HIDDEN_RULE, "BUILD": ""})
     for rule in (
@@ -36,4 +37,5 @@ def test_a_broken_outside_folder_fails_the_build_and_the_ordinary_build_is_still
         assert build(code=1)["error"]["kind"] == "build"
 
     practice.xla.replace("xla/BUILD", ', "@outside//:a"', "")
-    assert [origins(build()), origins(build())] == [{"built"}, {"stored"}]
+    assert origins(build()) == {"built"}
+    assert origins(build()) == {"stored"}

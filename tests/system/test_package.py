@@ -41,7 +41,8 @@ def test_it_opens_with_its_themes_and_runs_the_practice_project(
     practice, terminal, sources, tmp_path, tool, source, version
 ):
     practice("doctor", "p", f"--python={version}", "--fix")
-    python, venv = find_python(Home(Path(practice.home)), version).path, tmp_path / "tools/jax-rocm-workbench"
+    python = find_python(Home(Path(practice.home)), version).path
+    venv = tmp_path / "tools/jax-rocm-workbench"
     variables = practice.environment() | {"UV_TOOL_DIR": str(venv.parent), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
 
     def run(*argv):

@@ -61,7 +61,8 @@ def test_a_second_home_builds_from_the_cache_and_pip_installs_from_an_export(col
         repo.git("remote", "add", "-f", "origin", published.as_uri())
     practice.xla.commit("Not pushed", {"xla/runtime/new.cc": "int unpushed;\n"})
     practice.xla.replace(ADD, "x.data[i] + y.data[i]", "y.data[i] + x.data[i]")
-    settings, served = Path(practice.home, "settings.toml"), tmp_path / "served"
+    settings = Path(practice.home, "settings.toml")
+    served = tmp_path / "served"
     with nginx(served) as url:
         settings.write_text(f'remote_cache = "{url}/cache"\n')
         ours = practice.run("--xla", practice.xla, "--until=install", "--set-env=PLAIN=my-setting")

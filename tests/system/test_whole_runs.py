@@ -35,9 +35,17 @@ def test_a_first_run_is_green_and_its_record_has_the_contracts_fields(first_run)
         (name, "passed") for name in ("sources", "build", "install", "smoke", "test")
     ]
     assert first_run["tests"] == {
-        "backend": "cpu", "passed": 8, "failed": 0, "skipped": 0, "crashed": 0, "timed_out": 0, "flaky": 0,
-        "errors": 0, "known_failed": 0, "not_run": 0,
-    }  # fmt: skip
+        "backend": "cpu",
+        "passed": 8,
+        "failed": 0,
+        "skipped": 0,
+        "crashed": 0,
+        "timed_out": 0,
+        "flaky": 0,
+        "errors": 0,
+        "known_failed": 0,
+        "not_run": 0,
+    }
     names = [Path(wheel["file"]).name.split("-")[:2] for wheel in first_run["wheels"]]
     assert names == [
         ["jax", "0.10.2"],
@@ -95,7 +103,8 @@ def test_an_edit_to_a_test_calls_no_bazel_and_selecting_nothing_never_passes(pra
 
 
 def test_the_history_has_a_wrong_result_and_environments_switch_between_runs(practice):
-    good, bad = practice.run("--jax=known-good"), practice.run("--jax=known-bad", "--retries=0", code=1)
+    good = practice.run("--jax=known-good")
+    bad = practice.run("--jax=known-bad", "--retries=0", code=1)
     assert [test["id"] for test in practice.json("results", "last", "--failed")["tests"]] == [TOTAL]
 
     def total_of_seven():
@@ -127,7 +136,8 @@ def test_a_compile_error_leads_to_the_users_own_file(practice):
 def test_cancel_stops_the_action_and_leaves_the_server_warm(practice):
     practice.make_the_build_hang()
     number = practice.run("--xla", practice.xla, "--detach")["id"]
-    action, server = wait_until(practice.hanging_action), practice.server()
+    action = wait_until(practice.hanging_action)
+    server = practice.server()
     assert wait_until(lambda: practice.json("show", number)["progress"]["total"]) > 0
     assert practice.json("cancel", number)["status"] == "cancelled"
     wait_until(lambda: is_gone(action), 10)
