@@ -13,6 +13,7 @@ from workbench.adapters.envs.environment import Environment
 from workbench.adapters.store.wheels import Store
 from workbench.base.storage import try_lock
 from workbench.features.environments.cleanup import clean_up
+from workbench.features.environments.report import describe_cleanup
 from workbench.tui.app import WorkbenchApp
 from workbench.tui.state import AppState, load_state, save_state
 
@@ -69,7 +70,7 @@ def stored(home):
 def test_gc_leaves_the_wheels_that_an_unreadable_run_names(home):
     used, _unused = add_wheel(home, "used"), add_wheel(home, "unused")
     make_newer(add_run(home, wheels=[used]).record_file)
-    assert "run 1, whose record can't be read" in clean_up(home, 0).summary()
+    assert "run 1, whose record can't be read" in describe_cleanup(clean_up(home, 0))
     assert stored(home) == [used.key]
 
 

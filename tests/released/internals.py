@@ -20,6 +20,7 @@ from workbench.engine.planning.planner import make_plan
 from workbench.engine.recipe.keys import KEYS
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import load_recipe, override
+from workbench.features.tour.commands import state_on_tour
 from workbench.features.tour.service import Tour
 from workbench.features.wheels.model import WheelsPlan
 from workbench.registry import install_features
@@ -68,8 +69,7 @@ def app(walkthrough=None):
     home = Home()
     if walkthrough is None:
         return WorkbenchApp(home)
-    tour = Tour(home, walkthrough)
-    return WorkbenchApp(home, tour.recipe, tour=tour)
+    return WorkbenchApp(home, state=state_on_tour(Tour(home, walkthrough)))
 
 
 async def use_the_app():

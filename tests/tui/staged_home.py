@@ -26,10 +26,11 @@ from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import CommandResult, Failure, Record, Stage
 from workbench.features.bisect import model as state
 from workbench.features.bisect.points import Change, Point, Rev
+from workbench.features.launch.screens import recipe as recipe_screen
 from workbench.features.machine import screens as machine
+from workbench.features.machine import service as machine_service
 from workbench.features.matrix.model import Cell, Matrix, MatrixFolder
 from workbench.features.tour.practice.project import write_practice_project
-from workbench.tui.app import WorkbenchApp
 
 # Paths show on the screens, so this one is fixed.
 ROOT = Path("/tmp/workbench-snapshots")
@@ -72,12 +73,12 @@ def staged_home(monkeypatch):
         spec = EnvSpec("rocm-py3.12", "/envs/rocm/bin/python", Python("/usr/bin/python3", "3.12"), is_ours=True)
         Environment(home, spec).update(wheels=[Store(home).use(wheel, "built")], run=1)
         os.utime(home.store / "key/entry.json", (time.time() - 7300,) * 2)
-        plan = WorkbenchApp.plan
+        plan = recipe_screen.make_plan
         steps = [Step("build", "/slot/jax", ["python", "build/build.py", "build", "--wheels=jax-rocm-pjrt"])]
         fixed = {"steps": steps, "checks": CHECKS[1:], "env": spec}
-        monkeypatch.setattr(WorkbenchApp, "plan", lambda *given: msgspec.structs.replace(plan(*given), **fixed))
+        monkeypatch.setattr(recipe_screen, "make_plan", lambda *given: msgspec.structs.replace(plan(*given), **fixed))
         monkeypatch.setattr(machine, "examine", lambda *_: (CHECKS, []))
-        monkeypatch.setattr(machine, "installed_rocms", list)
+        monkeypatch.setattr(machine_service, "installed_rocms", list)
         monkeypatch.setattr(Machine, "rocm", Rocm("/opt/rocm", "7.2.0"))
         yield home, recipe
         remove_tree(ROOT)

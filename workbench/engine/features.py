@@ -6,7 +6,7 @@ A manifest names its code by a target such as "launch.commands:plan", which is i
 
 import pkgutil
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -76,6 +76,49 @@ class LauncherSpec:
 
 
 @dataclass(frozen=True)
+class PageSpec:
+    """A screen of the app. `target` is a `Page`, and `id` is its name in walkthroughs and in the app's saved state."""
+
+    id: str
+    target: str
+    # A page with a key is a tab. Any other is opened from another page.
+    key: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionSpec:
+    """A key that a feature adds to the app, or to pages of other features. `id` is its name in walkthroughs."""
+
+    id: str
+    key: str
+    # A function of the page, or of the app if there are no `pages`.
+    target: str
+    help: str
+    pages: Sequence[str] = ()
+    # Its word in the footer. Without one, only the help and the palette list it.
+    label: str = ""
+    # Whether the footer of a run with this recipe shows it.
+    suits: Callable[[Recipe], bool] = lambda _recipe: True
+
+    def claims(self) -> list[str]:
+        places = [f"the page {page}" for page in self.pages] or ["the app"]
+        return [f"{name} in {place}" for place in places for name in (f"the action {self.id}", f"the key {self.key}")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FormSectionSpec:
+    """A few of the recipe's keys, which one key of the Recipe screen shows by themselves."""
+
+    title: str
+    key: str
+    label: str
+    help: str
+    fields: Sequence[str]
+    # Flags that hold while the section is shown, unless the recipe sets them.
+    defaults: Mapping[str, str] | None = None
+
+
+@dataclass(frozen=True)
 class Feature:
     name: str
     options: Sequence[type[Options]] = ()
@@ -89,6 +132,11 @@ class Feature:
     run_notes: Sequence[str] = ()
     # The ids of its checks that can be errors, and so can be overruled.
     checks: Sequence[str] = ()
+    pages: Sequence[PageSpec] = ()
+    actions: Sequence[ActionSpec] = ()
+    form_sections: Sequence[FormSectionSpec] = ()
+    # Subclasses of `AppExtension`.
+    app_extensions: Sequence[str] = ()
 
     def claims(self) -> list[str]:
         """Return the names that no other feature may have."""
@@ -97,6 +145,11 @@ class Feature:
             *(f"the command {command.name}" for command in self.commands),
             *(f"the provider {provider.name}" for provider in self.providers),
             *(f"the workload {workload.name}" for workload in self.workloads),
+            *(f"the page {page.id}" for page in self.pages),
+            *(f"the key {page.key} in the app" for page in self.pages if page.key),
+            *(claim for action in self.actions for claim in action.claims()),
+            *(f"the form section {section.title}" for section in self.form_sections),
+            *(f"the key {section.key} in the form" for section in self.form_sections),
         ]
 
 
@@ -121,6 +174,14 @@ def installed_features() -> Sequence[Feature]:
 
 def load_target(target: str) -> Any:
     return pkgutil.resolve_name(f"workbench.features.{target}")
+
+
+def all_pages() -> list[PageSpec]:
+    return [page for feature in _installed for page in feature.pages]
+
+
+def all_actions() -> list[ActionSpec]:
+    return [action for feature in _installed for action in feature.actions]
 
 
 def all_workloads() -> list[WorkloadSpec]:

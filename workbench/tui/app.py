@@ -1,118 +1,112 @@
-"""The app: the current recipe, the screens, and the keys that work on all of them.
+"""The app: the current recipe, the tabs, and the keys that work on all of them.
 
-Screens and the planner are imported when they are first used, so that the first page of commits need not wait.
+The planner is imported where it is first used, on a thread. At the top it would delay the first answered key.
 """
 
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
+from textual.app import SuspendNotSupported
 from textual.binding import Binding
-from textual.screen import Screen
+from textual.message_pump import MessagePump
+from textual.widget import Widget
 
-from workbench.adapters.sources.spec import parse_source
-from workbench.base.debug_log import explained
 from workbench.base.errors import WorkbenchError
 from workbench.base.settings import Home
-from workbench.base.vocabulary import Status
+from workbench.base.vocabulary import Backend, Status
+from workbench.engine.features import installed_features, load_target
 from workbench.engine.recipe.model import Recipe
-from workbench.features.commits.service import FirstPage
-from workbench.features.slurm.jobs import asking_in_background
-from workbench.features.tour.screens.panel import TourPanel
+from workbench.engine.records.folder import RunFolder
+from workbench.engine.records.launcher import all_launchers
+from workbench.engine.records.record import Record
 from workbench.tui.base import BaseApp
-from workbench.tui.monitor import Monitor, News
-from workbench.tui.pages.page import Page
-from workbench.tui.start import EarlyScreen
-from workbench.tui.widgets.header import TABS, Header
+from workbench.tui.bindings import add_bindings, added_actions, binding_of
+from workbench.tui.dialogs import Prompt, TextDialog, words_of
+from workbench.tui.extension import AppExtension
+from workbench.tui.host import Workbench
+from workbench.tui.monitor import Monitor, News, describe_live_runs
+from workbench.tui.pages.page import RUN_PAGE, RUNS_TAB, Page, make_page, tabs
+from workbench.tui.poller import Poller
+from workbench.tui.state import AppState, load_state
+from workbench.tui.terminal import Terminal
+from workbench.tui.watcher import Watcher
+from workbench.tui.widgets.header import Header, HeaderText
 
 if TYPE_CHECKING:
-    from workbench.engine.records.folder import RunFolder
     from workbench.engine.records.plan import Plan
-    from workbench.engine.records.record import Record
-    from workbench.engine.runs.watch import Watch
-    from workbench.features.tour.screens.guide import Guide
-    from workbench.features.tour.service import Tour
 
 T = TypeVar("T")
+# The first page is drawn before the machine and the runs are looked at.
+_FIRST_LOOK_SECONDS = 0.3
 _LOOK_SECONDS = 0.5
 
 
-_MODULES = {
-    "commits": "commits.screens.commits",
-    "recipe": "launch.screens",
-    "tests": "jax_tests.screens",
-    "runs": "history.screens.runs",
-    "wheels": "environments.screens",
-    "machine": "machine.screens",
-    "bisect": "bisect.screens",
-    "matrix": "matrix.screens",
-}
-
-
-def _screen(name: str) -> Callable[[], Screen[Any]]:
-    return lambda: getattr(import_module(f"workbench.features.{_MODULES[name]}"), f"{name.capitalize()}Screen")()
-
-
 class WorkbenchApp(BaseApp):
+    """Implements `Workbench`, where its methods are described."""
+
     TITLE = "workbench"
-    MODES = {name: _screen(name) for name in TABS}
     BINDINGS = [
         Binding("r", "run", "Run", tooltip="Build and test the current recipe"),
         Binding("w", "watch", show=False, tooltip="Run again on every save, or stop doing so"),
-        *(
-            Binding(str(key), f"go('{name}')", show=False, tooltip=f"Go to {name.capitalize()}")
-            for key, name in enumerate(TABS, 1)
-        ),
-        Binding("P", "welcome", show=False, tooltip="Start over with the practice project or a repository"),
-        Binding("colon", "command", show=False, key_display=":", tooltip="Run any workbench command on the terminal"),
-        Binding("T", "tour", show=False, tooltip="Begin, leave or resume the tour"),
-        Binding("ctrl+n", "tour_next", show=False, tooltip="Go to the tour's next step"),
-        Binding("E", "tour_edit(False)", show=False, tooltip="Open the file of the tour's step in $EDITOR"),
-        Binding("A", "tour_edit(True)", show=False, tooltip="Have the tour's edit made for you"),
     ]
 
-    def __init__(
-        self,
-        home: Home,
-        recipe: Recipe | None = None,
-        first_page: FirstPage | None = None,
-        early: EarlyScreen | None = None,
-        tour: "Tour | None" = None,
-    ) -> None:
-        super().__init__(home, early)
-        self.first_page = first_page
-        self.machine_summary = "looking for GPUs…"
-        self._live: list[Record] = []
-        self._monitor = Monitor(home)
-        self._progress: dict[int, str] = {}
-        self._watch: Watch | None = None
-        self._has_missed_news = False
-        self._while_open = ExitStack()
-        self._is_starting = False
-        self._to_fetch = ""
-        self._first_tour = tour
-        self.guide: Guide | None = None
+    def __init__(self, home: Home, recipe: Recipe | None = None, state: AppState | None = None) -> None:
+        """Open on `recipe`, or else as `state` says, which by default is as the app was left."""
+        super().__init__(home, state or load_state(home))
         if recipe is not None:
-            self.remember(recipe=recipe, screen="commits", open_run=None, is_touring=False)
+            self.state.open_on(recipe)
+        self._state_saver.save_changes()
+        # The settings are read once. Here is before there is a UI thread to hold up.
+        _ = home.settings
+        self._tabs = tabs()
+        self._actions = added_actions(None)
+        self._extensions: list[AppExtension] = [
+            load_target(target)(self) for feature in installed_features() for target in feature.app_extensions
+        ]
+        self._machine_summary = "looking for GPUs…"
+        self._machine = Poller(self, self._describe_machine, self._show_machine, self._show_machine_failure)
+        self._news = Poller(self, Monitor(home).look, self._take_news, self._miss_news)
+        self._has_missed_news = False
+        self._live_runs: list[Record] = []
+        self._progress_by_thread: dict[int, str] = {}
+        self._watcher: Watcher | None = None
+        self._is_launching = False
+        self._repo_to_fetch = ""
+        self._while_open = ExitStack()
+        for launcher in all_launchers():
+            self._while_open.enter_context(launcher.asking_in_background())
+        self._add_tabs_and_keys()
 
-    def on_unmount(self) -> None:
-        self._while_open.close()
+    def _add_tabs_and_keys(self) -> None:
+        bindings = []
+        for tab in self._tabs:
+            self.add_mode(tab.id, partial(make_page, tab.id))
+            bindings.append(Binding(tab.key, f"go({tab.id!r})", show=False, tooltip=f"Go to {tab.id.capitalize()}"))
+        command = Binding("colon", "command", show=False, tooltip="Run any workbench command on the terminal")
+        add_bindings(self, [*bindings, command])
+        add_bindings(self, map(binding_of, self._actions.values()))
 
     def on_mount(self) -> None:
-        self._while_open.enter_context(asking_in_background())
         self.theme_changed_signal.subscribe(self, lambda _theme: self._reload())
-        if not (self.state.screen == "runs" and self.state.open_run and self.open_run(self.state.open_run)):
-            self.action_go(self.state.screen if self.state.screen in TABS else TABS[0])
-        if self._first_tour:
-            self._guide_through(self._first_tour)
-        elif self.state.is_touring:
-            self.action_tour()
-        elif self.state.recipe is None:
-            self.action_welcome()
-        self.set_timer(0.3, self.look_at_machine)
-        self.set_timer(0.3, self._look_at_runs)
+        last_tab = self.state.screen
+        last_run = self.state.open_run
+        is_known = any(tab.id == last_tab for tab in self._tabs)
+        self.go_to_tab(last_tab if is_known else self._tabs[0].id)
+        if last_tab == RUNS_TAB and last_run:
+            self.open_run(last_run)
+        for extension in self._extensions:
+            extension.on_start()
+        self.set_timer(_FIRST_LOOK_SECONDS, self.look_at_machine)
+        self.set_timer(_FIRST_LOOK_SECONDS, self._news.refresh)
+        self._news.repeat(_LOOK_SECONDS)
+
+    async def on_unmount(self) -> None:
+        self._stop_watching()
+        self._while_open.close()
 
     # The recipe
 
@@ -120,261 +114,261 @@ class WorkbenchApp(BaseApp):
     def recipe(self) -> Recipe:
         return self.state.recipe or Recipe()
 
-    def with_changes(self, **changes: Any) -> Recipe:
-        return self.recipe.replace(**changes)
-
-    def change_recipe(self, **changes: Any) -> None:
-        self.use_recipe(self.with_changes(**changes))
-
     def use_recipe(self, recipe: Recipe) -> None:
         self.remember(recipe=recipe)
-        if self._watch:
-            self._watch = None
+        if self._watcher:
+            self._stop_watching()
             self.tell("The recipe changed, so watching has stopped. Press w to watch again.")
         self._reload()
 
-    def plan(self, recipe: Recipe | None = None) -> "Plan":
-        from workbench.engine.planning.planner import make_plan
+    def request_fetch(self, repo: str) -> None:
+        self._repo_to_fetch = repo
 
-        return make_plan(self.home, recipe or self.recipe, self.state.until, self.show_progress)
+    def consume_fetch_request(self, repo: str) -> bool:
+        if repo != self._repo_to_fetch:
+            return False
+        self._repo_to_fetch = ""
+        return True
 
-    def action_welcome(self) -> None:
-        from workbench.features.tour.screens.welcome import TOUR, first_recipe, welcome_dialog
+    # What features add
 
-        def begin(recipe: Recipe) -> None:
-            self._to_fetch = parse_source(recipe.jax).repo
-            self.use_recipe(recipe)
-            self.action_go("commits")
+    def extension(self, kind: type[T]) -> T:
+        return next(extension for extension in self._extensions if isinstance(extension, kind))
 
-        def chosen(choice: str | None) -> None:
-            if choice == TOUR:
-                if self.guide is None:
-                    self.action_tour()
-            elif choice:
-                self.in_background(self, lambda: first_recipe(self.home, choice), begin)
+    def extension_panels(self) -> list[Widget]:
+        return [panel for extension in self._extensions for panel in extension.panels()]
 
-        self.push_screen(welcome_dialog(), chosen)
-
-    def take_wish_to_fetch(self, repo: str) -> bool:
-        """True once for the repository that the user has just asked for."""
-        is_wished, self._to_fetch = repo == self._to_fetch, "" if repo == self._to_fetch else self._to_fetch
-        return is_wished
-
-    # The tour
-
-    def action_tour(self) -> None:
-        from workbench.features.tour.service import Tour
-
-        def begin(tour: Tour) -> None:
-            if tour.is_new or not self.state.is_touring:
-                self.use_recipe(tour.recipe)
-            self._guide_through(tour)
-
-        if self.guide:
-            self.guide.leave()
-            self.tell("T or 'workbench tour' goes on from here.")
-        else:
-            self.in_background(self, lambda: Tour(self.home, self.state.tour), begin, only_latest="tour")
-
-    def _guide_through(self, tour: "Tour") -> None:
-        from workbench.features.tour.screens.guide import Guide
-
-        self.guide = Guide(self, tour)
-        self.remember(tour=tour.file, is_touring=True)
-        self.refresh_frame()
-
-    def action_tour_next(self) -> None:
-        if self.guide:
-            self.guide.move_on()
-
-    def action_tour_edit(self, for_me: bool) -> None:
-        if self.guide and for_me:
-            self.guide.tour.make_edit()
-            self.tell("The edit is made.")
-        elif self.guide:
-            self.open_editor(self.guide.tour.place_of_edit())
+    def action_added(self, action_id: str) -> None:
+        self.actions_taken.add(action_id)
+        host: Workbench = self
+        load_target(self._actions[action_id].target)(host)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return self.guide is not None or not action.startswith("tour_")
+        if action != "added":
+            return True
+        return not any(parameters[0] in extension.unavailable_actions() for extension in self._extensions)
 
-    # Screens
+    # Pages
 
     @property
-    def page(self) -> Page | None:
-        """None under a dialog, and while the app starts or ends."""
-        return self.screen if self.screen_stack and isinstance(self.screen, Page) else None
+    def _page(self) -> Page | None:
+        """The page on top. There is none under a dialog, nor while the app starts or ends."""
+        screens = self.screen_stack
+        return screens[-1] if screens and isinstance(screens[-1], Page) else None
 
-    def action_command(self) -> None:
-        from workbench.tui.dialogs import Prompt, words_of
+    @property
+    def page_id(self) -> str | None:
+        page = self._page
+        return page.page_id if page else None
 
-        def run(text: str) -> None:
-            words = words_of(text)
-            self.call_later(self.run_workbench, *(words[words[:1] == ["workbench"] :] or ["--help"]))
+    @property
+    def tab(self) -> MessagePump:
+        return self.screen_stack[0]
 
-        self.push_screen(Prompt("workbench …", "Any command, such as: explain ci.log. Empty lists them.", "", run))
+    def action_go(self, page_id: str) -> None:
+        self.go_to_tab(page_id)
 
-    def action_go(self, name: str) -> None:
-        """Another screen is found as it was left. The key of the current one leads back to its top."""
-        self.remember(screen=name, open_study=self.state.open_study if name == self.state.screen else None)
-        if self.current_mode != name:
-            self.switch_mode(name)
+    def go_to_tab(self, page_id: str) -> None:
+        if page_id != self.state.screen:
+            self.remember(screen=page_id, open_study=None)
+        if page_id != self.current_mode:
+            self.switch_mode(page_id)
             return
         while len(self.screen_stack) > 1:
             self.pop_screen()
 
-    def open_run(self, number: int) -> bool:
-        from workbench.engine.records.folder import RunFolder
-        from workbench.features.history.screens.run import RunScreen
+    def open_tab_top(self, page_id: str) -> None:
+        if page_id != self.current_mode:
+            self.go_to_tab(page_id)
+        self.go_to_tab(page_id)
 
-        folder = RunFolder(self.home, number)
-        try:
-            if (record := folder.read()) is None:
-                if problem := folder.problem():
-                    self.report(problem)
-                return False
-            screen = RunScreen(folder, record)
-        except OSError as error:
-            self.report(explained(error))
-            return False
-        # Once to get there, and once to close the run that was open.
-        self.action_go("runs")
-        self.action_go("runs")
-        self.push_screen(screen)
-        return True
+    def open_run(self, number: int) -> None:
+        def read() -> Record | None:
+            folder = RunFolder(self.home, number)
+            record = folder.read()
+            if record is None and (problem := folder.problem()):
+                raise problem
+            return record
+
+        def show(record: Record | None) -> None:
+            if record:
+                self.open_tab_top(RUNS_TAB)
+                self.show_run(record)
+
+        self.in_background(self.tab, read, show, holds_keys=True)
+
+    def show_run(self, record: Record) -> None:
+        self.show(make_page(RUN_PAGE, record))
 
     def _reload(self) -> None:
-        if self.page:
-            self.page.reload()
+        if self._page:
+            self._page.reload()
         self._refresh_header()
+
+    # The terminal
+
+    def on_terminal(self, work: Callable[[Terminal], int], *, pause: bool = False) -> None:
+        def step_aside() -> None:
+            try:
+                with self.suspend():
+                    Terminal(self.home, self.paint).lend(work, pause=pause)
+            except SuspendNotSupported:
+                self.tell("This terminal can't hand over to another program.")
+
+        # A dialog that asked for this closes first.
+        self.call_later(step_aside)
+
+    def action_command(self) -> None:
+        def run(words: list[str]) -> None:
+            if words[:1] == ["workbench"]:
+                words = words[1:]
+            argv = [sys.executable, "-P", "-m", "workbench", *(words or ["--help"])]
+            self.on_terminal(lambda terminal: terminal.run(argv), pause=True)
+
+        self.show(Prompt("workbench …", "Any command, such as: explain ci.log. Empty lists them.", "", words_of, run))
 
     # The header
 
-    def refresh_frame(self) -> None:
-        for screen in self.screen_stack:
-            for panel in screen.query(TourPanel):
-                panel.show_step()
+    def header_text(self) -> HeaderText:
+        return HeaderText(self._tabs, self.current_mode, self._machine_summary, self._recipe_words(), self._activity())
 
     def _refresh_header(self) -> None:
         for screen in self.screen_stack:
             screen.query(Header).refresh()
 
+    def _recipe_words(self) -> list[str]:
+        recipe = self.recipe
+        words = [word for extension in self._extensions for word in extension.header_words(recipe)]
+        if recipe.backend == Backend.CPU:
+            words.append("CPU backend")
+        elif recipe.gfx:
+            words.append(f"for {','.join(recipe.gfx)}")
+        if recipe.is_offline:
+            words.append("offline")
+        return words
+
+    def _activity(self) -> str:
+        if messages := list(self._progress_by_thread.values()):
+            return messages[0]
+        if self._is_launching:
+            return "planning…"
+        running = describe_live_runs(self._live_runs)
+        return f"watching · {running}" if self._watcher else running
+
     def show_progress(self, message: str) -> None:
-        """May be called from any thread. The message goes when that thread's work ends."""
-        self._progress[threading.get_ident()] = message
+        self._progress_by_thread[threading.get_ident()] = message
         self.call_later(self._refresh_header)
 
     def background_work_ended(self) -> None:
-        if self._progress.pop(threading.get_ident(), None):
+        if self._progress_by_thread.pop(threading.get_ident(), None):
             self.call_later(self._refresh_header)
 
-    def say_later(self, message: str) -> None:
-        """May be called from any thread."""
-        self.call_later(self.tell, message)
-
-    def activity(self) -> str:
-        if messages := [*self._progress.values(), *["planning…"] * self._is_starting]:
-            return messages[0]
-        watching = "watching · " if self._watch else ""
-        if not self._live:
-            return f"{watching}nothing running"
-        record, others = self._live[0], len(self._live) - 1
-        stage, progress = record.current_stage, record.progress
-        share = f" {progress.done / progress.total:.0%}" if progress and progress.total else ""
-        doing = stage.name + share if stage and record.status == Status.RUNNING else "queued"
-        return f"{watching}● run {record.id} {doing}" + (f" +{others}" if others else "")
-
     def look_at_machine(self) -> None:
-        def look() -> str:
-            from workbench.engine.planning.machine import Machine
+        self._machine.restart()
 
-            machine = Machine(self.home, self.recipe)
-            return f"{machine.detection.summary()} · {f'ROCm {machine.rocm.version}' if machine.rocm else 'no ROCm'}"
+    def _describe_machine(self) -> str:
+        from workbench.engine.planning.machine import Machine
 
-        def show(summary: str) -> None:
-            self.machine_summary = summary
-            self._refresh_header()
+        machine = Machine(self.home, self.recipe)
+        rocm = f"ROCm {machine.rocm.version}" if machine.rocm else "no ROCm"
+        return f"{machine.detection.summary()} · {rocm}"
 
-        self.in_background(self, look, show, failed=lambda error: show(error.message))
+    def _show_machine(self, summary: str) -> None:
+        self._machine_summary = summary
+        self._refresh_header()
 
-    # Runs
+    def _show_machine_failure(self, error: WorkbenchError) -> None:
+        self._show_machine(error.message)
 
-    def _look_at_runs(self) -> None:
-        self.in_background(self, self._monitor.look, self._take_news, failed=self._look_again)
-
-    def _look_again(self, error: WorkbenchError) -> None:
-        self.set_timer(_LOOK_SECONDS, self._look_at_runs)
-        self._has_missed_news = True
-        self.report(error)
+    # News of runs
 
     def _take_news(self, news: News) -> None:
-        self.set_timer(_LOOK_SECONDS, self._look_at_runs)
-        before, self._live = self.activity(), news.live
+        earlier_activity = self._activity()
+        self._live_runs = news.live
         for line in news.studies:
             self.bell()
             self.tell(line)
-        for record in (record for record in news.ended if not record.study):
-            if record.status != Status.CANCELLED:
-                self.bell()
-            if record.id != self.state.open_run or self.current_mode != "runs":
-                self.tell(f"Run {record.id} {record.status}: {record.outcome()}")
-        if (news.has_changed or self._has_missed_news) and self.page:
+        for record in news.ended:
+            if not record.study:
+                self._announce_end(record)
+        if (news.has_changed or self._has_missed_news) and self._page:
             self._has_missed_news = False
-            self.page.runs_changed()
-        if self.activity() != before:
+            self._page.runs_changed()
+        if self._activity() != earlier_activity:
             self._refresh_header()
+
+    def _miss_news(self, error: WorkbenchError) -> None:
+        self._has_missed_news = True
+        self.report(error)
+
+    def _announce_end(self, record: Record) -> None:
+        if record.status != Status.CANCELLED:
+            self.bell()
+        is_on_screen = record.id == self.state.open_run and self.current_mode == RUNS_TAB
+        if not is_on_screen:
+            self.tell(f"Run {record.id} {record.status}: {record.outcome()}")
+
+    # Starting runs
 
     def action_run(self) -> None:
         if self.state.recipe is None:
-            self.action_welcome()
-        elif self.page:
-            self.page.start()
+            for extension in self._extensions:
+                extension.ask_for_recipe()
+        elif self._page:
+            self._page.start()
 
-    def start(self, make_plan: Callable[[], "Plan"]) -> None:
-        def launch() -> "RunFolder":
+    def start_recipe(self, recipe: Recipe) -> None:
+        until = self.state.until
+
+        def plan() -> "Plan":
+            from workbench.engine.planning.planner import make_plan
+
+            return make_plan(self.home, recipe, until, self.show_progress)
+
+        self.start_run(plan)
+
+    def start_run(self, make_plan: Callable[[], "Plan"]) -> None:
+        def begin() -> int:
             from workbench.engine.runs.launch import start_run
 
-            return start_run(self.home, make_plan())
+            return start_run(self.home, make_plan()).id
 
-        self.launch("run", launch, lambda folder: self.open_run(folder.id))
+        self.launch("run", begin, self.open_run)
 
-    def launch(self, what: str, begin: Callable[[], T], then: Callable[[T], object]) -> None:
-        def ended(outcome: T | WorkbenchError) -> None:
-            from workbench.tui.dialogs import TextDialog
+    def launch(self, noun: str, begin: Callable[[], T], then: Callable[[T], object]) -> None:
+        def started(value: T) -> None:
+            self._set_launching(False)
+            then(value)
 
-            self._is_starting = False
-            self._refresh_header()
-            if not isinstance(outcome, WorkbenchError):
-                then(outcome)
-                return
+        def failed(error: WorkbenchError) -> None:
+            self._set_launching(False)
             hint = "\n\nThe Recipe screen (2) has every flag, skip_check among them."
-            self.push_screen(TextDialog(f"The {what} did not start", self.paint(str(outcome), (hint, "muted"))))
+            self.show(TextDialog(f"The {noun} did not start", self.paint(str(error), (hint, "muted"))))
 
-        if not self._is_starting:
-            self._is_starting = True
-            self._refresh_header()
-            self.in_background(self, begin, ended, failed=ended)
+        if not self._is_launching:
+            self._set_launching(True)
+            self.in_background(self, begin, started, failed=failed)
+
+    def _set_launching(self, is_launching: bool) -> None:
+        self._is_launching = is_launching
+        self._refresh_header()
+
+    # Watching
 
     def action_watch(self) -> None:
-        from workbench.engine.runs.watch import POLL_SECONDS, Watch
-
-        def poll(watch: Watch) -> None:
-            def polled(outcome: "RunFolder | WorkbenchError | None") -> None:
-                if isinstance(outcome, WorkbenchError):
-                    self.report(outcome)
-                elif outcome and (self.current_mode == "runs" or outcome is watch.first_run) and self.page:
-                    self.open_run(outcome.id)
-                self.set_timer(POLL_SECONDS, lambda: poll(watch))
-
-            if self._watch is watch:
-                self.in_background(self, watch.poll, polled, failed=polled)
-
-        def begin(watch: Watch) -> None:
-            self._watch = watch
-            self._refresh_header()
-            poll(watch)
-
-        if self._watch:
-            self._watch = None
-            self._refresh_header()
+        if self._watcher:
+            self._stop_watching()
         else:
-            self.in_background(self, lambda: Watch(self.home, self.recipe, self.state.until), begin)
+            self._watcher = Watcher(self, self, self._show_watched_run, self._stop_watching)
+            self._refresh_header()
+
+    def _stop_watching(self) -> None:
+        if self._watcher:
+            self._watcher.stop()
+            self._watcher = None
+            self._refresh_header()
+
+    def _show_watched_run(self, number: int, is_first: bool) -> None:
+        """Open a watch's first run, and its later ones only for a user who is looking at the runs."""
+        if self._page and (is_first or self.current_mode == RUNS_TAB):
+            self.open_run(number)

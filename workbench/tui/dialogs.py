@@ -2,8 +2,9 @@
 
 import shlex
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -13,20 +14,32 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
 from workbench.base.errors import BadInput, WorkbenchError
+from workbench.base.reports.blocks import Report
+from workbench.base.reports.markdown import render_markdown
 from workbench.base.typed_files import expand_path
+from workbench.tui.host import Host, Hosted
+from workbench.tui.reports import DrawnReport
 from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.footer import Footer
 from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
-
-if TYPE_CHECKING:
-    from workbench.tui.base import BaseApp
+from workbench.tui.widgets.search_box import holds_all
 
 T = TypeVar("T")
+_LONGEST_DIFF_LINE = 1000
+# The first of these that a line starts with gives it its role.
+_DIFF_ROLES = {
+    "diff ": "heading",
+    "commit ": "heading",
+    "--- ": "heading",
+    "+++ ": "heading",
+    "@@": "accent",
+    "+": "success",
+    "-": "error",
+}
 
 
-class Dialog(ModalScreen[T]):
-    app: "BaseApp"
+class Dialog(Hosted, ModalScreen[T]):
     BINDINGS = [Binding("escape", "dismiss", "Back")]
 
     def __init__(self, title: str) -> None:
@@ -38,7 +51,7 @@ class Dialog(ModalScreen[T]):
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as box:
-            box.border_title = self.app.paint(self._title)
+            box.border_title = self.host.paint(self._title)
             yield from self.body()
         yield Footer()
 
@@ -49,14 +62,14 @@ class Choice(NamedTuple):
     note: str = ""
 
 
-class _Typing(Input):
-    """Enter waits its turn here, behind the keys of a pasted path."""
+class _PickerInput(Input):
+    """Binds Enter on the input itself, so that it is handled after any pasted text that is still queued."""
 
     BINDINGS = [Binding("enter", "submit", "Choose")]
 
 
 class Picker(Dialog[str]):
-    """Type to narrow the list. With `typed_note`, what is typed is a choice too."""
+    """A list that typing narrows. With a `typed_note`, what is typed is a choice too."""
 
     BINDINGS = [
         Binding("down", "move(1)", show=False),
@@ -70,14 +83,15 @@ class Picker(Dialog[str]):
     ) -> None:
         super().__init__(title)
         self.choices = choices
-        self._intro, self._typed_note = intro, typed_note
-        self._input = _Typing(placeholder=hint or "Type to search", compact=True)
+        self._intro = intro
+        self._typed_note = typed_note
+        self._input = _PickerInput(placeholder=hint or "Type to search", compact=True)
         self._rows = Rows(self._draw, empty="Nothing matches.")
         self._rows.can_focus = False
 
     def body(self) -> ComposeResult:
         if self._intro:
-            yield Static(self.app.paint(self._intro), classes="intro")
+            yield Static(self.host.paint(self._intro), classes="intro")
         yield self._input
         yield self._rows
 
@@ -85,17 +99,23 @@ class Picker(Dialog[str]):
         self.offer(self.choices)
 
     def offer(self, choices: Sequence[Choice]) -> None:
-        self.choices, typed = choices, self._input.value.strip()
+        self.choices = choices
+        wanted_height = len(choices) + 1 if self._typed_note else max(len(choices), 1)
+        self._rows.styles.height = min(wanted_height, max(self.app.size.height - 10, 3))
+        self._rows.show(self._matching_choices())
+
+    def _matching_choices(self) -> list[Choice]:
+        """Return the choices that hold every typed word, with an exact match first."""
+        typed = self._input.value.strip()
         words = typed.lower().split()
-        shown = [choice for choice in choices if all(word in f"{choice.label} {choice.note}".lower() for word in words)]
-        shown.sort(key=lambda choice: choice.value != typed)
-        if typed and self._typed_note and not (shown and shown[0].value == typed):
-            shown.append(Choice(typed, typed, self._typed_note))
-        self._rows.styles.height = min(max(len(choices) + bool(self._typed_note), 1), max(self.app.size.height - 10, 3))
-        self._rows.show(shown)
+        matching = [choice for choice in self.choices if holds_all(f"{choice.label} {choice.note}", words)]
+        matching.sort(key=lambda choice: choice.value != typed)
+        if typed and self._typed_note and not any(choice.value == typed for choice in matching):
+            matching.append(Choice(typed, typed, self._typed_note))
+        return matching
 
     def _draw(self, choice: Choice, width: int) -> Text:
-        return self.app.paint(f" {choice.label:{min(22, width // 2)}}  ", (choice.note, "muted"))
+        return self.host.paint(f" {choice.label:{min(22, width // 2)}}  ", (choice.note, "muted"))
 
     def on_input_changed(self) -> None:
         self._rows.cursor = 0
@@ -111,43 +131,45 @@ class Picker(Dialog[str]):
             self.dismiss(choice.value)
 
 
-class Prompt(Dialog[None]):
-    """`accept` uses the value, or raises to have its mistake shown while the typing is kept."""
+class Prompt(Dialog[None], Generic[T]):
+    """Asks for a line of text. `read` makes a value of it in the background, and `use` gets that value.
 
-    def __init__(self, title: str, explanation: str, value: str, accept: Callable[[str], object]) -> None:
+    If `read` raises, the mistake is shown and the typing is kept.
+    """
+
+    def __init__(
+        self, title: str, explanation: str, text: str, read: Callable[[str], T], use: Callable[[T], object]
+    ) -> None:
         super().__init__(title)
-        self._explanation, self._value, self._accept = explanation, value, accept
+        self._explanation = explanation
+        self._text = text
+        self._read = read
+        self._use = use
         self._mistake = ChangingText()
+        self._is_reading = False
 
     def body(self) -> ComposeResult:
-        yield Static(self.app.paint(self._explanation), classes="intro")
-        yield Input(self._value, compact=True)
+        yield Static(self.host.paint(self._explanation), classes="intro")
+        yield Input(self._text, compact=True)
         yield self._mistake
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        try:
-            self._accept(event.value)
-        except (WorkbenchError, OSError) as error:
-            self._mistake.update(self.app.paint((str(error), "error")))
-        else:
-            self.dismiss()
+        if not self._is_reading:
+            self._is_reading = True
+            read = partial(self._read, event.value)
+            self.host.in_background(self, read, self._accept, failed=self._show_mistake, holds_keys=True)
+
+    def _accept(self, value: T) -> None:
+        self.dismiss()
+        self._use(value)
+
+    def _show_mistake(self, error: WorkbenchError) -> None:
+        self._is_reading = False
+        self._mistake.update(self.host.paint((str(error), "error")))
 
 
 def path_of(text: str) -> Path:
     return Path(expand_path(text.strip(), Path.cwd()))
-
-
-def save_prompt(title: str, name: str, write: Callable[[Path], object]) -> Prompt:
-    """Asks for a file that does not exist yet."""
-
-    def save(text: str) -> None:
-        if (path := path_of(text)).exists():
-            raise BadInput(f"{path} already exists.", "Give another name.")
-        write(path)
-        prompt.app.tell(f"Saved {path}.")
-
-    prompt = Prompt(title, "The name of a new file.", name, save)
-    return prompt
 
 
 def words_of(text: str) -> list[str]:
@@ -157,15 +179,29 @@ def words_of(text: str) -> list[str]:
         raise BadInput(f"{error}.", "Close the quote.") from None
 
 
+def ask_to_save(host: Host, title: str, name: str, write: Callable[[Path], object]) -> None:
+    """Ask for the name of a file that does not exist yet, and call `write` with it in the background."""
+
+    def save(text: str) -> Path:
+        path = path_of(text)
+        if path.exists():
+            raise BadInput(f"{path} already exists.", "Give another name.")
+        write(path)
+        return path
+
+    host.show(Prompt(title, "The name of a new file.", name, save, lambda path: host.tell(f"Saved {path}.")))
+
+
 class Confirm(Dialog[None]):
     BINDINGS = [Binding("y", "yes", "Yes"), Binding("n", "dismiss", "No")]
 
     def __init__(self, title: str, question: str, action: Callable[[], object]) -> None:
         super().__init__(title)
-        self._question, self._action = question, action
+        self._question = question
+        self._action = action
 
     def body(self) -> ComposeResult:
-        yield Pane(self.app.paint(self._question, "\n\n", ("y", "heading"), " yes   ", ("n", "heading"), " no"))
+        yield Pane(self.host.paint(self._question, "\n\n", ("y", "heading"), " yes   ", ("n", "heading"), " no"))
 
     def action_yes(self) -> None:
         self.dismiss()
@@ -183,7 +219,21 @@ class TextDialog(Dialog[None]):
         yield Pane(self._text)
 
     def action_copy(self) -> None:
-        self.app.copy(self._text.plain, "the text")
+        self.host.copy(self._text.plain, "the text")
+
+
+class ReportDialog(Dialog[None]):
+    BINDINGS = [Binding("y", "copy", "Copy"), Binding("q,question_mark", "dismiss", show=False)]
+
+    def __init__(self, title: str, report: Report) -> None:
+        super().__init__(title)
+        self._report = report
+
+    def body(self) -> ComposeResult:
+        yield Pane(DrawnReport(self.host.paint, self._report))
+
+    def action_copy(self) -> None:
+        self.host.copy(render_markdown(self._report), "the text")
 
 
 class DiffDialog(Dialog[None]):
@@ -200,18 +250,8 @@ class DiffDialog(Dialog[None]):
         self.query_one(Rows).show(self._lines)
 
     def action_copy(self) -> None:
-        self.app.copy("\n".join(self._lines), "the text")
+        self.host.copy("\n".join(self._lines), "the text")
 
     def _draw(self, line: str, _width: int) -> Text:
-        roles = {
-            "diff ": "heading",
-            "commit ": "heading",
-            "--- ": "heading",
-            "+++ ": "heading",
-            "@@": "accent",
-            "+": "success",
-            "-": "error",
-        }
-        return self.app.paint(
-            (line[:1000], next((role for start, role in roles.items() if line.startswith(start)), ""))
-        )
+        role = next((role for start, role in _DIFF_ROLES.items() if line.startswith(start)), "")
+        return self.host.paint((line[:_LONGEST_DIFF_LINE], role))

@@ -1,66 +1,93 @@
 """Keeping track of which runs are live, whoever started them."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from workbench.base.settings import Home
 from workbench.base.vocabulary import Status
-
-if TYPE_CHECKING:
-    from workbench.engine.records.record import Record
+from workbench.engine.features import installed_features, load_target
+from workbench.engine.records.folder import RunFolder, run_numbers
+from workbench.engine.records.record import Record
 
 # On the first look, a live run is taken to be among this many of the newest.
 _FIRST_LOOK = 50
 
 
 class News(NamedTuple):
-    live: list["Record"]
-    ended: list["Record"]
+    live: list[Record]
+    ended: list[Record]
     has_changed: bool
-    # A line for each bisection and matrix that has ended, or that waits for the user.
+    # A line for each study that has ended, or that waits for the user.
     studies: list[str]
 
 
 class Monitor:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._newest: int | None = None
+        self._has_looked = False
+        self._newest = 0
         self._live: set[int] = set()
+        # The runs that are just starting, or whose records can't be read for now.
         self._unread: set[int] = set()
+        # The names of the studies that have had a run, and whose end is still to be told.
         self._studies: set[str] = set()
 
     def look(self) -> News:
-        from workbench.engine.records.folder import RunFolder, run_numbers
-
-        is_first = self._newest is None
-        new = [number for number in run_numbers(self._home)[:_FIRST_LOOK] if number > (self._newest or 0)]
-        folders = [RunFolder(self._home, number) for number in sorted({*new, *self._live, *self._unread})]
-        found = {folder.id: folder.read() for folder in folders}
-        live = [record for record in found.values() if record and record.is_live]
-        ended = [record for record in found.values() if record and not record.is_live and not is_first]
-        # A run that is just starting, or whose record can't be read for now, is looked at again.
-        unread = {folder.id for folder in folders if found[folder.id] is None and folder.path.exists()}
-        live_numbers = {record.id for record in live}
+        """Return what has happened since the last look."""
+        new = {number for number in run_numbers(self._home)[:_FIRST_LOOK] if number > self._newest}
+        records, unread = self._read(new | self._live | self._unread)
+        live = [record for record in records if record.is_live]
+        ended = [record for record in records if not record.is_live and self._has_looked]
         self._studies |= {record.study for record in (*live, *ended) if record.study}
-        studies = self._ended_studies()
+        study_lines = self._take_ended_studies()
+        live_numbers = {record.id for record in live}
         has_changed = bool(ended) or live_numbers != self._live or unread != self._unread
         # Nothing is noted as seen until all of the look has worked, so that an error loses no news.
-        self._live, self._unread = live_numbers, unread
-        self._newest = max([self._newest or 0, *found])
-        return News(live, ended, has_changed, studies)
+        self._has_looked = True
+        self._newest = max(new, default=self._newest)
+        self._live = live_numbers
+        self._unread = unread
+        return News(live, ended, has_changed, study_lines)
 
-    def _ended_studies(self) -> list[str]:
-        if not self._studies:
-            return []
-        from workbench.features.bisect.model import BisectionFolder
-        from workbench.features.matrix.model import MatrixFolder
+    def _read(self, numbers: set[int]) -> tuple[list[Record], set[int]]:
+        """Return these runs' records, and the numbers of those that have a folder but no readable record."""
+        records = []
+        unread = set()
+        for number in sorted(numbers):
+            folder = RunFolder(self._home, number)
+            if record := folder.read():
+                records.append(record)
+            elif folder.path.exists():
+                unread.add(number)
+        return records, unread
 
-        lines = []
-        for name in sorted(self._studies):
-            noun, _, number = name.partition(" ")
-            if not number.isdecimal():
-                continue
-            study = (BisectionFolder if noun == BisectionFolder.NOUN else MatrixFolder)(self._home, int(number)).read()
-            if study is None or not study.is_live:
-                self._studies.remove(name)
-                lines += [f"{name.capitalize()}: {study.status}"] if study and study.status != Status.CANCELLED else []
-        return lines
+    def _take_ended_studies(self) -> list[str]:
+        """Forget the studies that are no longer going, and return a line for each that the user should hear of."""
+        statuses = {name: self._status_of_study(name) for name in sorted(self._studies)}
+        self._studies = {name for name, status in statuses.items() if status == Status.RUNNING}
+        silent = (None, Status.RUNNING, Status.CANCELLED)
+        return [f"{name.capitalize()}: {status}" for name, status in statuses.items() if status not in silent]
+
+    def _status_of_study(self, name: str) -> Status | None:
+        noun, _, number = name.partition(" ")
+        kinds = [load_target(target) for feature in installed_features() for target in feature.studies]
+        for kind in kinds:
+            if noun == kind.NOUN and number.isdecimal() and (study := kind(self._home, int(number)).read()):
+                return Status(study.status)
+        return None
+
+
+def describe_live_runs(records: list[Record]) -> str:
+    """Return the header's few words on what is running."""
+    if not records:
+        return "nothing running"
+    first, *others = records
+    words = [f"● run {first.id}"]
+    if first.current_stage and first.status == Status.RUNNING:
+        words.append(first.current_stage.name)
+        if first.progress and first.progress.total:
+            words.append(f"{first.progress.done / first.progress.total:.0%}")
+    else:
+        words.append("queued")
+    if others:
+        words.append(f"+{len(others)}")
+    return " ".join(words)

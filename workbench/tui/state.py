@@ -1,5 +1,7 @@
 """What the app remembers between starts."""
 
+import copy
+import threading
 from contextlib import suppress
 
 from workbench.base.settings import Home
@@ -14,9 +16,10 @@ class AppState(Stored, kw_only=True):
     # None until the user has chosen what to work on.
     recipe: Recipe | None = None
     until: StageName = StageName.TEST
-    screen: str = "commits"
+    # The id of the current tab. Empty means the first.
+    screen: str = ""
     open_run: int | None = None
-    # The open bisection or matrix, as `screen` says.
+    # The number of the study that is open in that tab.
     open_study: int | None = None
     # The walkthrough's file, which is empty for the tour.
     tour: str = ""
@@ -24,6 +27,13 @@ class AppState(Stored, kw_only=True):
     theme: str = DEFAULT_THEME
     # By repository, the branch or tag whose history is shown.
     browsing: dict[str, str] = {}
+
+    def open_on(self, recipe: Recipe) -> None:
+        """Have the app open on its first tab with this recipe, whatever it showed last."""
+        self.recipe = recipe
+        self.screen = ""
+        self.open_run = None
+        self.is_touring = False
 
 
 def load_state(home: Home) -> AppState:
@@ -35,3 +45,20 @@ def save_state(home: Home, state: AppState) -> None:
     with suppress(OSError, NewerFormat):
         load_to_change(home.data / "app.json", AppState)
         save(home.data / "app.json", state)
+
+
+class StateSaver:
+    """Saves the state of one app whenever it is asked to and the state has changed. Any thread may ask."""
+
+    def __init__(self, home: Home, state: AppState) -> None:
+        self._home = home
+        self._state = state
+        self._saved = load_state(home)
+        self._lock = threading.Lock()
+
+    def save_changes(self) -> None:
+        with self._lock:
+            current = copy.copy(self._state)
+            if current != self._saved:
+                save_state(self._home, current)
+                self._saved = current

@@ -7,7 +7,7 @@ from textual.widgets import Static
 
 from workbench.base.settings import Home
 from workbench.tui.base import BaseApp
-from workbench.tui.start import EarlyScreen
+from workbench.tui.state import load_state
 from workbench.tui.widgets.footer import Footer
 from workbench.tui.widgets.log_panel import LogPanel
 
@@ -15,8 +15,8 @@ from workbench.tui.widgets.log_panel import LogPanel
 class ViewerApp(BaseApp):
     AUTO_FOCUS = "LogView, Pane, Input"
 
-    def __init__(self, home: Home, path: Path, early: EarlyScreen | None = None) -> None:
-        super().__init__(home, early)
+    def __init__(self, home: Home, path: Path) -> None:
+        super().__init__(home, load_state(home))
         self._log_path = path
 
     def compose(self) -> ComposeResult:

@@ -3,6 +3,7 @@ import pytest
 from tests.support.user import using
 from workbench.base.errors import BadInput
 from workbench.features.jax_tests.options import JaxTestOptions
+from workbench.features.tour.commands import state_on_tour
 from workbench.features.tour.practice.project import write_practice_project
 from workbench.features.tour.service import Tour
 from workbench.features.tour.walkthrough import load_walkthrough
@@ -29,7 +30,7 @@ async def test_a_teams_walkthrough_never_edits_their_checkout_and_resumes_with_t
     write_practice_project(tmp_path / "p")
     (file := tmp_path / "ours.toml").write_text(OURS)
     tour = Tour(home, str(file))
-    async with using(WorkbenchApp(home, tour.recipe, tour=tour), "Our way 1/2: Read [this]") as user:
+    async with using(WorkbenchApp(home, state=state_on_tour(tour)), "Our way 1/2: Read [this]") as user:
         await user.presses("ctrl+n", until="2/2")
     async with using(WorkbenchApp(home), "Our way 2/2") as user:
         # One word, since the length of the path before it decides where the notice wraps.

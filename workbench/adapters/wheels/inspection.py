@@ -22,21 +22,6 @@ class Inspection(msgspec.Struct, frozen=True):
     has_linker: bool
     has_bitcode: bool
 
-    def lines(self) -> list[str]:
-        """Return the inspection as lines for people."""
-        lines = [f"Targets: {', '.join(self.targets) or 'none, since it holds no GPU code'}"]
-        lines += [f"GPU compiler: {stamp}" for stamp in self.gpu_compilers]
-        lines.append(f"Needs: {', '.join(self.needs) or 'no libraries'}")
-        lines.append(f"Debug info: {'yes' if self.debug_info else 'no'}")
-        built_in = []
-        if self.has_linker:
-            built_in.append("a linker")
-        if self.has_bitcode:
-            built_in.append("the device bitcode")
-        if built_in:
-            lines.append(f"Built in: {' and '.join(built_in)}")
-        return lines
-
 
 class _KeptInspection(Stored, kw_only=True):
     inspection: Inspection

@@ -1,6 +1,7 @@
 """Who starts a run's worker and knows whether it lives: this machine, or a scheduler that a feature adds."""
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,6 +65,10 @@ class Launcher(ABC):
     @abstractmethod
     def release(self, folder: Path, patience: float) -> None:
         """Give back what a cancelled run still holds, and wait for that for at most `patience` seconds."""
+
+    def asking_in_background(self) -> AbstractContextManager[None]:
+        """Return a context in which reading a run never waits for a scheduler, and may get its last answer."""
+        return nullcontext()
 
 
 class LocalLauncher(Launcher):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from workbench.adapters.bazel.output import BuildStats
 from workbench.adapters.offline.compiled import MAY_BE_OFFLINE_ONLY
 from workbench.base.measure.training import CURVES, TrainingStep, curve
-from workbench.base.reports.charts import Curve, draw_charts, value_range
+from workbench.base.reports.charts import Curve, value_range
 from workbench.base.text import counted, duration
 from workbench.base.vocabulary import StageName, Status
 from workbench.engine.records.record import Record, Stage
@@ -67,7 +67,3 @@ def training_curves(runs: dict[str, list[TrainingStep]], names: Sequence[str]) -
         scale = value_range(*points_by_run.values())
         curves += [Curve(f" {label}{CURVES[name]}", points, scale) for label, points in points_by_run.items()]
     return curves
-
-
-def training_charts(runs: dict[str, list[TrainingStep]], names: Sequence[str], width: int, height: int) -> list[str]:
-    return draw_charts(training_curves(runs, names), width, height)

@@ -1,6 +1,6 @@
 """Finding the JAX or XLA commit that broke something, or fixed it."""
 
-from workbench.engine.features import CommandSpec, Feature, HelpSection
+from workbench.engine.features import CommandSpec, Feature, HelpSection, PageSpec
 from workbench.features.bisect.options import BisectOptions
 
 FEATURE = Feature(
@@ -18,4 +18,8 @@ FEATURE = Feature(
         ),
     ],
     studies=["bisect.model:BisectionFolder"],
+    pages=[
+        PageSpec("bisect", "bisect.screens:BisectScreen", key="7"),
+        PageSpec("bisection", "bisect.screens:BisectionScreen"),
+    ],
 )

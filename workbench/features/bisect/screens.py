@@ -1,5 +1,8 @@
 """The Bisect screen, and the page of one bisection as it narrows."""
 
+from functools import partial
+from typing import NamedTuple
+
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -10,37 +13,51 @@ from workbench.engine.recipe.keys import keys_only_for
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.summary import progress_line
 from workbench.engine.studies.control import cancel_study, resume_study
-from workbench.features.bisect import service as control
+from workbench.features.bisect import service
 from workbench.features.bisect.evidence import Verdict
 from workbench.features.bisect.model import Bisection, BisectionFolder, Trial
-from workbench.features.bisect.report import bisection_markdown
-from workbench.tui.dialogs import Confirm, TextDialog
+from workbench.features.bisect.points import Bounds
+from workbench.features.bisect.report import bisection_markdown, overview
+from workbench.tui.dialogs import TextDialog
 from workbench.tui.pages.form import fields_named
 from workbench.tui.pages.study import StudyForm, StudyPage
+from workbench.tui.reports import paint_lines
 from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.rows import Rows
 
+_NEXT_KEYS = {
+    Status.WAITING: "Try it (5, then S opens a shell). Then + good, - bad, s skip.",
+    Status.LOST: "R goes on.",
+    Status.CANCELLED: "R goes on.",
+}
+
 
 class BisectScreen(StudyForm[Bisection]):
-    COMMAND, FOLDER = "bisect", BisectionFolder
+    COMMAND = "bisect"
+    FOLDER = BisectionFolder
     FIELDS = fields_named(*keys_only_for("bisect"), "test", "command", "command_timeout", "maxtext", "until", "slurm")
-
-    def __init__(self) -> None:
-        super().__init__(
-            "None yet. On the Commits screen (1), mark a good commit with + and a bad one with -. Then press r here."
-        )
+    STUDY_PAGE = "bisection"
+    NONE_YET = "None yet. On the Commits screen (1), mark a good commit with + and a bad one with -. Then press r here."
 
     def begin(self) -> BisectionFolder:
-        return control.start_bisection(self.app.home, self.recipe, self.app.state.until, self.app.show_progress)
+        return service.start_bisection(self.host.home, self.recipe, self.host.state.until, self.host.show_progress)
 
-    def describe(self, study: Bisection) -> str:
+    def summarise(self, study: Bisection) -> str:
         return study.outcome()
 
-    def page(self, number: int) -> StudyPage:
-        return BisectionScreen(number)
+
+class _Reading(NamedTuple):
+    bisection: Bisection
+    # How far the newest trial's run is, while it is live.
+    progress: str
 
 
-class BisectionScreen(StudyPage):
+class _TrialRow(NamedTuple):
+    number: int
+    trial: Trial
+
+
+class BisectionScreen(StudyPage[_Reading]):
     BINDINGS = [
         Binding("enter", "open", "Open", tooltip="Open this step's run"),
         Binding("plus", "judge('good')", "Good", key_display="+", tooltip="Say that this step is good"),
@@ -54,99 +71,98 @@ class BisectionScreen(StudyPage):
 
     def __init__(self, number: int) -> None:
         super().__init__(number)
-        self.folder = BisectionFolder(self.app.home, number)
+        self._folder = BisectionFolder(self.host.home, number)
         self._overview = ChangingText(id="overview")
-        self._steps: Rows[tuple[int, Trial]] = Rows(self._draw, empty="Reading the histories…")
-        self._now = ""
+        self._trials: Rows[_TrialRow] = Rows(self._draw, empty="Reading the histories…")
+        self._progress = ""
 
     def body(self) -> ComposeResult:
         yield self._overview
-        yield self._steps
+        yield self._trials
 
-    def reload(self) -> None:
-        def read() -> tuple[Bisection, str]:
-            study = self.folder.study()
-            record = RunFolder(self.app.home, study.trials[-1].run or 0).read() if study.trials else None
-            return study, progress_line(record) if record and record.is_live else ""
+    def read_study(self) -> _Reading:
+        bisection = self._folder.study()
+        newest_run = bisection.trials[-1].run if bisection.trials else None
+        record = RunFolder(self.host.home, newest_run).read() if newest_run else None
+        return _Reading(bisection, progress_line(record) if record and record.is_live else "")
 
-        self.app.in_background(self, read, self._show, only_latest="study")
+    def show_study(self, found: _Reading) -> None:
+        self._progress = found.progress
+        self._show_overview(found.bisection)
+        rows = [_TrialRow(number, trial) for number, trial in enumerate(found.bisection.trials, 1)]
+        is_at_end = self._trials.cursor >= len(self._trials.items) - 1
+        self._trials.show(rows, len(rows) if is_at_end else None)
 
-    def _show(self, found: tuple[Bisection, str]) -> None:
-        paint, (study, self._now) = self.app.paint, found
-        title = (f"{MARKS[study.status]} Bisection {study.id} {study.status}", study.status)
-        lines = [paint(title, (f"  {counted(len(study.trials), 'step')}, {counted(study.builds, 'build')}", "muted"))]
-        lines += self._range(study) if study.bounds else []
-        lines.append(
-            paint(
-                (
-                    study.outcome(),
-                    "heading" if study.status in (Status.PASSED, Status.WAITING) else "error" if study.error else "",
-                )
-            )
-        )
-        hints = {
-            "waiting": "Try it (5, then S opens a shell). Then + good, - bad, s skip.",
-            "lost": "R goes on.",
-            "cancelled": "R goes on.",
-        }
-        if hint := study.error.fix if study.error else hints.get(study.status):
+    def _show_overview(self, bisection: Bisection) -> None:
+        paint = self.host.paint
+        title, *rest = paint_lines(paint, overview(bisection))
+        counts = f"  {counted(len(bisection.trials), 'step')}, {counted(bisection.builds, 'build')}"
+        lines = [title + paint((counts, "muted"))]
+        if bisection.bounds:
+            lines += self._draw_range(bisection, bisection.bounds)
+        lines += rest
+        hint = bisection.error.fix if bisection.error else _NEXT_KEYS.get(bisection.status)
+        if hint:
             lines.append(paint((hint, "muted")))
-        lines += [paint((warning, "warning")) for warning in study.warnings]
         self._overview.update(Text("\n").join(lines))
-        is_at_end = self._steps.cursor >= len(self._steps.items) - 1
-        self._steps.show(list(enumerate(study.trials, 1)), len(study.trials) if is_at_end else None)
 
-    def _range(self, study: Bisection) -> list[Text]:
-        assert study.bounds is not None
-        width, (start, end, total) = self.size.width - 2, study.span
-        before, after = (min(width * part // max(total, 1), width - 1) for part in (start, total - end))
-        old, new = ("bad", "good") if study.finds_fix else ("good", "bad")
-        left, right = f"{MARKS[old]} {study.bounds[0].label()}", f"{study.bounds[1].label()} {MARKS[new]}"
+    def _draw_range(self, bisection: Bisection, bounds: Bounds) -> list[Text]:
+        """Return a bar that shows which part of the history is left, and a line with that part's two ends."""
+        width = self.size.width - 2
+        span = bisection.span
+
+        def cells(commits: int) -> int:
+            return min(width * commits // max(span.total, 1), width - 1)
+
+        before = cells(span.start)
+        after = cells(span.total - span.end)
+        left = max(width - before - after, 1)
+        old = Verdict.BAD if bisection.finds_fix else Verdict.GOOD
+        new = Verdict.GOOD if bisection.finds_fix else Verdict.BAD
+        old_label = f"{MARKS[old]} {bounds.old.label()}"
+        new_label = f"{bounds.new.label()} {MARKS[new]}"
         return [
-            self.app.paint(("─" * before, old), ("█" * max(width - before - after, 1), "primary"), ("─" * after, new)),
-            self.app.paint((left, old), (right.rjust(width - len(left)), new)),
+            self.host.paint(("─" * before, old), ("█" * left, "primary"), ("─" * after, new)),
+            self.host.paint((old_label, old), (new_label.rjust(width - len(old_label)), new)),
         ]
 
-    def _draw(self, row: tuple[int, Trial], _width: int) -> Text:
-        number, step = row
-        status = step.verdict or ("waiting" if step.is_done else "running")
-        words = (f"{MARKS[status]} {step.verdict:4} ", status)
-        return self.app.paint(
-            f" {number:>2} ",
-            words,
-            (f"{step.purpose:11} ", "muted"),
-            (f"{step.point.label():24} ", "primary"),
-            step.describe() if step.is_done else self._now,
+    def _draw(self, row: _TrialRow, _width: int) -> Text:
+        trial = row.trial
+        without_verdict = Status.WAITING if trial.is_done else Status.RUNNING
+        state = trial.verdict or without_verdict
+        return self.host.paint(
+            f" {row.number:>2} ",
+            (f"{MARKS[state]} {trial.verdict:4} ", state),
+            (f"{trial.purpose:11} ", "muted"),
+            (f"{trial.point.label():24} ", "primary"),
+            trial.describe() if trial.is_done else self._progress,
         )
 
     def action_open(self) -> None:
-        self.show_run(self._steps.current[1].run if self._steps.current else None)
+        row = self._trials.current
+        self.show_run(row.trial.run if row else None)
 
     def action_judge(self, verdict: str) -> None:
-        number = self._steps.cursor + 1
-        self.steer(lambda: control.judge(self.folder, Verdict(verdict), number))
+        self.steer(partial(service.judge, self._folder, Verdict(verdict), self._trials.cursor + 1))
 
     def action_take_back(self) -> None:
-        number = self._steps.cursor + 1 if self._steps.current and self._steps.current[1].verdict else None
+        row = self._trials.current
+        number = row.number if row and row.trial.verdict else None
+        title = f"Take back step {number}?" if number else "Take back the last verdict?"
         question = "What is known of its commits is forgotten, and they are tried again if need be."
-        title = f"Take back {f'step {number}' if number else 'the last verdict'}?"
-        self.app.push_screen(
-            Confirm(title, question, lambda: self.steer(lambda: control.take_back(self.folder, number)))
-        )
+        self.confirm_and_steer(title, question, partial(service.take_back, self._folder, number))
 
     def action_cancel(self) -> None:
         question = "Its finished steps are kept, and R goes on with it."
-        self.app.push_screen(
-            Confirm("Cancel the bisection?", question, lambda: self.steer(lambda: cancel_study(self.folder)))
-        )
+        self.confirm_and_steer("Cancel the bisection?", question, partial(cancel_study, self._folder))
 
     def action_resume(self) -> None:
-        self.steer(lambda: resume_study(self.folder))
+        self.steer(partial(resume_study, self._folder))
 
     def action_report(self) -> None:
-        app = self.app
-        app.in_background(
+        host = self.host
+        host.in_background(
             self,
-            lambda: bisection_markdown(app.home, self.folder.study()),
-            lambda text: app.push_screen(TextDialog("Report", app.paint(text))),
+            lambda: bisection_markdown(host.home, self._folder.study()),
+            lambda text: host.show(TextDialog("Report", host.paint(text))),
         )

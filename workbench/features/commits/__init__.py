@@ -1,6 +1,6 @@
 """Browsing the histories of JAX and XLA, with their pins."""
 
-from workbench.engine.features import CommandSpec, Feature, HelpSection
+from workbench.engine.features import CommandSpec, Feature, HelpSection, PageSpec
 
 FEATURE = Feature(
     "commits",
@@ -12,4 +12,5 @@ FEATURE = Feature(
             "List commits, each with the XLA commit that it pins.",
         ),
     ],
+    pages=[PageSpec("commits", "commits.screens.commits:CommitsScreen", key="1")],
 )

@@ -1,6 +1,7 @@
 """Which history the Commits screen shows, and its first page. Nothing here needs Textual."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,6 @@ from workbench.adapters.upstream.pins import Pin
 from workbench.base.errors import WorkbenchError
 from workbench.base.settings import Home
 from workbench.engine.recipe.model import Recipe
-from workbench.tui.state import AppState
 
 PAGE = 100
 
@@ -54,10 +54,11 @@ def commits_with_pins(repository: Repository, head: str, limit: int | None, grep
     return [PinnedCommit(entry, pins[entry.commit]) for entry in commits]
 
 
-def browsed_ref(state: AppState, spec: SourceSpec) -> str:
-    """A chosen commit is shown within the branch that it was chosen from."""
-    is_name = spec.ref and spec.ref not in (PINNED, FITTING) and not re.fullmatch(r"[0-9a-f]{7,40}", spec.ref)
-    return spec.ref if is_name and spec.ref else state.browsing.get(spec.repo, "HEAD")
+def browsed_ref(browsing: Mapping[str, str], spec: SourceSpec) -> str:
+    """Return the ref whose history to show. A commit is shown within the branch that `browsing` has for its repo."""
+    if spec.ref and spec.ref not in (PINNED, FITTING) and not re.fullmatch(r"[0-9a-f]{7,40}", spec.ref):
+        return spec.ref
+    return browsing.get(spec.repo, "HEAD")
 
 
 def read_first_page(home: Home, repo: str, ref: str, fetch_with: remotes.ProgressCallback | None = None) -> FirstPage:

@@ -1,6 +1,6 @@
 """What differs between two runs."""
 
-from workbench.engine.features import CommandSpec, Feature, HelpSection
+from workbench.engine.features import ActionSpec, CommandSpec, Feature, HelpSection
 
 FEATURE = Feature(
     "compare",
@@ -11,6 +11,23 @@ FEATURE = Feature(
             "compare.commands:compare",
             HelpSection.RESULTS,
             "Show how two runs differ: tests, step times, and inputs.",
+        ),
+    ],
+    actions=[
+        ActionSpec(
+            id="compare",
+            key="equals_sign",
+            target="compare.screens:compare_with_last",
+            help="Compare with the last comparable run",
+            pages=["run"],
+        ),
+        ActionSpec(
+            id="compare",
+            key="equals_sign",
+            target="compare.screens:compare_with_marked",
+            help="Compare this run with the marked one",
+            pages=["runs"],
+            label="Compare",
         ),
     ],
 )

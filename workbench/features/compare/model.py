@@ -5,7 +5,6 @@ from enum import StrEnum
 import msgspec
 
 from workbench.base.measure.training import Training
-from workbench.base.settings import Home
 from workbench.base.vocabulary import Outcome, Status
 from workbench.engine.records.record import CommandResult
 
@@ -71,13 +70,3 @@ class Comparison(msgspec.Struct):
             Change.OTHER_OUTCOME: list(self.other_outcomes),
         }
         return {change: ids for change, ids in tests.items() if ids}
-
-    def summary(self) -> str:
-        from workbench.features.compare.report import describe_comparison
-
-        return describe_comparison(self)
-
-    def lines(self, home: Home, width: int) -> list[tuple[str, str]]:
-        from workbench.features.compare.report import comparison_report
-
-        return [("", getattr(block, "text", "")) for block in comparison_report(home, self)]

@@ -1,6 +1,6 @@
 """Entering, switching and verifying environments, and freeing space."""
 
-from workbench.engine.features import CommandSpec, Feature, HelpSection
+from workbench.engine.features import ActionSpec, CommandSpec, Feature, HelpSection, PageSpec
 
 FEATURE = Feature(
     "environments",
@@ -61,6 +61,31 @@ FEATURE = Feature(
             "environments.commands.store:gc",
             HelpSection.STORE,
             "Free space: wheels and Bazel's caches, and on request old runs.",
+        ),
+    ],
+    pages=[PageSpec("wheels", "environments.screens.wheels:WheelsScreen", key="5")],
+    actions=[
+        ActionSpec(
+            id="stacks",
+            key="S",
+            target="environments.screens.debugging:show_stacks",
+            help="Take the native stacks of a run that seems to hang",
+            pages=["run"],
+        ),
+        ActionSpec(
+            id="debug",
+            key="D",
+            target="environments.screens.debugging:debug",
+            help="Open gdb on the command, or on the first failed test",
+            pages=["run"],
+        ),
+        ActionSpec(
+            id="debug",
+            key="D",
+            target="environments.screens.debugging:debug",
+            help="Open gdb on this test",
+            pages=["results"],
+            label="gdb",
         ),
     ],
 )

@@ -46,11 +46,6 @@ class Cleanup(msgspec.Struct):
     def freed(self) -> int:
         return sum(item.size for item in self.remove)
 
-    def summary(self) -> str:
-        from workbench.features.environments.report import describe_cleanup
-
-        return describe_cleanup(self)
-
 
 class Folder(msgspec.Struct):
     path: str
@@ -65,7 +60,3 @@ class Leftover(msgspec.Struct):
     count: int
     how_to_remove: str = msgspec.field(name="how")
     folders: list[Folder]
-
-    def describe(self) -> str:
-        lines = [f"{self.what.capitalize()} ({self.count:,}): {size(self.size)}. {self.how_to_remove}"]
-        return "\n".join(lines + [f"  {size(folder.size):>7}  {folder.path}" for folder in self.folders[:3]])

@@ -1,6 +1,6 @@
 """A run's wheels and recipe as a folder for colleagues."""
 
-from workbench.engine.features import CommandSpec, Feature, HelpSection
+from workbench.engine.features import ActionSpec, CommandSpec, Feature, HelpSection
 
 FEATURE = Feature(
     "export",
@@ -11,5 +11,14 @@ FEATURE = Feature(
             HelpSection.STORE,
             "Write a run's wheels, an index and its recipe, for colleagues.",
         ),
+    ],
+    actions=[
+        ActionSpec(
+            id="export",
+            key="X",
+            target="export.screens:export",
+            help="Export the wheels and the recipe, for colleagues",
+            pages=["run"],
+        )
     ],
 )

@@ -1,6 +1,6 @@
 """Reading runs: their list, logs, results, causes and bug reports."""
 
-from workbench.engine.features import CommandSpec, Feature, HelpSection
+from workbench.engine.features import CommandSpec, Feature, HelpSection, PageSpec
 
 FEATURE = Feature(
     "history",
@@ -32,5 +32,10 @@ FEATURE = Feature(
         CommandSpec(
             "keep", "history.commands.listing:keep", HelpSection.RESULTS, "Mark a run, so that gc never removes it."
         ),
+    ],
+    pages=[
+        PageSpec("runs", "history.screens.runs:RunsScreen", key="4"),
+        PageSpec("run", "history.screens.run:RunScreen"),
+        PageSpec("results", "history.screens.results:ResultsScreen"),
     ],
 )

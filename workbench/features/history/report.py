@@ -1,19 +1,14 @@
 """The list of runs, a log's findings and a run's tests, as reports."""
 
-import os
-import shlex
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
-from workbench.adapters.logs.diagnosis import Finding, Location
+from workbench.adapters.logs.diagnosis import Finding
 from workbench.adapters.testing.results import Result, by_cause, headline
 from workbench.base.reports.blocks import Code, Gap, Heading, Line, Report, Table, marked
 from workbench.base.text import ago, duration
 from workbench.base.vocabulary import Level
-from workbench.engine.records.bug_report import bug_report as bug_report
 from workbench.features.history.model import ListedRun
-from workbench.features.history.service import first_error_in_source as first_error_in_source
 
 
 def runs_report(runs: Sequence[ListedRun]) -> Report:
@@ -59,12 +54,3 @@ def failures_report(failures: list[Result]) -> Report:
             report += [Heading(f"── {result.outcome}: {result.id}"), Code(result.output), Gap()]
             report += [Line("Repeat it with:"), Code(f"  {result.command}", "sh"), Gap()]
     return report
-
-
-def editor_command(location: Location) -> list[str]:
-    editor = shlex.split(os.environ.get("EDITOR") or os.environ.get("VISUAL") or "vi") or ["vi"]
-    place = f"{location.path}:{location.line}:{location.column}"
-    name = Path(editor[0]).name
-    if name in ("code", "code-insiders", "codium", "cursor"):
-        return [*editor, "--goto", place]
-    return [*editor, place] if name in ("hx", "subl", "zed") else [*editor, f"+{location.line}", location.path]

@@ -1,6 +1,6 @@
 """Reading and comparing a run's HLO dumps."""
 
-from workbench.engine.features import CommandSpec, Feature, HelpSection
+from workbench.engine.features import ActionSpec, CommandSpec, Feature, HelpSection, PageSpec
 
 FEATURE = Feature(
     "hlo",
@@ -8,5 +8,17 @@ FEATURE = Feature(
         CommandSpec(
             "hlo", "hlo.commands:hlo", HelpSection.DEBUG, "List or print a run's HLO dumps, or diff two runs' dumps."
         ),
+    ],
+    pages=[PageSpec("dumps", "hlo.screens:DumpsScreen")],
+    actions=[
+        ActionSpec(
+            id="dumps",
+            key="H",
+            target="hlo.screens:browse_dumps",
+            help="Browse the HLO dumps",
+            pages=["run"],
+            label="HLO",
+            suits=lambda recipe: recipe.dumps_hlo,
+        )
     ],
 )

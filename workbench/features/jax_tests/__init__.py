@@ -1,6 +1,6 @@
 """JAX's own tests as a run's workload. They run unless the recipe selects another."""
 
-from workbench.engine.features import Feature, WorkloadSpec
+from workbench.engine.features import Feature, PageSpec, WorkloadSpec
 from workbench.features.jax_tests.options import JaxTestOptions
 
 FEATURE = Feature(
@@ -17,4 +17,5 @@ FEATURE = Feature(
             may_use_own_packages=lambda recipe: bool(recipe[JaxTestOptions].pytest_option),
         )
     ],
+    pages=[PageSpec("tests", "jax_tests.screens:TestsScreen", key="3")],
 )

@@ -1,8 +1,7 @@
 """The Tests screen: the chosen commit's test files as a tree."""
 
-import posixpath
-from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -19,13 +18,16 @@ from workbench.engine.features import runs_command
 from workbench.engine.planning.resolve import jax_alone
 from workbench.engine.recipe.keys import KEYS
 from workbench.features.jax_tests.options import JaxTestOptions
+from workbench.features.jax_tests.outline import Outline, ancestors_of, is_file, is_folder, parent_of
 from workbench.features.jax_tests.service import selected_tests
 from workbench.features.wheels.choice import source_needs
 from workbench.tui.dialogs import Choice, Picker, Prompt
+from workbench.tui.host import Part
 from workbench.tui.pages.page import Page
+from workbench.tui.poller import PreviewPoller
 from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.rows import Rows
-from workbench.tui.widgets.search_box import SearchBox
+from workbench.tui.widgets.search_box import SearchBox, holds_all
 
 _SUITE_NOTES = {
     "smoke": "four core files",
@@ -34,14 +36,16 @@ _SUITE_NOTES = {
 }
 
 
-def parent_of(name: str) -> str:
-    """Nodes are named as pytest names them: tests, tests/a_test.py, tests/a_test.py::Case::test_one."""
-    return name.rpartition("::")[0] if "::" in name else posixpath.dirname(name)
+class _Commit(NamedTuple):
+    tree: Tree
+    title: str
+    files: list[str]
 
 
-def ancestors_of(name: str) -> list[str]:
-    parent = parent_of(name)
-    return [parent, *ancestors_of(parent)] if parent else []
+class _Selection(NamedTuple):
+    names: list[str]
+    # What is wrong with the recipe's choice of tests.
+    mistake: str = ""
 
 
 class TestsScreen(Page):
@@ -61,101 +65,114 @@ class TestsScreen(Page):
         super().__init__()
         self._rows = Rows(self._draw, empty="Reading the commit…")
         self._search = SearchBox(self._rows, "Part of a file's or an opened test's name")
+        self._box = Vertical(self._rows, self._search, id="test-tree", classes="box")
         self._summary = ChangingText(id="chosen")
         self._tree: Tree | None = None
-        self._inside: dict[str, list[str]] = {}
-        self._open = {"tests"}
-        self._chosen: list[str] = []
-        self._partly: set[str] = set()
+        self._outline = Outline()
+        self._open_nodes = {"tests"}
+        self._commit = PreviewPoller(self, self._read_commit, self._show_commit, self._show_failure)
 
     def body(self) -> ComposeResult:
-        yield Vertical(self._rows, self._search, id="test-tree", classes="box")
+        yield self._box
         yield self._summary
 
     def reload(self) -> None:
-        app, recipe = self.app, self.app.recipe
+        self._read_selection()
+        self._commit.restart()
 
-        def read() -> tuple[Tree, str]:
-            jax = jax_alone(app.home, recipe, source_needs(recipe), app.show_progress)
-            if jax is None or jax.tree is None:
-                raise WorkbenchError("The JAX source could not be fetched.", "Choose one on the Commits screen.")
-            tree = Vault(app.home).tree(jax)
-            return tree, f"{counted(len(files_under(tree)), 'test file')} at {jax.label()}"
+    def _read_commit(self) -> _Commit:
+        host = self.host
+        recipe = host.recipe
+        jax = jax_alone(host.home, recipe, source_needs(recipe), host.show_progress)
+        if jax is None or jax.tree is None:
+            raise WorkbenchError("The JAX source could not be fetched.", "Choose one on the Commits screen.")
+        tree = Vault(host.home).tree(jax)
+        files = files_under(tree)
+        return _Commit(tree, f"{counted(len(files), 'test file')} at {jax.label()}", files)
 
-        self._note_choice()
-        app.in_background(
-            self, read, self._take_tree, only_latest="tree", failed=lambda error: self._rows.show([], empty=str(error))
-        )
+    def _show_failure(self, error: WorkbenchError) -> None:
+        self._rows.show([], empty=self.host.paint(str(error)).plain)
 
-    def _take_tree(self, found: tuple[Tree, str]) -> None:
-        tree, self.query_one("#test-tree").border_title = found
-        if self._tree is None or self._tree.id != tree.id:
-            self._tree, self._inside, self._open = (
-                tree,
-                {},
-                {name for name in self._open if ".py" not in name} | {"tests"},
-            )
-            for file in files_under(tree):
-                self._add(file)
-        self._note_choice()
+    def _show_commit(self, commit: _Commit) -> None:
+        self._box.border_title = self.host.paint(commit.title)
+        if self._tree is None or self._tree.id != commit.tree.id:
+            self._tree = commit.tree
+            self._outline = Outline(commit.files)
+            self._open_nodes = {"tests", *filter(is_folder, self._open_nodes)}
+            self._read_selection()
         self._list()
 
-    def _add(self, name: str) -> None:
-        for child in [name, *ancestors_of(name)]:
-            if child in (siblings := self._inside.setdefault(parent_of(child), [])):
-                break
-            siblings.append(child)
+    def _read_selection(self) -> None:
+        host = self.host
+        recipe = host.recipe
+        tree = self._tree
 
-    def _note_choice(self) -> None:
-        recipe, mistake = self.app.recipe, ""
-        self._chosen = []
-        if self._tree:
+        def read() -> _Selection:
             try:
-                self._chosen = selected_tests(recipe, self.app.home.settings, self._tree).arguments()
+                return _Selection(selected_tests(recipe, host.home.settings, tree).arguments() if tree else [])
             except BadInput as error:
-                mistake = f"  {error.message}"
-        self._partly = {ancestor for name in self._chosen for ancestor in ancestors_of(name)}
-        suites = recipe[JaxTestOptions].suite or ([] if recipe[JaxTestOptions].test else ["smoke"])
-        files = counted(len(set(map(file_of, self._chosen))), "file")
-        summary = f"suite {', '.join(suites)}: {files}" if suites else f"tests in {files}"
-        summary = "a command, in place of tests" if runs_command(recipe) else summary
-        self._summary.update(
-            self.app.paint((" Chosen ", "muted"), (summary, "accent"), (mistake, "error"), ("   r runs it", "muted"))
-        )
+                return _Selection([], error.message)
+
+        # The next Space changes this selection, so it waits for it.
+        host.in_background(self, read, self._show_selection, only_latest="selection", holds_keys=True)
+
+    def _show_selection(self, selection: _Selection) -> None:
+        self._outline.set_chosen(selection.names)
         self._rows.refresh()
+        mistake = f"  {selection.mistake}" if selection.mistake else ""
+        chosen = (self._describe_choice(), "accent")
+        self._summary.update(
+            self.host.paint((" Chosen ", "muted"), chosen, (mistake, "error"), ("   r runs it", "muted"))
+        )
 
-    def _list(self, cursor: int | None = None) -> None:
+    def _describe_choice(self) -> str:
+        if runs_command(self.host.recipe):
+            return "a command, in place of tests"
+        options = self.host.recipe[JaxTestOptions]
+        files = counted(len({file_of(name) for name in self._outline.chosen}), "file")
+        if options.test and not options.suite:
+            return f"tests in {files}"
+        return f"suite {', '.join(options.suite or ['smoke'])}: {files}"
+
+    def _visible_nodes(self, parent: str, words: list[str]) -> list[str]:
+        """Return the rows under a node, with folders before files. A search looks into every folder."""
+        names = []
+        for name in sorted(self._outline.children_of(parent), key=is_file):
+            is_open = name in self._open_nodes or (bool(words) and is_folder(name))
+            below = self._visible_nodes(name, words) if is_open else []
+            if below or holds_all(name, words):
+                names += [name, *below]
+        return names
+
+    def _list(self, *, to_first_match: bool = False) -> None:
         words = self._search.words
-
-        def visible(parent: str) -> list[str]:
-            names = []
-            for name in sorted(self._inside.get(parent, []), key=lambda name: name.endswith(".py")):
-                matches = all(word in name.lower() for word in words)
-                below = visible(name) if name in self._open or (words and ".py" not in name) else []
-                names += [name, *below] if matches or below else []
-            return names
-
-        names = visible("")
-        if cursor is not None and words:
-            cursor = next((index for index, name in enumerate(names) if all(word in name.lower() for word in words)), 0)
+        names = self._visible_nodes("", words)
+        cursor = None
+        if to_first_match:
+            cursor = next((index for index, name in enumerate(names) if holds_all(name, words)), 0)
         self._rows.show(names, cursor, empty="No test file matches. Esc clears the search.")
 
-    def _is_chosen(self, name: str) -> bool:
-        if any(whole in self._chosen for whole in [name, *ancestors_of(name)]):
-            return True
-        return name in self._partly and ".py" not in name and all(map(self._is_chosen, self._inside.get(name, [])))
-
     def _draw(self, name: str, _width: int) -> Text:
-        box = "[x]" if self._is_chosen(name) else "[-]" if name in self._partly else "[ ]"
-        arrow = "▾" if name in self._open else "▸" if name in self._inside or name.endswith(".py") else " "
-        label = name.removeprefix(parent_of(name)).lstrip("/:") + ("" if ".py" in name else "/")
         indent = "  " * len(ancestors_of(name))
-        return self.app.paint(
-            (f" {indent}{arrow} ", "muted"), (box, "muted" if box == "[ ]" else "accent"), f" {label}"
-        )
+        label = name.removeprefix(parent_of(name)).lstrip("/:")
+        if is_folder(name):
+            label += "/"
+        return self.host.paint((f" {indent}{self._arrow_of(name)} ", "muted"), self._box_of(name), f" {label}")
+
+    def _arrow_of(self, name: str) -> str:
+        if name in self._open_nodes:
+            return "▾"
+        return "▸" if is_file(name) or self._outline.children_of(name) else " "
+
+    def _box_of(self, name: str) -> Part:
+        if self._outline.is_chosen(name):
+            return ("[x]", "accent")
+        if self._outline.holds_chosen(name):
+            return ("[-]", "accent")
+        return ("[ ]", "muted")
 
     def on_input_changed(self) -> None:
-        self._list(0)
+        self._list(to_first_match=True)
 
     def action_search(self) -> None:
         self._search.open()
@@ -164,44 +181,42 @@ class TestsScreen(Page):
         self._search.action_dismiss()
 
     def action_fold(self) -> None:
-        self.action_expand(self._rows.current not in self._open)
+        self.action_expand(self._rows.current not in self._open_nodes)
 
     def action_expand(self, wanted: bool) -> None:
-        name, tree = self._rows.current, self._tree
-        if name is None or tree is None:
+        name = self._rows.current
+        if name is None:
             return
+        if wanted:
+            self._expand(name)
+        elif name in self._open_nodes:
+            self._open_nodes.remove(name)
+            self._list()
+        elif parent_of(name) in self._rows.items:
+            self._rows.go_to(self._rows.items.index(parent_of(name)))
 
-        def show(inner_names: list[str]) -> None:
-            for inner in inner_names:
-                self._add(f"{name}::{inner}")
-            self._open |= {name} if name in self._inside else set()
+    def _expand(self, name: str) -> None:
+        """Open a node. A file's classes and tests are read when it is first opened."""
+        tree = self._tree
+
+        def show(new_children: list[str]) -> None:
+            for child in new_children:
+                self._outline.add(f"{name}::{child}")
+            if self._outline.children_of(name):
+                self._open_nodes.add(name)
             self._list()
 
-        if wanted and name.endswith(".py") and name not in self._inside:
-            self.app.in_background(self, lambda: names_in(tree.read(name) or ""), show)
-        elif wanted:
-            show([])
-        elif name in self._open:
-            self._open.remove(name)
-            self._list()
+        if tree and is_file(name) and not self._outline.children_of(name):
+            self.host.in_background(self, lambda: names_in(tree.read(name) or ""), show, holds_keys=True)
         else:
-            with suppress(ValueError):
-                self._rows.go_to(list(self._rows.items).index(parent_of(name)))
+            show([])
 
     def action_choose(self) -> None:
         if (name := self._rows.current) is None:
             return
-        lineage = [name, *ancestors_of(name)]
-        chosen = [other for other in self._chosen if other != name and name not in ancestors_of(other)]
-        if not self._is_chosen(name):
-            chosen.append(name)
-        elif whole := next((ancestor for ancestor in lineage[1:] if ancestor in chosen), None):
-            # One test leaves a file that was chosen whole, so all the others are named.
-            chosen.remove(whole)
-            path = lineage[: lineage.index(whole)]
-            chosen += [other for step in path for other in self._inside[parent_of(step)] if other != step]
+        chosen = self._outline.toggled(name)
         if not chosen:
-            self.app.tell("With nothing chosen, the smoke suite runs.")
+            self.host.tell("With nothing chosen, the smoke suite runs.")
         self._choose(chosen)
 
     def action_only(self) -> None:
@@ -209,26 +224,29 @@ class TestsScreen(Page):
             self._choose([name])
 
     def _choose(self, names: list[str]) -> None:
-        self._use(names, [suite for suite in self.app.recipe[JaxTestOptions].suite if suite == "quick"])
+        # "quick" also says how many generated cases run, so it stays.
+        self._use(names, [suite for suite in self.host.recipe[JaxTestOptions].suite if suite == "quick"])
 
     def _use(self, tests: list[str], suites: list[str]) -> None:
-        self.app.change_recipe(test=tests, suite=suites, command=[], maxtext="")
+        recipe = self.host.recipe.without("command", "maxtext")
+        self.host.use_recipe(recipe.replace(test=tests, suite=suites))
 
     def action_pick_suite(self) -> None:
-        saved = self.app.recipe[JaxTestOptions].saved_suites(self.app.home.settings)
+        saved = self.host.recipe[JaxTestOptions].saved_suites(self.host.home.settings)
         notes = _SUITE_NOTES | {name: ", ".join(tests) for name, tests in saved.items()}
-        picker = Picker(
-            "Suites", [Choice(name, name, notes[name]) for name in dict.fromkeys([*BUILT_IN_SUITES, *saved])]
-        )
-        self.app.push_screen(picker, lambda name: self._use([], [name]) if name else None)
+        choices = [Choice(name, name, notes[name]) for name in dict.fromkeys([*BUILT_IN_SUITES, *saved])]
+        self.host.show(Picker("Suites", choices), lambda name: self._use([], [name]))
 
     def action_save_suite(self) -> None:
-        def save(text: str) -> None:
-            names = KEYS["suite"].parse(text, Path())
+        def read_name(text: str) -> str:
+            names: list[str] = KEYS["suite"].parse(text, Path())
             if len(names) != 1:
                 raise BadInput("A suite's name is one word.", "Try again.")
-            self.app.change_recipe(
-                suites=self.app.recipe[JaxTestOptions].suites | {names[0]: self._chosen}, suite=names, test=[]
-            )
+            return names[0]
 
-        self.app.push_screen(Prompt("Keep as a suite", "A name for the chosen tests.", "", save))
+        def save(name: str) -> None:
+            recipe = self.host.recipe
+            suites = recipe[JaxTestOptions].suites | {name: self._outline.chosen}
+            self.host.use_recipe(recipe.replace(suites=suites, suite=[name], test=[]))
+
+        self.host.show(Prompt("Keep as a suite", "A name for the chosen tests.", "", read_name, save))

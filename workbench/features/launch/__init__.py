@@ -1,6 +1,6 @@
 """Opening the app, and planning, starting, repeating and stopping runs."""
 
-from workbench.engine.features import CommandSpec, Feature, HelpSection
+from workbench.engine.features import ActionSpec, CommandSpec, Feature, HelpSection, PageSpec
 
 FEATURE = Feature(
     "launch",
@@ -31,5 +31,22 @@ FEATURE = Feature(
             "wait", "launch.commands.live:wait", HelpSection.BUILD, "Wait for a run to end, and exit as it did."
         ),
         CommandSpec("cancel", "launch.commands.live:cancel", HelpSection.BUILD, "Stop a run. Bazel stays warm."),
+    ],
+    pages=[PageSpec("recipe", "launch.screens.recipe:RecipeScreen", key="2")],
+    actions=[
+        ActionSpec(
+            id="rerun",
+            key="R",
+            target="launch.screens.rerun:rerun",
+            help="Repeat the run with the very same sources",
+            pages=["run"],
+        ),
+        ActionSpec(
+            id="rerun_failed",
+            key="F",
+            target="launch.screens.rerun:rerun_failed",
+            help="Repeat only the tests that failed",
+            pages=["run"],
+        ),
     ],
 )

@@ -1,6 +1,6 @@
 """This machine: its GPUs, what it lacks, and the self-test."""
 
-from workbench.engine.features import CommandSpec, Feature, HelpSection
+from workbench.engine.features import CommandSpec, Feature, HelpSection, PageSpec
 
 FEATURE = Feature(
     "machine",
@@ -27,4 +27,5 @@ FEATURE = Feature(
             "Try the whole path on this machine, and write a report.",
         ),
     ],
+    pages=[PageSpec("machine", "machine.screens:MachineScreen", key="6")],
 )

@@ -1,21 +1,23 @@
 """The Machine screen: GPUs, ROCm, tools, and what to fix for the current recipe."""
 
-from rich.text import Text
+import sys
+from functools import partial
+
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from workbench.adapters.host.rocm import installed_rocms
-from workbench.adapters.host.tools import Download, fetch_tools
+from workbench.adapters.host.tools import Download
 from workbench.base.checks import Check
-from workbench.base.errors import WorkbenchError
 from workbench.base.process import PlainConsole
-from workbench.base.text import size
-from workbench.engine.planning.machine import Machine
-from workbench.engine.recipe.writing import as_flags
-from workbench.features.machine.service import examine
+from workbench.base.reports.blocks import Checks, Report
+from workbench.features.machine.model import Examination
+from workbench.features.machine.report import hardware_report
+from workbench.features.machine.service import examine, fetch_missing, hardware_for, make_manylinux_image, run_selftest
 from workbench.tui.dialogs import Choice, Confirm, Picker
 from workbench.tui.pages.page import Page
-from workbench.tui.widgets.pane import Pane, checks_table
+from workbench.tui.poller import Poller, PreviewPoller
+from workbench.tui.terminal import Terminal
+from workbench.tui.widgets.pane import Pane
 
 
 class MachineScreen(Page):
@@ -29,80 +31,67 @@ class MachineScreen(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self._hardware = Pane(id="hardware")
-        self._report = Pane(id="checks")
+        self._hardware_pane = Pane(id="hardware")
+        self._checks_pane = Pane(id="checks")
         self._checks: list[Check] = []
         self._downloads: list[Download] = []
+        self._hardware = Poller(self, self._read_hardware, self._hardware_pane.show_report)
+        self._examiner = PreviewPoller(self, self._examine, self._show_checks, self._checks_pane.show_failure)
 
     def body(self) -> ComposeResult:
-        self._hardware.border_title, self._report.border_title = "GPUs and ROCm", "Checks for the current recipe"
-        yield self._hardware
-        yield self._report
+        self._hardware_pane.border_title = "GPUs and ROCm"
+        self._checks_pane.border_title = "Checks for the current recipe"
+        yield self._hardware_pane
+        yield self._checks_pane
 
     def reload(self) -> None:
-        app = self.app
+        self._hardware.restart()
+        self._examiner.restart()
 
-        def check() -> tuple[list[Check], list[Download]]:
-            return examine(app.home, app.recipe, app.state.until, app.show_progress)
+    def _read_hardware(self) -> Report:
+        return hardware_report(hardware_for(self.host.home, self.host.recipe))
 
-        def show(found: tuple[list[Check], list[Download]]) -> None:
-            self._checks, self._downloads = found
-            self._report.update(checks_table(app, self._checks))
+    def _examine(self) -> Examination:
+        host = self.host
+        return examine(host.home, host.recipe, host.state.until, host.show_progress)
 
-        def failed(error: WorkbenchError) -> None:
-            self._report.update(app.paint((f"✗ {error.message}\n", "error"), error.fix))
-
-        app.in_background(self, self._describe, self._hardware.update, only_latest="hardware")
-        app.in_background(self, check, show, only_latest="checks", failed=failed)
-
-    def _describe(self) -> Text:
-        paint, machine = self.app.paint, Machine(self.app.home, self.app.recipe)
-        detection, rocm = machine.detection, machine.rocm
-        lines = [
-            paint((f"GPU {gpu.index}  ", "muted"), (f"{gpu.target:8} ", "primary"), gpu.name or "unnamed",
-                  (f"  {gpu.compute_units} CUs, {size(gpu.memory)}{', integrated' * gpu.integrated}", "muted"))
-            for gpu in detection.gpus
-        ]  # fmt: skip
-        lines += [paint(("Targets  ", "muted"), ", ".join(detection.targets))] if detection.targets else []
-        if problem := detection.problem:
-            lines += [paint((f"✗ {problem.message}", "error")), paint(("fix: ", "muted"), (problem.fix, "accent"))]
-        lines += [paint((f"! {note}", "warning")) for note in detection.notes]
-        lines.append(paint(("ROCm  ", "muted"), f"{rocm.version} at {rocm.path}" if rocm else "none found"))
-        lines += [
-            paint((f"also  {other.version} at {other.path}", "muted")) for other in installed_rocms() if other != rocm
-        ]
-        return Text("\n").join(lines)
+    def _show_checks(self, examination: Examination) -> None:
+        self._checks = examination.checks
+        self._downloads = examination.downloads
+        self._checks_pane.show_report([Checks(self._checks)])
 
     def action_selftest(self) -> None:
+        def run() -> None:
+            self.host.on_terminal(lambda terminal: run_selftest(terminal.show), pause=True)
+
         question = "It tests the published wheels, then builds and tests a release. Allow it two hours."
-        self.app.push_screen(
-            Confirm("Run the self-test?", question, lambda: self.app.call_later(self.app.run_workbench, "selftest"))
-        )
+        self.host.show(Confirm("Run the self-test?", question, run))
 
     def action_image(self) -> None:
-        flags = as_flags(self.app.recipe.only_for("run").without("command"))
+        host = self.host
+
+        def make_image(terminal: Terminal) -> int:
+            terminal.say(make_manylinux_image(host.home, host.recipe.only_for("run"), sys.stderr.buffer))
+            return 0
+
         question = "Its Dockerfile compiles LLVM, which takes long. It is made once for each ROCm."
-        self.app.push_screen(
-            Confirm("Make the image?", question, lambda: self.app.call_later(self.app.run_workbench, "image", *flags))
-        )
+        host.show(Confirm("Make the image?", question, lambda: host.on_terminal(make_image, pause=True)))
 
     def action_again(self) -> None:
-        self.app.look_at_machine()
+        self.host.look_at_machine()
         self.reload()
 
     def action_fix(self) -> None:
-        app, downloads = self.app, self._downloads
-        if downloads:
-            app.in_background(
-                self, lambda: fetch_tools(app.home, downloads, PlainConsole(app.say_later)), lambda _: self.reload()
-            )
-        else:
-            app.tell("Nothing that can be fetched is missing. Any other fix is yours to run: y copies one.")
+        host = self.host
+        if not self._downloads:
+            host.tell("Nothing that can be fetched is missing. Any other fix is yours to run: y copies one.")
+            return
+        fetch = partial(fetch_missing, host.home, self._downloads, PlainConsole(host.tell))
+        host.in_background(self, fetch, lambda _none: self.reload())
 
     def action_copy_fix(self) -> None:
-        if fixes := [Choice(check.fix, check.id, check.fix) for check in self._checks if check.fix]:
-            self.app.push_screen(
-                Picker("Copy a fix", fixes), lambda fix: self.app.copy(fix, "the fix") if fix else None
-            )
+        fixes = [Choice(check.fix, check.id, check.fix) for check in self._checks if check.fix]
+        if fixes:
+            self.host.show(Picker("Copy a fix", fixes), lambda fix: self.host.copy(fix, "the fix"))
         else:
-            self.app.tell("There is nothing to fix.")
+            self.host.tell("There is nothing to fix.")

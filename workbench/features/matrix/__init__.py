@@ -1,6 +1,6 @@
 """One recipe over several JAX commits, Pythons, ROCms and targets."""
 
-from workbench.engine.features import CommandSpec, Feature, HelpSection
+from workbench.engine.features import CommandSpec, Feature, HelpSection, PageSpec
 from workbench.features.matrix.options import MatrixOptions
 
 FEATURE = Feature(
@@ -16,4 +16,5 @@ FEATURE = Feature(
         CommandSpec("grid", "matrix.commands:grid", HelpSection.STUDIES, "Show a matrix's results."),
     ],
     studies=["matrix.model:MatrixFolder"],
+    pages=[PageSpec("matrix", "matrix.screens:MatrixScreen", key="8"), PageSpec("grid", "matrix.screens:GridScreen")],
 )

@@ -1,48 +1,56 @@
 """The Matrix screen, and the grid of one matrix."""
 
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from workbench.base.text import MARKS
 from workbench.engine.recipe.keys import keys_only_for
 from workbench.engine.studies.control import cancel_study
 from workbench.features.matrix.grid import Entry, Grid
 from workbench.features.matrix.model import Matrix, MatrixFolder
-from workbench.features.matrix.report import grid_junit, grid_markdown
+from workbench.features.matrix.report import grid_junit, grid_markdown, overview
 from workbench.features.matrix.reuse import may_reuse
-from workbench.features.matrix.rocm_changes import rocm_changes
 from workbench.features.matrix.service import start_matrix
-from workbench.tui.dialogs import Confirm, save_prompt
+from workbench.tui.dialogs import ask_to_save
 from workbench.tui.pages.form import fields_named
+from workbench.tui.pages.page import make_page
 from workbench.tui.pages.study import StudyForm, StudyPage
+from workbench.tui.reports import paint_lines
 from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
 
+_NARROWEST_COLUMN = 12
+
 
 class MatrixScreen(StudyForm[Matrix]):
-    COMMAND, FOLDER = "matrix", MatrixFolder
+    COMMAND = "matrix"
+    FOLDER = MatrixFolder
     FIELDS = fields_named(
         *keys_only_for("matrix"), "fresh", "suite", "until", "container", "slurm", "slurm_build", "slurm_test"
     )
-
-    def __init__(self) -> None:
-        super().__init__("None yet. Give the form several JAX commits, Pythons, ROCms or targets, then press r.")
+    STUDY_PAGE = "grid"
+    NONE_YET = "None yet. Give the form several JAX commits, Pythons, ROCms or targets, then press r."
 
     def begin(self) -> MatrixFolder:
-        return start_matrix(self.app.home, self.recipe, self.app.state.until, self.app.show_progress)
+        return start_matrix(self.host.home, self.recipe, self.host.state.until, self.host.show_progress)
 
-    def describe(self, study: Matrix) -> str:
-        return Grid(self.app.home, study).summary()
-
-    def page(self, number: int) -> StudyPage:
-        return GridScreen(number)
+    def summarise(self, study: Matrix) -> str:
+        return Grid(self.host.home, study).summary()
 
 
-class GridScreen(StudyPage):
+class _Layout(NamedTuple):
+    label_width: int
+    column_width: int
+    # The indices of the columns that fit, with the cursor's among them.
+    columns: range
+
+
+class GridScreen(StudyPage[Grid]):
     BINDINGS = [
         Binding("enter", "open", "Open", tooltip="Open this cell's run"),
         Binding("right,l", "sideways(1)", "The next column", show=False),
@@ -55,63 +63,64 @@ class GridScreen(StudyPage):
 
     def __init__(self, number: int) -> None:
         super().__init__(number)
-        self.folder = MatrixFolder(self.app.home, number)
-        self._overview, self._columns = ChangingText(id="overview"), ChangingText(classes="columns")
+        self._folder = MatrixFolder(self.host.home, number)
+        self._overview = ChangingText(id="overview")
+        self._column_heads = ChangingText(classes="columns")
         self._rows: Rows[str] = Rows(self._draw)
         self._details = Pane(id="details")
         self._grid: Grid | None = None
         self._column = 0
 
     def body(self) -> ComposeResult:
-        yield from (self._overview, self._columns, self._rows, self._details)
+        yield self._overview
+        yield self._column_heads
+        yield self._rows
+        yield self._details
 
-    def reload(self) -> None:
-        self.app.in_background(self, lambda: Grid(self.app.home, self.folder.study()), self._show, only_latest="grid")
+    def read_study(self) -> Grid:
+        return Grid(self.host.home, self._folder.study())
 
-    def _show(self, grid: Grid) -> None:
-        self._grid, matrix = grid, grid.matrix
-        notes = [*rocm_changes(grid), *matrix.warnings, *([matrix.error.message] if matrix.error else [])]
-        title = (f"{MARKS[matrix.status]} {grid.title()}", matrix.status)
-        self._overview.update(self.app.paint(title, f"  {grid.summary()}", *(f"\n{note}" for note in notes)))
-        self._rows.show(list(grid.rows))
+    def show_study(self, found: Grid) -> None:
+        self._grid = found
+        self._overview.update(Text("\n").join(paint_lines(self.host.paint, overview(found))))
+        self._rows.show(list(found.rows))
 
-    def _layout(self) -> tuple[int, int, range]:
-        """The widths of the labels and of a column, and the columns that fit around the cursor."""
-        assert self._grid is not None
-        labels = min(max(map(len, self._grid.rows)) + 2, self.size.width // 2)
-        width = max(12, *map(len, self._grid.columns)) + 2
-        count = max((self.size.width - labels - 1) // width, 1)
-        first = max(self._column - count + 1, 0)
-        return labels, width, range(first, min(first + count, len(self._grid.columns)))
+    def _lay_out(self, grid: Grid) -> _Layout:
+        label_width = min(max(map(len, grid.rows)) + 2, self.size.width // 2)
+        column_width = max(_NARROWEST_COLUMN, *map(len, grid.columns)) + 2
+        fitting = max((self.size.width - label_width - 1) // column_width, 1)
+        first = max(self._column - fitting + 1, 0)
+        return _Layout(label_width, column_width, range(first, min(first + fitting, len(grid.columns))))
 
     def _draw(self, label: str, _width: int) -> Text:
         assert self._grid is not None
-        labels, width, shown = self._layout()
-        text = self.app.paint((f" {label}"[:labels].ljust(labels), "primary"))
-        for index in shown:
-            entry, is_here = self._grid.rows[label][index], (label, index) == (self._rows.current, self._column)
-            text += self.app.paint(
-                ("▶" if is_here else " ", "accent"),
-                (f"{entry or 'excluded'!s:{width - 1}}", entry.state if entry else "muted"),
+        layout = self._lay_out(self._grid)
+        text = self.host.paint((f" {label}"[: layout.label_width].ljust(layout.label_width), "primary"))
+        for column in layout.columns:
+            entry = self._grid.rows[label][column]
+            has_cursor = label == self._rows.current and column == self._column
+            words = str(entry) if entry else "excluded"
+            text += self.host.paint(
+                ("▶" if has_cursor else " ", "accent"),
+                (words.ljust(layout.column_width - 1), entry.state if entry else "muted"),
             )
         return text
 
-    def _entry(self) -> Entry | None:
-        return (
-            self._grid.rows[self._rows.current][self._column] if self._grid and self._rows.current is not None else None
-        )
+    def _current_entry(self) -> Entry | None:
+        if self._grid is None or self._rows.current is None:
+            return None
+        return self._grid.rows[self._rows.current][self._column]
 
     def on_rows_highlighted(self) -> None:
-        if self._grid:
-            labels, width, shown = self._layout()
-            self._columns.update(
-                self.app.paint(
-                    " " * labels, *((f" {self._grid.columns[index]:{width - 1}}", "heading") for index in shown)
-                )
-            )
-            entry = self._entry()
-            self._details.border_title = self.app.paint(entry.cell.label() if entry else "")
-            self._details.update(self.app.paint(entry.detail if entry else "This cell is excluded."))
+        if self._grid is None:
+            return
+        paint = self.host.paint
+        layout = self._lay_out(self._grid)
+        heads = [f" {self._grid.columns[column]}".ljust(layout.column_width) for column in layout.columns]
+        self._column_heads.update(paint(" " * layout.label_width, ("".join(heads), "heading")))
+        entry = self._current_entry()
+        self._details.border_title = paint(entry.cell.label() if entry else "")
+        self._details.update(paint(entry.detail if entry else "This cell is excluded."))
 
     def action_sideways(self, step: int) -> None:
         if self._grid:
@@ -119,33 +128,39 @@ class GridScreen(StudyPage):
             self._rows.go_to(self._rows.cursor)
 
     def action_open(self) -> None:
-        self.show_run(entry.cell.run if (entry := self._entry()) else None)
+        entry = self._current_entry()
+        self.show_run(entry.cell.run if entry else None)
 
     def action_copy(self) -> None:
-        if self._grid:
-            self.app.copy(grid_markdown(self._grid), "the grid")
+        host = self.host
+        host.in_background(
+            self,
+            lambda: grid_markdown(self.read_study()),
+            lambda text: host.copy(text, "the grid"),
+            holds_keys=True,
+        )
 
     def action_junit(self) -> None:
         def write(path: Path) -> None:
-            path.write_bytes(grid_junit(Grid(self.app.home, self.folder.study())))
+            path.write_bytes(grid_junit(self.read_study()))
 
-        self.app.push_screen(save_prompt("Save as JUnit", f"matrix-{self.number}.xml", write))
+        ask_to_save(self.host, "Save as JUnit", f"matrix-{self.number}.xml", write)
 
     def action_again(self) -> None:
-        app, matrix = self.app, self.folder.study()
-        if matrix.is_live:
-            app.tell("It is still going.")
+        host = self.host
+        if self._grid is None or self._grid.matrix.is_live:
+            host.tell("It is still going.")
             return
-        app.launch(
-            "matrix",
-            lambda: start_matrix(app.home, matrix.recipe, matrix.until),
-            lambda new: app.switch_screen(GridScreen(new.id)),
-        )
+        matrix = self._grid.matrix
+
+        def show(folder: MatrixFolder) -> None:
+            host.open_tab_top("matrix")
+            host.show(make_page(self.page_id, folder.id))
+
+        host.launch("matrix", lambda: start_matrix(host.home, matrix.recipe, matrix.until), show)
 
     def action_cancel(self) -> None:
         question = "The cells that have passed are kept, and R runs the others."
         if self._grid and not may_reuse(self._grid.matrix.recipe, self._grid.matrix.until):
             question = "The results so far are kept, and R runs every cell again."
-        self.app.push_screen(
-            Confirm("Cancel the matrix?", question, lambda: self.steer(lambda: cancel_study(self.folder)))
-        )
+        self.confirm_and_steer("Cancel the matrix?", question, partial(cancel_study, self._folder))

@@ -1,7 +1,8 @@
 """A short MaxText training as a run's workload."""
 
-from workbench.engine.features import CommandSpec, Feature, HelpSection, WorkloadSpec
-from workbench.features.maxtext.options import MaxTextOptions
+from workbench.engine.features import CommandSpec, Feature, FormSectionSpec, HelpSection, WorkloadSpec
+from workbench.engine.recipe.model import DEBUG_KEYS
+from workbench.features.maxtext.options import AUTO, MaxTextOptions
 
 FEATURE = Feature(
     "maxtext",
@@ -24,4 +25,14 @@ FEATURE = Feature(
         )
     ],
     checks=["maxtext"],
+    form_sections=[
+        FormSectionSpec(
+            title="MaxText",
+            key="m",
+            label="MaxText",
+            help="The form for a short MaxText run",
+            fields=["maxtext", "maxtext_option", "python", "env", "gpus", "set_env", "command_timeout", *DEBUG_KEYS],
+            defaults={"maxtext": AUTO},
+        )
+    ],
 )

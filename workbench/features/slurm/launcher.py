@@ -1,6 +1,7 @@
 """Slurm as a run's launcher."""
 
 import time
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from workbench.base import detached
@@ -10,7 +11,15 @@ from workbench.base.storage import is_locked, load_problem
 from workbench.base.vocabulary import Status
 from workbench.engine.records.launcher import Absence, Launch, Launcher, worker_is_gone
 from workbench.engine.records.record import Failure
-from workbench.features.slurm.jobs import JobState, Submission, cancel_jobs, jobs_of, state_of, time_limit_words
+from workbench.features.slurm.jobs import (
+    JobState,
+    Submission,
+    asking_in_background,
+    cancel_jobs,
+    jobs_of,
+    state_of,
+    time_limit_words,
+)
 from workbench.features.slurm.submit import check_submission, submit
 
 
@@ -39,6 +48,9 @@ class SlurmLauncher(Launcher):
         if load_problem(folder / "slurm.json", Submission):
             return True
         return not all(state_of(job).has_ended for job in jobs_of(folder))
+
+    def asking_in_background(self) -> AbstractContextManager[None]:
+        return asking_in_background()
 
     def cancel_if_waiting(self, folder: Path) -> None:
         cancel_jobs(jobs_of(folder), only_waiting=True)

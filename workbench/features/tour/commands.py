@@ -11,6 +11,8 @@ from workbench.cli.terminal import need_terminal
 from workbench.features.tour.practice.project import write_practice_project
 from workbench.features.tour.service import Tour
 from workbench.features.tour.walkthrough import load_walkthrough
+from workbench.tui.start import run_app
+from workbench.tui.state import AppState, load_state
 
 
 @click.command()
@@ -18,8 +20,6 @@ from workbench.features.tour.walkthrough import load_walkthrough
 @click.option("--restart", is_flag=True, help="Begin again, with a fresh practice project.")
 def tour(file: Path | None, restart: bool) -> int:
     """It goes on from where it was left."""
-    from workbench.tui.start import run_app
-
     if file:
         # A mistake in the file is reported even where there is no terminal.
         load_walkthrough(file)
@@ -27,15 +27,18 @@ def tour(file: Path | None, restart: bool) -> int:
     home = Home()
     home.create()
     begun = Tour(home, str(file.absolute()) if file else "", restart=restart)
-    return run_app(home, None if _is_on_tour(home, begun) else begun.recipe, begun)
+    return run_app(home, state=state_on_tour(begun))
 
 
-def _is_on_tour(home: Home, begun: Tour) -> bool:
-    """The app then reopens as it was left, with whatever the user has chosen since the step began."""
-    from workbench.tui.state import load_state
-
-    state = load_state(home)
-    return state.is_touring and state.tour == begun.file and not begun.is_new
+def state_on_tour(tour: Tour) -> AppState:
+    """Return the app's state with this tour going. An app that was left on it reopens as it was."""
+    state = load_state(tour.home)
+    was_left_on_it = state.is_touring and state.tour == tour.file and not tour.is_new
+    if not was_left_on_it:
+        state.open_on(tour.recipe)
+    state.tour = tour.file
+    state.is_touring = True
+    return state
 
 
 @click.command()

@@ -9,6 +9,7 @@ import msgspec
 from workbench.base.errors import BadInput, suggest
 from workbench.base.typed_files import TypedToml, expand_path, pattern_problem
 from workbench.base.vocabulary import StageName, Status
+from workbench.engine.features import all_pages
 from workbench.engine.recipe.keys import KEYS
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import override
@@ -16,9 +17,7 @@ from workbench.engine.recipe.reading import override
 FIRST_DAY = Path(__file__).with_name("first_day.toml")
 PRACTICE = "practice"
 _SEE_THE_MANUAL = "See Walkthroughs in docs/reference.md."
-_SCREENS = "commits recipe tests runs run results dumps wheels machine bisect bisection matrix grid"
 _CHOICES = {
-    "screen": _SCREENS.split(),
     "stage": tuple(StageName),
     "status": (Status.RUNNING, Status.PASSED, Status.FAILED, Status.CANCELLED),
 }
@@ -131,8 +130,9 @@ def _check_keys(file: TypedToml, table: dict[str, Any], number: int) -> None:
 
 def _with_checked_names(file: TypedToml, done: Done) -> Done:
     """Return `done` with its names in lower case. Raise for a screen, a stage or a status that does not exist."""
-    names = {key: getattr(done, key).strip().lower() for key in (*_CHOICES, "action", "finding")}
-    for key, choices in _CHOICES.items():
+    choices_by_key = {"screen": [page.id for page in all_pages()], **_CHOICES}
+    names = {key: getattr(done, key).strip().lower() for key in (*choices_by_key, "action", "finding")}
+    for key, choices in choices_by_key.items():
         if names[key] and names[key] not in choices:
             raise file.error(key, f"there is no {key} '{names[key]}'", suggest(names[key], choices))
     return msgspec.structs.replace(done, **names)

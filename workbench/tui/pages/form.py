@@ -1,6 +1,7 @@
 """A screen with some of the recipe's keys on its left. Any such form can be saved, or copied as a command."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,12 @@ from workbench.engine.recipe.keys import KEYS, EnumKey, Key, ListKey, Options, S
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import load_recipe, override
 from workbench.engine.recipe.writing import as_command, as_toml
-from workbench.tui.dialogs import Choice, Picker, Prompt, path_of, save_prompt
+from workbench.tui.dialogs import Choice, Picker, Prompt, ask_to_save, path_of
 from workbench.tui.pages.page import Page
 from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.rows import Rows
+
+_FULL_HASH = re.compile(r"\b([0-9a-f]{10})[0-9a-f]{30}\b")
 
 
 class _Until(Options):
@@ -35,7 +38,26 @@ def fields_named(*names: str) -> list[Key[Any]]:
     return [UNTIL if name == UNTIL.name else KEYS[name] for name in names]
 
 
+def _with_value(recipe: Recipe, field: Key[Any], text: str) -> Recipe:
+    """Return the recipe with a key set to what was typed. Empty text means the default."""
+    if not text.strip():
+        return recipe.without(field.name)
+    if field.name == "set_env":
+        # As a flag it adds variables, but the form shows and edits all of them.
+        recipe = recipe.without(field.name)
+    return override(recipe, {field.name: text}, Path.cwd())
+
+
+def _shortened(value: str, room: int) -> str:
+    """Return a value that fits. The end of a path or a source says more than its start."""
+    value = _FULL_HASH.sub(r"\1", without_secrets(value))
+    if len(value) <= room or room < 4:
+        return value
+    return f"…{value[1 - room :]}"
+
+
 class Form(Page):
+    # The command that does what r does on this form.
     COMMAND = "run"
     BINDINGS = [
         Binding("enter", "enter", "Edit", tooltip="Change this value, or open what is under the cursor"),
@@ -49,88 +71,100 @@ class Form(Page):
 
     def __init__(self, beside: Widget) -> None:
         super().__init__()
-        self.fields = Rows(self._draw, id="fields")
+        self.fields: Rows[Key[Any]] = Rows(self._draw, id="fields")
         self._beside = beside
         self._help = ChangingText(id="field-help")
 
     @property
     def recipe(self) -> Recipe:
-        """As this form would start it."""
-        return self.app.recipe
+        """The recipe as this form would start it."""
+        return self.host.recipe
 
     def body(self) -> ComposeResult:
         yield Horizontal(self.fields, self._beside)
         yield self._help
 
-    def _current_key(self) -> Key[Any] | None:
+    def _current_field(self) -> Key[Any] | None:
+        # To a type checker, `fields.current` would be the key's value, since a key is a descriptor.
         return self.fields.items[self.fields.cursor] if self.fields.items else None
 
-    def _typed(self, field: Key[Any], recipe: Recipe | None = None) -> str:
-        if field is UNTIL:
-            return self.app.state.until if recipe is None else UNTIL.default
-        return field.as_text((recipe or self.recipe).value(field.name))
+    def _text_of(self, field: Key[Any]) -> str:
+        value = self.host.state.until if field is UNTIL else self.recipe.value(field.name)
+        return field.as_text(value)
 
     def _draw(self, field: Key[Any], width: int) -> Text:
-        longest = max(len(other.name) for other in self.fields.items)
-        value, label = self._typed(field), f" {field.name:{8 if width < 44 and longest > 15 else longest}} "
-        is_chosen, room = value != self._typed(field, Recipe()), width - len(label)
-        value = re.sub(r"\b([0-9a-f]{10})[0-9a-f]{30}\b", r"\1", without_secrets(value))
-        # The end of a path or a source says more than its start.
-        shown = value if len(value) <= room or room < 4 else f"…{value[1 - room :]}"
-        return self.app.paint(label, (shown, "accent" if is_chosen else "muted"))
+        label_width = max(len(other.name) for other in self.fields.items)
+        if width < 44 and label_width > 15:
+            # In a narrow pane, the values matter more than their being lined up.
+            label_width = 8
+        label = f" {field.name:{label_width}} "
+        value = self._text_of(field)
+        role = "muted" if value == field.as_text(field.default) else "accent"
+        return self.host.paint(label, (_shortened(value, width - len(label)), role))
 
     def on_rows_highlighted(self) -> None:
-        if field := self._current_key():
-            self._help.update(self.app.paint((f" {field.flag} ", "primary"), (field.help, "muted")))
+        if field := self._current_field():
+            self._help.update(self.host.paint((f" {field.flag} ", "primary"), (field.help, "muted")))
 
-    def _set(self, field: Key[Any], text: str) -> None:
+    def _choose(self, field: Key[Any], text: str) -> None:
+        """Set a key to one of its own choices, or with empty text to its default. Neither reads a file."""
         if field is UNTIL:
-            self.app.remember(until=StageName(text or UNTIL.default))
+            self.host.remember(until=StageName(text or UNTIL.default))
             self.reload()
-        elif not text.strip():
-            self.app.use_recipe(self.app.recipe.without(field.name))
         else:
-            cleared = self.app.with_changes(set_env=[]) if field.name == "set_env" else self.app.recipe
-            self.app.use_recipe(override(cleared, {field.name: text}, Path.cwd()))
-
-    def action_enter(self) -> None:
-        if field := self._current_key():
-            self._edit(field)
+            self.host.use_recipe(_with_value(self.host.recipe, field, text))
 
     def _edit(self, field: Key[Any]) -> None:
+        host = self.host
         if isinstance(field, SwitchKey):
-            self._set(field, str(not self.app.recipe.value(field.name)))
+            self._choose(field, str(not host.recipe.value(field.name)))
         elif field.choices and not isinstance(field, ListKey):
-            picker = Picker(field.name, [Choice(name, name) for name in field.choices], intro=field.help)
-            self.app.push_screen(picker, lambda name: self._set(field, name) if name else None)
+            choices = [Choice(name, name) for name in field.choices]
+            host.show(Picker(field.name, choices, intro=field.help), partial(self._choose, field))
         else:
             explanation = f"{field.help}\n{', '.join(field.choices) or field.metavar}. Empty means the default."
-            self.app.push_screen(
-                Prompt(field.name, explanation, self._typed(field), lambda text: self._set(field, text))
+            prompt = Prompt(
+                field.name,
+                explanation,
+                self._text_of(field),
+                read=lambda text: _with_value(host.recipe, field, text),
+                use=host.use_recipe,
             )
+            host.show(prompt)
+
+    def action_enter(self) -> None:
+        if field := self._current_field():
+            self._edit(field)
 
     def action_find(self) -> None:
-        keys = [Choice(key, key, field.help) for key, field in KEYS.items() if field.FITS_ONE_LINE]
-        self.app.push_screen(Picker("Change a key", keys), lambda key: self._edit(KEYS[key]) if key else None)
+        choices = [Choice(name, name, field.help) for name, field in KEYS.items() if field.FITS_ONE_LINE]
+        self.host.show(Picker("Change a key", choices), lambda name: self._edit(KEYS[name]))
 
     def action_reset(self) -> None:
-        if self.fields.has_focus and (field := self._current_key()):
-            self._set(field, "")
+        if self.fields.has_focus and (field := self._current_field()):
+            self._choose(field, "")
         else:
-            self.app.tell("Move to the form first, with h.")
+            self.host.tell("Move to the form first, with h.")
 
     def action_copy_command(self) -> None:
-        self.app.copy(as_command(self.COMMAND, self.recipe, self.app.state.until), "the command")
+        self.host.copy(as_command(self.COMMAND, self.recipe, self.host.state.until), "the command")
 
     def action_save(self) -> None:
-        def write(path: Path) -> None:
-            path.write_text(as_toml(self.recipe))
-            self.app.actions_taken.add("saved")
+        host = self.host
+        recipe = self.recipe
 
-        self.app.push_screen(save_prompt("Save the recipe", "recipe.toml", write))
+        def write(path: Path) -> None:
+            path.write_text(as_toml(recipe))
+            host.actions_taken.add("saved")
+
+        ask_to_save(host, "Save the recipe", "recipe.toml", write)
 
     def action_load(self) -> None:
-        def load(text: str) -> None:
-            self.app.use_recipe(load_recipe(path_of(text)))
-
-        self.app.push_screen(Prompt("Open a recipe", "It replaces the current choices.", "recipe.toml", load))
+        prompt = Prompt(
+            "Open a recipe",
+            "It replaces the current choices.",
+            "recipe.toml",
+            read=lambda text: load_recipe(path_of(text)),
+            use=self.host.use_recipe,
+        )
+        self.host.show(prompt)

@@ -1,42 +1,53 @@
-"""The two lines at the top: the screens, and the GPUs, ROCm and what is running."""
+"""The two lines at the top: the tabs, and the GPUs, ROCm and what is running."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, cast
 
 from rich.style import Style
 from rich.text import Text
 from textual.widget import Widget
 
-from workbench.base.vocabulary import Backend
+from workbench.engine.features import PageSpec
+from workbench.tui.host import Hosted
 
-if TYPE_CHECKING:
-    from workbench.tui.app import WorkbenchApp
-
-TABS = ("commits", "recipe", "tests", "runs", "wheels", "machine", "bisect", "matrix")
+_WIDTH_FOR_NAME = 90
 
 
-class Header(Widget):
-    app: "WorkbenchApp"
+class HeaderText(NamedTuple):
+    tabs: Sequence[PageSpec]
+    current_tab: str
+    machine: str
+    recipe_words: list[str]
+    activity: str
 
+
+class _HasHeader(Protocol):
+    def header_text(self) -> HeaderText: ...
+
+
+class Header(Hosted, Widget):
     def render(self) -> Text:
-        app, width = self.app, self.size.width
-        tabs = app.paint((" workbench " * (width >= 90), "heading"))
-        for number, name in enumerate(TABS, 1):
-            look = Style(reverse=True, bold=True) + app.colour("primary") if name == app.current_mode else Style()
-            tabs.append(f" {number} {name.capitalize()} ", look + Style.from_meta({"@click": f"app.go('{name}')"}))
-        recipe = app.recipe
-        mode = " · practice" if recipe.plugin_package == "jax-practice" else ""
-        mode += (
-            " · CPU backend"
-            if recipe.backend == Backend.CPU
-            else f" · for {','.join(recipe.gfx)}"
-            if recipe.gfx
-            else ""
-        )
-        mode += " · offline" if recipe.is_offline else ""
-        machine = app.paint((f" {app.machine_summary}", "muted"), (mode, "accent"))
-        activity = app.paint((app.activity(), "primary"), " ")
+        text = cast(_HasHeader, self.app).header_text()
+        return Text("\n", no_wrap=True).join([self._tab_line(text), self._status_line(text)])
+
+    def _tab_line(self, text: HeaderText) -> Text:
+        line = Text()
+        if self.size.width >= _WIDTH_FOR_NAME:
+            line += self.host.paint((" workbench ", "heading"))
+        for tab in text.tabs:
+            style = Style.from_meta({"@click": f"app.go({tab.id!r})"})
+            if tab.id == text.current_tab:
+                style += Style(reverse=True, bold=True) + self.host.colour("primary")
+            line.append(f" {tab.key} {tab.id.capitalize()} ", style)
+        return line
+
+    def _status_line(self, text: HeaderText) -> Text:
+        width = self.size.width
+        recipe = "".join(f" · {word}" for word in text.recipe_words)
+        left = self.host.paint((f" {text.machine}", "muted"), (recipe, "accent"))
+        right = self.host.paint((text.activity, "primary"), " ")
         # What is going on matters more than the end of the machine's description.
-        machine.truncate(max(width - activity.cell_len - 1, width // 3), overflow="ellipsis")
-        activity.truncate(width - machine.cell_len - 1, overflow="ellipsis")
-        gap = " " * (width - machine.cell_len - activity.cell_len)
-        return Text("\n", no_wrap=True).join([tabs, machine + gap + activity])
+        left.truncate(max(width - right.cell_len - 1, width // 3), overflow="ellipsis")
+        right.truncate(width - left.cell_len - 1, overflow="ellipsis")
+        left.pad_right(width - left.cell_len - right.cell_len)
+        return left + right

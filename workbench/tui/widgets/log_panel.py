@@ -1,23 +1,22 @@
 """A log view with its search, its position, and the jump to the first error."""
 
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
+from workbench.adapters.logs.diagnosis import Finding, diagnose
+from workbench.adapters.logs.logfile import LogFile
+from workbench.tui.host import Hosted
 from workbench.tui.widgets.log_view import LogView
 from workbench.tui.widgets.search_box import SearchBox
 
-if TYPE_CHECKING:
-    from workbench.tui.base import BaseApp
 
-
-class LogPanel(Widget):
-    app: "BaseApp"
+class LogPanel(Hosted, Widget):
     BINDINGS = [
         Binding("slash", "search", "Search", key_display="/", tooltip="Search the log"),
         Binding("n", "next_match(False)", "Next match", show=False),
@@ -39,13 +38,12 @@ class LogPanel(Widget):
         yield self._status
 
     def on_log_view_moved(self) -> None:
-        self._status.update(
-            self.app.paint((f"{self.view.position()}  ", "muted"), (self._note, "warning")), layout=False
-        )
+        self._show_note(self._note)
 
-    def _say(self, note: str) -> None:
+    def _show_note(self, note: str) -> None:
         self._note = note
-        self.on_log_view_moved()
+        status = self.host.paint((f"{self.view.frame.position}  ", "muted"), (note, "warning"))
+        self._status.update(status, layout=False)
 
     def action_search(self) -> None:
         self._search.open()
@@ -54,51 +52,59 @@ class LogPanel(Widget):
         if not event.value:
             self.view.highlight = ""
             self.view.refresh()
-            self._say("")
+            self._show_note("")
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.view.highlight = event.value
         self._search.display = False
-        if event.value:
+        frame = self.view.frame
+        if not event.value:
+            return
+        if frame.is_following and frame.lines:
             # From the end of a followed log, the nearest match is above.
-            following = self.view.following
-            self._find(self.view.file.size if following else self.view.cursor, backwards=following)
+            self._find(frame.lines[-1].end, backwards=True)
+        else:
+            self._find(frame.cursor, backwards=False)
 
     def action_next_match(self, backwards: bool) -> None:
+        frame = self.view.frame
         if not self.view.highlight:
-            self._say("Press / to search first.")
-            return
-        line = self.view.file.line_at(self.view.cursor)
-        self._find(self.view.cursor if backwards or line is None else line.end, backwards=backwards)
+            self._show_note("Press / to search first.")
+        elif backwards:
+            self._find(frame.cursor, backwards=True)
+        else:
+            below_cursor = next((line.end for line in frame.lines if line.start == frame.cursor), frame.cursor)
+            self._find(below_cursor, backwards=False)
 
     def _find(self, start: int, *, backwards: bool) -> None:
-        view, text = self.view, self.view.highlight
+        text = self.view.highlight
 
-        def arrive(found: int | None) -> None:
-            self._say(f"No line holds '{text}'." if found is None else f"'{text}': n next, N previous")
+        def search() -> int | None:
+            with closing(LogFile(self.view.path)) as log:
+                return log.search(text, start, backwards=backwards, keep_going=lambda: self.view.highlight == text)
+
+        def show(found: int | None) -> None:
+            self.view.refresh()
             if found is None:
-                view.refresh()
+                self._show_note(f"No line holds '{text}'.")
             else:
-                view.go_to(found)
+                self._show_note(f"'{text}': n next, N previous")
+                self.view.go_to(found)
 
-        self._say("Searching…")
-        self.app.in_background(
-            self,
-            lambda: view.file.search(text, start, backwards=backwards, keep_going=lambda: view.highlight == text),
-            arrive,
-            only_latest="search",
-        )
+        self._show_note("Searching…")
+        self.host.in_background(self, search, show, only_latest="search")
 
     def action_first_error(self) -> None:
-        from workbench.adapters.logs.diagnosis import Finding, diagnose
-
-        def arrive(findings: list[Finding]) -> None:
-            self._say(findings[0].cause if findings else "This log shows no error.")
-            if findings and findings[0].line:
-                self.view.go_to_line(findings[0].line)
-
         if line := self._known_error_line():
             self.view.go_to_line(line)
             return
-        self._say("Looking for the first error…")
-        self.app.in_background(self, lambda: diagnose(self.view.file.path), arrive, only_latest="search")
+        self._show_note("Looking for the first error…")
+        self.host.in_background(self, lambda: diagnose(self.view.path), self._show_findings, only_latest="search")
+
+    def _show_findings(self, findings: list[Finding]) -> None:
+        if not findings:
+            self._show_note("This log shows no error.")
+            return
+        self._show_note(findings[0].cause)
+        if findings[0].line:
+            self.view.go_to_line(findings[0].line)

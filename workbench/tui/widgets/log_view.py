@@ -1,9 +1,9 @@
-"""A window on a log file. It holds only the lines that it shows."""
+"""A view of a log file. It holds only the lines that it shows."""
 
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual import events
@@ -12,23 +12,19 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from workbench.adapters.logs.logfile import Line, LogFile
-from workbench.base.debug_log import explained
+from workbench.adapters.logs.logfile import Line
 from workbench.base.text import colours_only, counted, plain
+from workbench.tui.host import Hosted
+from workbench.tui.poller import Poller
+from workbench.tui.widgets.log_window import Copied, Frame, LogWindow
 from workbench.tui.widgets.rows import MOVES, as_strip
 
-if TYPE_CHECKING:
-    from workbench.tui.base import BaseApp
-
-_TICK_SECONDS = 0.1
-# About 8 MB, which takes a few milliseconds, so that counting never delays a key.
-_BLOCKS_AT_ONCE = 32
-_COPY_LIMIT = 1_000_000
+_POLL_SECONDS = 0.1
+_WHEEL_LINES = 3
 _SEVERITY = re.compile(r"(?P<error>\b(?:ERROR|FAILED|FATAL|error):)|(?P<warning>\b(?:WARNING|warning):)")
 
 
-class LogView(Widget, can_focus=True):
-    app: "BaseApp"
+class LogView(Hosted, Widget, can_focus=True):
     BINDINGS = [
         *MOVES,
         Binding("right,l", "sideways(20)", "Scroll right", show=False),
@@ -45,164 +41,121 @@ class LogView(Widget, can_focus=True):
 
     def __init__(self, path: Path, *, follow: bool) -> None:
         super().__init__()
-        self.file = LogFile(path)
-        self.following = follow
+        self.path = path
+        self.frame = Frame([], is_following=follow)
         self.highlight = ""
-        # Each of these is the offset at which a line starts.
-        self.top = self.cursor = 0
-        self._mark: int | None = None
-        self._left = 0
-        self._lines: list[Line] = []
-        self._strips: dict[Line, Text] = {}
-        self._known_size = -1
-        self._wanted_line: int | None = None
-        self._is_counted = True
+        self._window = LogWindow(path, follow=follow)
+        self._frames = Poller(self, self._window.next_frame, self._show)
+        self._first_column = 0
+        self._coloured_lines: dict[Line, Text] = {}
 
     def on_mount(self) -> None:
-        self.set_interval(_TICK_SECONDS, self._look_for_more)
+        self._frames.repeat(_POLL_SECONDS, only_while=lambda: self._has_size and self.screen.is_current)
 
     def on_unmount(self) -> None:
-        self.file.close()
+        self.host.in_background(self, self._window.close, lambda _none: None)
+
+    @property
+    def _has_size(self) -> bool:
+        return self.size.height > 0
 
     def on_resize(self) -> None:
-        self._trying(self._lay_out)
+        self._window.height = max(self.size.height, 1)
+        self._frames.refresh()
 
-    def _look_for_more(self) -> None:
-        self._trying(self._take_new_lines)
+    def _move(self, move: Callable[[], None]) -> None:
+        self._window.queue(move)
+        # Where a move puts the window depends on its height.
+        if self._has_size:
+            self._frames.refresh()
 
-    def _trying(self, read: Callable[[], None]) -> None:
-        """Run a timer's work. After an error of the filesystem, the next tick starts over."""
-        try:
-            read()
-        except OSError as error:
-            self._known_size, self._is_counted = -1, True
-            self.app.report(explained(error))
-
-    def _take_new_lines(self) -> None:
-        if (size := self.file.size) == self._known_size:
+    def _show(self, frame: Frame | None) -> None:
+        if frame is None:
             return
-        self._known_size = size
-        if self._is_counted:
-            self._count()
-        # New lines change nothing on a full screen that does not follow them.
-        if self.following or len(self._lines) < self.size.height or self._lines[-1].end >= size - 1:
-            self._lay_out()
+        if frame.copied:
+            self._copy(frame.copied)
+        if not frame.is_counted:
+            self._frames.refresh()
+        if frame != self.frame:
+            self.frame = frame
+            self._coloured_lines = {line: text for line, text in self._coloured_lines.items() if line in frame.lines}
+            self.refresh()
+            self.post_message(self.Moved().set_sender(self))
 
-    def _count(self) -> None:
-        was_counted, self._is_counted = self._is_counted, self.file.count_lines(_BLOCKS_AT_ONCE)
-        if not self._is_counted:
-            self.set_timer(0.005, lambda: self._trying(self._count))
-        elif self._wanted_line is not None:
-            self.go_to_line(self._wanted_line)
-        elif not was_counted:
-            self.post_message(self.Moved())
-
-    def _lay_out(self) -> None:
-        height = max(self.size.height, 1)
-        if self.following:
-            self.cursor = self.file.line_start(max(self.file.size - 1, 0))
-            self.top = self.file.move(self.cursor, 1 - height)
-        elif self.cursor < self.top:
-            self.top = self.cursor
-        self._lines = self.file.lines_from(self.top, height)
-        if self._lines and self.cursor > self._lines[-1].start:
-            self.top = self.file.move(self.cursor, 1 - height)
-            self._lines = self.file.lines_from(self.top, height)
-        self._strips = {line: text for line, text in self._strips.items() if line in self._lines}
-        self.refresh()
-        self.post_message(self.Moved().set_sender(self))
-
-    def position(self) -> str:
-        number = self.file.line_number(self.cursor)
-        share = f"{self.cursor / max(self.file.size, 1):.0%}"
-        return f"{f'line {number:,}' if number else 'counting lines'} · {'following' if self.following else share}"
+    def _copy(self, copied: Copied) -> None:
+        what = counted(len(copied.lines), "line")
+        if copied.is_cut_short:
+            what += ", the first 1 MB"
+        self.host.copy("\n".join(copied.lines), what)
 
     def go_to(self, start: int) -> None:
-        """Show that line a little below the top."""
-        self.following, self.cursor, self._left = False, start, 0
-        self.top = self.file.move(start, -(self.size.height // 3))
-        self._lay_out()
+        """Show the line that starts at this offset."""
+        self._first_column = 0
+        self._move(partial(self._window.go_to, start))
 
     def go_to_line(self, number: int) -> None:
-        self._wanted_line = number
-        if self._is_counted and self.file.count_lines(_BLOCKS_AT_ONCE):
-            self._wanted_line = None
-            self.go_to(self.file.offset_of(number))
-        elif self._is_counted:
-            self._count()
+        self._first_column = 0
+        self._move(partial(self._window.go_to_line, number))
 
     def render_line(self, y: int) -> Strip:
-        if y >= len(self._lines):
+        if y >= len(self.frame.lines):
             return as_strip(self, Text())
-        line = self._lines[y]
-        if line not in self._strips:
-            self._strips[line] = self._coloured(line.text)
-        text = self._strips[line].copy()
+        line = self.frame.lines[y]
+        if line not in self._coloured_lines:
+            self._coloured_lines[line] = self._coloured(line.text)
+        text = self._coloured_lines[line].copy()
         if self.highlight:
             text.highlight_words([self.highlight], "reverse bold", case_sensitive=False)
-        component = ""
-        if line.start == self.cursor and not self.following:
-            component = "log-view--cursor"
-        elif self._mark is not None and min(self._mark, self.cursor) <= line.start <= max(self._mark, self.cursor):
-            component = "log-view--marked"
-        text.pad_right(self._left + self.size.width)
-        return as_strip(self, text, component).crop(self._left, self._left + self.size.width)
+        last_column = self._first_column + self.size.width
+        text.pad_right(last_column)
+        return as_strip(self, text, self._component_of(line)).crop(self._first_column, last_column)
+
+    def _component_of(self, line: Line) -> str:
+        frame = self.frame
+        if line.start == frame.cursor and not frame.is_following:
+            return "log-view--cursor"
+        if frame.mark is not None and min(frame.mark, frame.cursor) <= line.start <= max(frame.mark, frame.cursor):
+            return "log-view--marked"
+        return ""
 
     def _coloured(self, line: str) -> Text:
+        """Return a line in its own colours, or else with its severity coloured."""
         if "\x1b" in line:
             return Text.from_ansi(colours_only(line), end="")
         text = Text(plain(line))
         for found in _SEVERITY.finditer(text.plain):
-            text.stylize(self.app.colour(found.lastgroup or ""), *found.span())
+            text.stylize(self.host.colour(found.lastgroup or ""), *found.span())
         return text
 
     def action_move(self, count: int) -> None:
-        self.following = False
-        self.cursor = self.file.move(self.cursor, count)
-        self._lay_out()
+        self._move(partial(self._window.move_cursor, count))
 
     def action_page(self, direction: int) -> None:
-        self._slide(direction * max(self.size.height - 1, 1))
-
-    def _slide(self, count: int) -> None:
-        last_top = self.file.move(self.file.line_start(max(self.file.size - 1, 0)), 1 - self.size.height)
-        self.top = min(self.file.move(self.top, count), max(last_top, self.top))
-        self.action_move(count)
+        self._move(partial(self._window.scroll, direction * max(self.size.height - 1, 1)))
 
     def action_edge(self, is_end: bool) -> None:
-        self.following, self.top, self.cursor = is_end, 0, 0
-        self._lay_out()
+        self._move(partial(self._window.go_to_edge, is_end))
 
     def action_sideways(self, columns: int) -> None:
-        self._left = max(0, self._left + columns)
+        self._first_column = max(0, self._first_column + columns)
         self.refresh()
 
     def action_follow(self) -> None:
-        self.following = not self.following
-        self._lay_out()
+        self._move(self._window.toggle_following)
 
     def action_mark(self) -> None:
-        self.following, self._mark = False, self.cursor if self._mark is None else None
-        self._lay_out()
+        self._move(self._window.toggle_mark)
 
     def action_copy(self) -> None:
-        start, last = sorted((self.cursor, self.cursor if self._mark is None else self._mark))
-        lines: list[str] = []
-        stop = min(last, start + _COPY_LIMIT)
-        while start <= stop and (line := self.file.line_at(start, _COPY_LIMIT)):
-            lines.append(plain(line.text))
-            start = line.end
-        self._mark = None
-        self.refresh()
-        self.app.copy("\n".join(lines), counted(len(lines), "line") + (", the first 1 MB" if stop < last else ""))
+        self._move(self._window.copy_selection)
 
     def on_mouse_scroll_down(self) -> None:
-        self._slide(3)
+        self._move(partial(self._window.scroll, _WHEEL_LINES))
 
     def on_mouse_scroll_up(self) -> None:
-        self._slide(-3)
+        self._move(partial(self._window.scroll, -_WHEEL_LINES))
 
     def on_click(self, event: events.Click) -> None:
-        if (offset := event.get_content_offset(self)) is not None and offset.y < len(self._lines):
-            self.following, self.cursor = False, self._lines[offset.y].start
-            self._lay_out()
+        offset = event.get_content_offset(self)
+        if offset is not None and offset.y < len(self.frame.lines):
+            self._move(partial(self._window.put_cursor, self.frame.lines[offset.y].start))

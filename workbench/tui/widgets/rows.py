@@ -24,8 +24,10 @@ MOVES = [
 
 
 def as_strip(widget: Widget, text: Text, component: str = "") -> Strip:
-    """One line, on the widget's background or on that of one of its component classes."""
-    base = widget.rich_style + (widget.get_component_rich_style(component) if component else None)
+    """Return one line, on the widget's background or on that of one of its component classes."""
+    base = widget.rich_style
+    if component:
+        base += widget.get_component_rich_style(component)
     text.expand_tabs(4)
     return Strip(text.render(widget.app.console)).apply_style(base).extend_cell_length(widget.size.width, base)
 
@@ -51,9 +53,16 @@ class Rows(ScrollView, Generic[T], can_focus=True):
     def current(self) -> T | None:
         return self.items[self.cursor] if self.items else None
 
+    @property
+    def visible_range(self) -> range:
+        """The indices of the rows on screen."""
+        return range(self.scroll_offset.y, self.scroll_offset.y + self.size.height)
+
     def show(self, items: Sequence[T], cursor: int | None = None, *, empty: str | None = None) -> None:
+        """Show these items. Without a `cursor`, the cursor and the scrolling stay as they are."""
         self.items = items
-        self.empty = self.empty if empty is None else empty
+        if empty is not None:
+            self.empty = empty
         self.virtual_size = Size(0, len(items))
         self.go_to(self.cursor if cursor is None else cursor, reveal=cursor is not None)
         if cursor:
@@ -71,13 +80,19 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True)
 
     def render_line(self, y: int) -> Strip:
-        width, index = self.scrollable_content_region.width, y + self.scroll_offset.y
+        width = self.scrollable_content_region.width
         if not self.items:
-            lines = Text(self.empty, style="italic").wrap(self.app.console, max(width - 2, 1))
-            return as_strip(self, Text(" ") + lines[y] if y < len(lines) else Text())
-        text = self._draw(self.items[index], width) if index < len(self.items) else Text()
+            return as_strip(self, self._line_of_empty_message(y, width))
+        index = y + self.scroll_offset.y
+        if index >= len(self.items):
+            return as_strip(self, Text()).crop(0, width)
+        text = self._draw(self.items[index], width)
         text.truncate(width, overflow="ellipsis")
         return as_strip(self, text, "rows--cursor" if index == self.cursor else "").crop(0, width)
+
+    def _line_of_empty_message(self, y: int, width: int) -> Text:
+        lines = Text(self.empty, style="italic").wrap(self.app.console, max(width - 2, 1))
+        return Text(" ") + lines[y] if y < len(lines) else Text()
 
     def action_move(self, count: int) -> None:
         self.go_to(self.cursor + count)
@@ -92,9 +107,10 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         self.post_message(self.Highlighted(self))
 
     def on_click(self, event: events.Click) -> None:
-        if (offset := event.get_content_offset(self)) is not None:
-            index = offset.y + self.scroll_offset.y
-            if index < len(self.items):
-                self.go_to(index)
-                if event.chain > 1:
-                    self.app.simulate_key("enter")
+        offset = event.get_content_offset(self)
+        if offset is None or offset.y + self.scroll_offset.y >= len(self.items):
+            return
+        self.go_to(offset.y + self.scroll_offset.y)
+        is_double_click = event.chain > 1
+        if is_double_click:
+            self.app.simulate_key("enter")

@@ -7,6 +7,12 @@ from textual.widgets import Input
 from workbench.tui.widgets.rows import Rows
 
 
+def holds_all(text: str, words: list[str]) -> bool:
+    """Return whether `text`, in any case, holds each of these lower-case words."""
+    lowered = text.lower()
+    return all(word in lowered for word in words)
+
+
 class SearchBox(Input):
     BINDINGS = [
         Binding("escape", "dismiss", "Clear"),

@@ -1,7 +1,8 @@
 """One repository's history, as the Commits screen shows it twice."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from enum import StrEnum
+from functools import partial
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -13,36 +14,44 @@ from workbench.adapters.sources.history import Commit
 from workbench.adapters.sources.repository import Repository
 from workbench.adapters.upstream.pins import Pin
 from workbench.base.errors import WorkbenchError
+from workbench.features.commits.chosen import PINNED_ROW, WORKING_TREE, is_real_commit
 from workbench.features.commits.service import PAGE, FirstPage, read_first_page
+from workbench.tui.host import InWorkbench
 from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.search_box import SearchBox
 
-if TYPE_CHECKING:
-    from workbench.tui.app import WorkbenchApp
-
-WORKING_TREE = Commit("working tree", "", "", "as it stands, with its edits")
-PINNED_ROW = Commit("pinned", "", "", "the commit that JAX names")
+# A longer history is searched in the background.
 _FILTERED_AT_ONCE = 3000
+# The first page is drawn before reading the rest takes a core.
+_REST_DELAY_SECONDS = 0.2
 
 
-class HistoryPane(Widget):
-    app: "WorkbenchApp"
+class Side(StrEnum):
+    """Each value is the recipe's key for that source."""
 
+    JAX = "jax"
+    XLA = "xla"
+
+
+class HistoryPane(InWorkbench, Widget):
     class Fetched(Message):
         pass
 
-    def __init__(self, side: str, draw: Callable[[Commit, int], Text]) -> None:
-        super().__init__(id=side)
+    def __init__(self, side: Side, draw: Callable[[Commit, int], Text]) -> None:
+        super().__init__(id=side.value)
         self.side = side
         self.rows = Rows(draw, empty="Loading…")
         self.search = SearchBox(self.rows, "Subject, author, date or hash")
-        self.repo = self.ref = self.head = ""
+        self.repo = ""
+        self.ref = ""
         self.repository: Repository | None = None
-        self.commits: list[Commit] = []
-        self.is_complete = self._is_fetching = False
+        self._head = ""
+        self._commits: list[Commit] = []
+        self._has_all_commits = False
+        self._is_fetching = False
+        self._rows_above_commits: list[Commit] = []
         self._pins: dict[str, Pin | None] = {}
-        self._asked_for: set[str] = set()
-        self._special: list[Commit] = []
+        self._pins_asked_for: set[str] = set()
 
     def compose(self) -> ComposeResult:
         yield self.rows
@@ -50,90 +59,120 @@ class HistoryPane(Widget):
 
     def browse(self, repo: str, ref: str, *, may_fetch: bool = False) -> None:
         """Show the first page at once, and the rest as it arrives."""
-        app = self.app
-        if (repo, ref) != (self.repo, self.ref):
-            self.repo, self.ref, self.head, self.repository, self.commits = repo, ref, "", None, []
-            self.search.value, self.search.display = "", self.search.has_focus
-            self.rows.show([], empty="Fetching…" if may_fetch else "Loading…")
-            self.border_title = app.paint(f"{self.side.upper()}  {_short_name(repo)} @ {ref[:24]}")
-            self.border_subtitle = ""
-        ready, app.first_page = app.first_page, None
-        if ready and (ready.repo, ready.ref) == (repo, ref):
-            self._show_first_page(ready)
-        elif may_fetch or not self._is_fetching:
-            self._is_fetching = may_fetch
-            app.in_background(
-                self,
-                lambda: read_first_page(app.home, repo, ref, app.show_progress if may_fetch else None),
-                self._show_first_page,
-                only_latest="first page",
-                failed=self._show_failure,
-            )
+        host = self.host
+        is_another = (repo, ref) != (self.repo, self.ref)
+        if is_another:
+            self._clear_for(repo, ref, "Fetching…" if may_fetch else "Loading…")
+        if self._is_fetching and not may_fetch:
+            return
+        self._is_fetching = may_fetch
+        host.in_background(
+            self,
+            partial(read_first_page, host.home, repo, ref, host.show_progress if may_fetch else None),
+            self._show_first_page,
+            failed=self._show_failure,
+            only_latest="first page",
+            # Keys that were typed while the app started are meant for these commits.
+            holds_keys=is_another and not may_fetch and self.side == Side.JAX,
+        )
+
+    def _clear_for(self, repo: str, ref: str, message: str) -> None:
+        self.repo = repo
+        self.ref = ref
+        self.repository = None
+        self._head = ""
+        self._commits = []
+        self.search.value = ""
+        self.search.display = self.search.has_focus
+        self.rows.show([], empty=message)
+        self.border_title = self.host.paint(f"{self.side.upper()}  {_short_name(repo)} @ {ref[:24]}")
+        self.border_subtitle = ""
 
     def _show_failure(self, error: WorkbenchError) -> None:
         self._is_fetching = False
-        if self.commits:
-            self.app.report(error)
-        else:
-            why = " A build of the pinned commit does not need it." if self.side == "xla" else ""
-            self.rows.show([], empty=self.app.paint(f"{error.message}{why}\n\n{error.fix}").plain)
+        if self._commits:
+            self.host.report(error)
+            return
+        message = error.message
+        if self.side == Side.XLA:
+            message += " A build of the pinned commit does not need it."
+        self.rows.show([], empty=self.host.paint(f"{message}\n\n{error.fix}").plain)
 
     def _show_first_page(self, page: FirstPage) -> None:
-        was_fetching, self._is_fetching = self._is_fetching, False
+        was_fetching = self._is_fetching
+        self._is_fetching = False
         if (page.repo, page.ref) != (self.repo, self.ref):
+            # The user chose another while this one was fetched.
             self.browse(self.repo, self.ref)
-        elif page.head != self.head:
-            self.repository, self.head = page.repository, page.head
-            self._special = [PINNED_ROW] * (self.side == "xla") + [WORKING_TREE] * page.has_work_tree
-            self._show(page.head, page.commits, is_complete=len(page.commits) < PAGE)
-            if not self.is_complete:
-                # Let the first page be drawn before this takes a core.
-                self.set_timer(0.2, lambda: self._load_the_rest(page))
-            if was_fetching:
-                self.post_message(self.Fetched())
+            return
+        if page.head == self._head:
+            return
+        self.repository = page.repository
+        self._head = page.head
+        self._rows_above_commits = [PINNED_ROW] if self.side == Side.XLA else []
+        if page.has_work_tree:
+            self._rows_above_commits.append(WORKING_TREE)
+        self._show_commits(page.head, page.commits, are_all=len(page.commits) < PAGE)
+        if not self._has_all_commits:
+            self.set_timer(_REST_DELAY_SECONDS, lambda: self._load_the_rest(page))
+        if was_fetching:
+            self.post_message(self.Fetched())
 
     def _load_the_rest(self, page: FirstPage) -> None:
-        def show(commits: list[Commit]) -> None:
-            self._show(page.head, commits, is_complete=True)
+        read = partial(history.list_commits, page.repository, page.head)
+        self.host.in_background(self, read, partial(self._show_commits, page.head, are_all=True))
 
-        self.app.in_background(self, lambda: history.list_commits(page.repository, page.head), show)
-
-    def _show(self, head: str, commits: list[Commit], *, is_complete: bool) -> None:
-        if head == self.head:
-            self.commits, self.is_complete = commits, is_complete
-            self._filter(None)
+    def _show_commits(self, head: str, commits: list[Commit], *, are_all: bool) -> None:
+        if head == self._head:
+            self._commits = commits
+            self._has_all_commits = are_all
+            self._list(has_search_changed=False)
 
     def on_input_changed(self) -> None:
-        self._filter(0)
+        self._list(has_search_changed=True)
 
-    def _filter(self, cursor: int | None) -> None:
-        words, commits = self.search.words, self.commits
-        total = f"{len(commits):,}{'' if self.is_complete else '+'}"
+    def _total(self) -> str:
+        return f"{len(self._commits):,}" if self._has_all_commits else f"{len(self._commits):,}+"
 
-        def show_matches(matches: list[Commit]) -> None:
-            if words == self.search.words and commits is self.commits:
-                self.border_subtitle = f"{len(matches):,} of {total}"
+    def _list(self, *, has_search_changed: bool) -> None:
+        cursor = 0 if has_search_changed else None
+        if self.search.words:
+            self._list_matches(cursor)
+        elif self.repository:
+            rows = [*self._rows_above_commits, *self._commits]
+            current = self.rows.current
+            if has_search_changed and current in rows:
+                # When a search ends, the cursor stays on the commit that it found.
+                cursor = rows.index(current)
+            self.border_subtitle = f"{self._total()} commits"
+            self.rows.show(rows, cursor)
+
+    def _list_matches(self, cursor: int | None) -> None:
+        words = self.search.words
+        commits = self._commits
+
+        def find() -> list[Commit]:
+            return [commit for commit in commits if commit.matches(words)]
+
+        def show(matches: list[Commit]) -> None:
+            if words == self.search.words and commits is self._commits:
+                self.border_subtitle = f"{len(matches):,} of {self._total()}"
                 self.rows.show(matches, cursor, empty="No commit matches. Esc clears the search.")
 
-        if words and len(commits) <= _FILTERED_AT_ONCE:
-            show_matches([commit for commit in commits if commit.matches(words)])
-        elif words:
-            self.app.in_background(self, lambda: [commit for commit in commits if commit.matches(words)], show_matches)
-        elif self.repository:
-            self.border_subtitle = f"{total} commits"
-            rows, current = [*self._special, *commits], self.rows.current
-            # When a search ends, the cursor stays on the commit that it found.
-            self.rows.show(rows, rows.index(current) if cursor == 0 and current and current in rows else cursor)
+        if len(commits) <= _FILTERED_AT_ONCE:
+            show(find())
+        else:
+            self.host.in_background(self, find, show)
 
-    def pin_of(self, commit: str) -> Pin | None:
-        """Pins are read a page at a time, as their commits come into view."""
-        if commit not in self._asked_for and (repository := self.repository):
-            top = self.rows.scroll_offset.y
-            nearby = [entry.commit for entry in self.rows.items[max(0, top - PAGE // 2) : top + PAGE] if entry.date]
-            wanted = list({commit, *nearby} - self._asked_for)
-            self._asked_for.update(wanted)
-            self.app.in_background(self, lambda: history.pins_of(repository, wanted), self._take_pins)
-        return self._pins.get(commit)
+    def pin_of(self, commit: Commit) -> Pin | None:
+        """Return a commit's pin once it is known. Pins are read a page at a time, as their commits come into view."""
+        if is_real_commit(commit) and commit.commit not in self._pins_asked_for and self.repository:
+            top = self.rows.visible_range.start
+            nearby = filter(is_real_commit, self.rows.items[max(0, top - PAGE // 2) : top + PAGE])
+            wanted = {other.commit for other in (commit, *nearby)} - self._pins_asked_for
+            self._pins_asked_for |= wanted
+            self.host.in_background(self, partial(history.pins_of, self.repository, list(wanted)), self._take_pins)
+        return self._pins.get(commit.commit)
 
     def _take_pins(self, pins: dict[str, Pin | None]) -> None:
         self._pins |= pins
@@ -141,4 +180,5 @@ class HistoryPane(Widget):
 
 
 def _short_name(repo: str) -> str:
+    """Return the last two parts of a path or a URL."""
     return "/".join(repo.rstrip("/").split("/")[-2:])

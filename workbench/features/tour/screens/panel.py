@@ -1,26 +1,30 @@
-"""The walkthrough's current step, below whatever screen the user is on."""
+"""The walkthrough's current step, below whatever page the user is on."""
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
+from workbench.tui.host import Hosted
 from workbench.tui.widgets.changing_text import ChangingText
 
-if TYPE_CHECKING:
-    from workbench.tui.app import WorkbenchApp
+
+class ShownStep(NamedTuple):
+    title: str
+    text: str
+    command: str
 
 
-class TourPanel(ChangingText):
-    app: "WorkbenchApp"
+class TourPanel(Hosted, ChangingText):
+    def __init__(self, step: ShownStep | None) -> None:
+        super().__init__(classes="app-panel")
+        self.show_step(step)
 
-    def on_mount(self) -> None:
-        self.show_step()
-
-    def show_step(self) -> None:
-        paint, tour = self.app.paint, self.app.guide.tour if self.app.guide else None
-        self.display = bool(tour and tour.lesson)
-        if tour and (lesson := tour.lesson):
-            walkthrough = tour.walkthrough
-            self.border_title = paint(
-                f"{walkthrough.title} {tour.place.step + 1}/{len(walkthrough.steps)}: {lesson.title}"
-            )
-            self.border_subtitle = paint("Ctrl+N next step · T leave")
-            self.update(paint(lesson.text.strip(), (f"\n$ {lesson.command}" * bool(lesson.command), "muted")))
+    def show_step(self, step: ShownStep | None) -> None:
+        self.display = step is not None
+        if step is None:
+            return
+        paint = self.host.paint
+        self.border_title = paint(step.title)
+        self.border_subtitle = paint("Ctrl+N next step · T leave")
+        text = paint(step.text)
+        if step.command:
+            text += paint((f"\n$ {step.command}", "muted"))
+        self.update(text)

@@ -1,0 +1,1 @@
+"""The Wheels screen, and the keys that debug a run."""

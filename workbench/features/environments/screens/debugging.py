@@ -1,0 +1,47 @@
+"""The keys that look into a run with gdb."""
+
+from functools import partial
+from pathlib import Path
+
+from workbench.adapters.envs.choosing import named_environment
+from workbench.adapters.envs.environment import Environment
+from workbench.base.errors import BadInput
+from workbench.engine.runs.stacks import ask_for_stacks
+from workbench.features.command.options import CommandOptions
+from workbench.features.environments import service
+from workbench.tui.dialogs import DiffDialog
+from workbench.tui.pages.run import RunPage
+from workbench.tui.terminal import Terminal
+
+
+def show_stacks(page: RunPage) -> None:
+    host = page.host
+    host.tell("Asking gdb for the stacks…")
+    host.in_background(
+        page, lambda: ask_for_stacks(page.folder), lambda text: host.show(DiffDialog("Native stacks", text))
+    )
+
+
+def debug(page: RunPage) -> None:
+    """Open gdb on the selected test, or else on the run's command."""
+    host = page.host
+    record = page.record
+    test = page.selected_test()
+    if record.env is None or not (test or record.command):
+        raise BadInput("There is no command or test to debug here.", "Press t, and move to a test.")
+    name = record.env.name
+    test_id = test.pytest_id if test else ""
+    argv = record.command.argv if record.command and not test else []
+    command_dir = record.recipe[CommandOptions].command_dir
+
+    def find_environment() -> Environment:
+        environment = named_environment(host.home, name)
+        if environment.state.run != record.id:
+            raise BadInput(f"'{name}' has moved on since this run.", "Repeat the run with R, and debug that one.")
+        return environment
+
+    def open_debugger(environment: Environment, terminal: Terminal) -> int:
+        user = service.Terminal(terminal.show, terminal.confirm)
+        return service.open_debugger(environment, argv, test_id, user, cwd=Path(command_dir) if command_dir else None)
+
+    host.in_background(page, find_environment, lambda found: host.on_terminal(partial(open_debugger, found)))

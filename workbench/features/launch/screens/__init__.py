@@ -1,0 +1,1 @@
+"""The Recipe screen, and the keys that repeat a run."""
