@@ -9,7 +9,7 @@ from tests.support.bazel import empty_home, user_folder_with_bazelrc
 from tests.support.command_line import CommandLine, need
 from tests.support.downloads import JAX_VERSION, UV_CACHE, fetch_downloads, forget_local_wheels
 from tests.support.practice import Practice, lend_downloads
-from tests.support.stand_ins import StandInMachine
+from tests.support.stand_ins import STAND_IN_JAX, StandInMachine, make_wheel
 from tests.support.terminal import Terminal
 from tests.support.tiers import USUAL_TIERS, sort_slowest_first, tier_of
 from workbench.adapters.bazel.server import stop_servers_under
@@ -46,6 +46,8 @@ def neutral_environment(tmp_path_factory):
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("PATH", path_without_pyenv_shims())
         patch.setenv("WORKBENCH_HOME", str(tmp_path_factory.mktemp("unused-home")))
+        # NumPy's idle threads would spin for a tenth of a second in each process that imports JAX.
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")
         patch.setenv("UV_CACHE_DIR", str(UV_CACHE))
         patch.setenv("no_proxy", "127.0.0.1," + os.environ.get("no_proxy", ""))
         patch.setenv("GIT_CONFIG_GLOBAL", str(git_settings_without_github(tmp_path_factory.mktemp("git"))))
@@ -79,14 +81,25 @@ def machine(tmp_path, monkeypatch):
     return StandInMachine(tmp_path / "machine", monkeypatch)
 
 
+def make_venv(folder, *packages):
+    """Install `packages` in a new environment, and return its Python."""
+    subprocess.run([uv_program(), "venv", "-q", "--python", sys.executable, folder], check=True)
+    subprocess.run([uv_program(), "pip", "install", "-q", "--python", folder, *packages], check=True)
+    return str(folder / "bin/python")
+
+
 @pytest.fixture(scope="session")
 def jax_python(tmp_path_factory):
     """A Python with the real jax and pytest."""
-    venv = tmp_path_factory.mktemp("jax") / "venv"
-    subprocess.run([uv_program(), "venv", "-q", "--python", sys.executable, venv], check=True)
-    packages = [f"jax=={JAX_VERSION}", "pytest"]
-    subprocess.run([uv_program(), "pip", "install", "-q", "--python", venv, *packages], check=True)
-    return str(venv / "bin/python")
+    return make_venv(tmp_path_factory.mktemp("jax") / "venv", f"jax=={JAX_VERSION}", "pytest")
+
+
+@pytest.fixture(scope="session")
+def stand_in_python(tmp_path_factory):
+    """A Python with pytest, and a stand-in for jax that imports at once."""
+    folder = tmp_path_factory.mktemp("stand-in")
+    jax = make_wheel(folder, "jax", JAX_VERSION, {"jax/__init__.py": STAND_IN_JAX})
+    return make_venv(folder / "venv", jax, "pytest")
 
 
 @pytest.fixture(scope="session")

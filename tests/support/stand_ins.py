@@ -13,6 +13,13 @@ from workbench.adapters.host import resources, tools
 from workbench.adapters.host.resources import GIB
 from workbench.engine.planning.checks.rocm import HEADERS
 
+# As much of jax as the test runner asks for.
+STAND_IN_JAX = """
+from types import SimpleNamespace
+def devices():
+    return [SimpleNamespace(device_kind="cpu", client=SimpleNamespace(platform="cpu", platform_version=""))]
+"""
+
 
 def agent(name, kind="GPU", marketing="AMD Instinct", units=304, apu=False, uuid="GPU-XX"):
     """Return what rocminfo prints for one CPU or GPU."""

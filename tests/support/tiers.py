@@ -12,7 +12,7 @@ USUAL_TIERS = "quick or first_run"
 
 _FIXTURES = {
     "system": {"warm_home", "terminal"},
-    "process": {"cli", "jax_python", "downloads"},
+    "process": {"cli", "jax_python", "stand_in_python", "downloads"},
 }
 # These start slow programs without the help of a fixture above.
 _PATHS = {

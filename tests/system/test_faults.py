@@ -151,7 +151,9 @@ async def test_two_apps_and_a_script_on_one_home(cli, jax, home):
     async def start_a_run(app):
         app.state.until = "build"
         async with using(app, "working tree") as user:
-            await user.presses("r", until="passed")
+            # Only the run's own screen shows its log. "passed" may be news of another run.
+            await user.presses("r", until="── sources ──")
+            await user.sees("passed after")
             await user.presses("4", until="   5 ✓ passed")
 
     with ThreadPoolExecutor(3) as pool:

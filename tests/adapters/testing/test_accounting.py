@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
+from tests.support.stand_ins import STAND_IN_JAX
 from workbench.adapters.envs.environment import INSIDE
 from workbench.adapters.testing.job import TestJob
 from workbench.adapters.testing.junit import junit_xml
@@ -19,11 +20,6 @@ from workbench.adapters.testing.selection import Selection
 from workbench.adapters.testing.verdict import failure_of
 from workbench.base.process import Step
 
-JAX = """
-from types import SimpleNamespace
-def devices():
-    return [SimpleNamespace(device_kind="cpu", client=SimpleNamespace(platform="cpu", platform_version=""))]
-"""
 PASSING = "def test_a(): pass\ndef test_b(): pass\n"
 
 
@@ -33,7 +29,10 @@ def run(tmp_path_factory):
 
     def run_files(files, *options, names=None, cancel_after=None, memory_alarm=None, **changes):
         root = tmp_path_factory.mktemp("run")
-        for name, text in {"lent/jax.py": JAX, **{f"checkout/{name}": text for name, text in files.items()}}.items():
+        for name, text in {
+            "lent/jax.py": STAND_IN_JAX,
+            **{f"checkout/{name}": text for name, text in files.items()},
+        }.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(text)
         options = ["--import-mode=importlib", "-p", "no:cacheprovider", *options]

@@ -1,4 +1,4 @@
-"""The runner, with real pytest and real JAX on the CPU."""
+"""The runner, with real pytest. A test has real JAX on the CPU where JAX could make a difference."""
 
 import json
 import shutil
@@ -40,19 +40,17 @@ def test_case(n):
 
 
 @pytest.fixture
-def run(home, tmp_path, jax_python):
+def run(home, tmp_path, stand_in_python):
     """Plans as a run would, and then runs the tests in the repository itself."""
 
-    def run_tests(files, *, on_cpu=True, prepare=lambda _runner: None, **flags):
+    def run_tests(files, *, python=stand_in_python, on_cpu=True, prepare=lambda _runner: None, **flags):
         repo = Repo(tmp_path / "jax", jax_files() | {f"tests/{name}": text for name, text in files.items()})
         flags = {
             "backend": "cpu",
             "test": [f"tests/{name}" for name in files if "_test" in name],
             "test_workers": 2,
         } | flags
-        job = plan_for(home, jax=repo, build="none", prebuilt_version="0.10.2", into=jax_python, **flags)[
-            JaxTestPlan
-        ].tests
+        job = plan_for(home, jax=repo, build="none", prebuilt_version="0.10.2", into=python, **flags)[JaxTestPlan].tests
         step = msgspec.structs.replace(job.step, cwd=str(repo))
         if on_cpu:
             # There is no GPU behind a stand-in's masks.
@@ -71,8 +69,8 @@ def outcomes(runner):
     }
 
 
-def test_a_hundred_tests_get_a_hundred_right_outcomes(run):
-    runner = run({"a_test.py": HUNDRED}, test_timeout=3)
+def test_a_hundred_tests_get_a_hundred_right_outcomes(run, jax_python):
+    runner = run({"a_test.py": HUNDRED}, python=jax_python, test_timeout=3)
     special = {10: "crashed", 30: "crashed", 50: "timed_out", 70: "flaky", 99: "failed"}
     expected = {f"test_case[{n}]": special.get(n, "passed") for n in range(100)}
     assert outcomes(runner) == expected
@@ -153,8 +151,9 @@ def test_stopping_early_leaves_the_rest_not_run(run):
     assert runner.problem == "pytest was told to stop early"
 
 
-def test_a_file_that_never_starts_a_backend_still_can_not_pass_on_the_cpu(run):
-    runner = run({"a_test.py": "def test_pure(): pass\n"}, on_cpu=False, backend="rocm", set_env=["JAX_PLATFORMS=cpu"])
+def test_a_file_that_never_starts_a_backend_still_can_not_pass_on_the_cpu(run, jax_python):
+    files = {"a_test.py": "def test_pure(): pass\n"}
+    runner = run(files, python=jax_python, on_cpu=False, backend="rocm", set_env=["JAX_PLATFORMS=cpu"])
     assert outcomes(runner) == {"test_pure": "not_run"}
     assert runner.problem == "JAX runs on cpu, not on rocm"
     assert runner.counts().backend == "cpu"
@@ -168,7 +167,8 @@ jax.config.update("jax_num_cpu_devices", 3)
 def test_devices(n):
     if n: pytest.skip("not today")
 """
-    runner = run({"a_test.py": source, "../jax/__init__.py": "raise SystemExit('the checkout')", "../conftest.py": ""})
+    files = {"a_test.py": source, "../jax/__init__.py": "raise SystemExit('the checkout')", "../conftest.py": ""}
+    runner = run(files, python=jax_python)
     (evidence,) = runner.results.evidence
     assert evidence.backend == "cpu"
     assert len(evidence.devices) == 3
@@ -186,7 +186,7 @@ def test_a_conftest_that_puts_another_checkout_first_stops_the_run(run, tmp_path
         other.mkdir(parents=True)
         (other / "__init__.py").write_text("def initialize(): pass\n")
     conftest = f"import sys\nsys.path.insert(0, {str(tmp_path / 'other')!r})\n"
-    runner = run({"a_test.py": "def test_a(): pass\n", "conftest.py": conftest})
+    runner = run({"a_test.py": "def test_a(): pass\n", "conftest.py": conftest}, python=jax_python)
     assert outcomes(runner) == {"test_a": "not_run"}
     assert f"was imported from {other}/__init__.py, not from the installed wheel" in runner.problem
 
