@@ -15,7 +15,7 @@ _SETTLE_SECONDS = 0.1
 # The kernel drops events in a flood, and ignore rules can change outside a checkout, so all is checked this often.
 _RECHECK_SECONDS = 120.0
 # Where events can't be relied on, snapshots are spaced to take this share of a core, but never further apart than this.
-_POLLING_SHARE_OF_CORE = 0.0125
+_POLLING_SHARE_OF_CORE = 0.01
 _LONGEST_POLLING_SECONDS = 15.0
 
 
