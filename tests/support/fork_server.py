@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import workbench
+from workbench.base import redaction
 from workbench.main import main
 from workbench.registry import install_features
 
@@ -21,6 +22,8 @@ def be_command(arguments, cwd, variables, stdout, stderr):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(variables)
+    # This is the one module that reads the environment as it is imported.
+    importlib.reload(redaction)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(os.open(stdout, os.O_WRONLY | os.O_APPEND), 1)
     os.dup2(os.open(stderr, os.O_WRONLY | os.O_APPEND), 2)

@@ -33,7 +33,7 @@ class Repo:
         self.path = Path(path)
         if files is not None:
             self.path.mkdir(parents=True)
-            git(self.path, "init", "-q", "--initial-branch=main")
+            git(self.path, "init", "-q", "--template=", "--initial-branch=main")
             self.commit("Start", files)
 
     def __str__(self):
