@@ -11,14 +11,21 @@ from benchmarks.bench import Bench
 from workbench.adapters.bazel.server import stop_server, stop_servers_under
 from workbench.base.storage import remove_tree
 
-BENCHMARKS = {
-    benchmark.__name__: benchmark
-    for benchmark in (
-        loop.edit_loop, loop.going_back, loop.new_environment, loop.watched_build, watching.idle_watch,
-        app.large_logs, app.many_runs, app.key_presses, app.first_commits, app.start_up,
-        suite.other_files, suite.smoke_suite,
-    )
-}  # fmt: skip
+_ALL = (
+    loop.edit_loop,
+    loop.going_back,
+    loop.new_environment,
+    loop.watched_build,
+    watching.idle_watch,
+    app.large_logs,
+    app.many_runs,
+    app.key_presses,
+    app.first_commits,
+    app.start_up,
+    suite.other_files,
+    suite.smoke_suite,
+)
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in _ALL}
 
 
 def main() -> int:
@@ -34,10 +41,12 @@ def main() -> int:
         parser.error(f"install {' and '.join(missing)} first")
     folder = Path(tempfile.mkdtemp(prefix="workbench-bench-"))
     jax = str(Path(arguments.jax).resolve()) if Path(arguments.jax).is_dir() else arguments.jax
-    bench, all_hold = Bench(folder, jax, arguments.rounds), True
+    bench = Bench(folder, jax, arguments.rounds)
+    names = [name for name in arguments.names or BENCHMARKS if name not in arguments.skip]
+    all_hold = True
     print("| Work | Against | Ours | Theirs | Ratio | Target | Holds |\n|---|---|---|---|---|---|---|", flush=True)
     try:
-        for name in (name for name in arguments.names or BENCHMARKS if name not in arguments.skip):
+        for name in names:
             for row in BENCHMARKS[name](bench):
                 all_hold &= row.holds
                 print(row, flush=True)

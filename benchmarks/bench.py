@@ -36,12 +36,17 @@ class Row:
         return self.target is None or self.ours <= self.target * self.theirs
 
     def __str__(self) -> str:
-        amounts = " | ".join(
-            f"{value:.{3 if value < 999 else 4}g} {self.unit}".strip() for value in (self.ours, self.theirs)
-        )
         ratio = f"{self.ours / self.theirs:.2f}" if self.theirs else "-"
-        verdict = "- | -" if self.target is None else f"{self.target} | {'yes' if self.holds else 'NO'}"
-        return f"| {self.work} | {self.against} | {amounts} | {ratio} | {verdict} |"
+        cells = [self.work, self.against, self._amount(self.ours), self._amount(self.theirs), ratio]
+        if self.target is None:
+            cells += ["-", "-"]
+        else:
+            cells += [str(self.target), "yes" if self.holds else "NO"]
+        return f"| {' | '.join(cells)} |"
+
+    def _amount(self, value: float) -> str:
+        digits = 3 if value < 999 else 4
+        return f"{value:.{digits}g} {self.unit}".strip()
 
 
 class Bench:
@@ -57,7 +62,9 @@ class Bench:
         done = subprocess.run(argv, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True, check=False)
         if done.returncode:
             raise SystemExit(f"{argv} failed:\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}")
-        return done.stdout + done.stderr if argv[0] != WORKBENCH else done.stdout
+        if argv[0] == WORKBENCH:
+            return done.stdout
+        return done.stdout + done.stderr
 
     def workbench(self, *arguments: str | Path, env: dict[str, str] | None = None) -> Any:
         return json.loads(self.run(WORKBENCH, *arguments, "--json", env=env))
@@ -65,19 +72,24 @@ class Bench:
     @cached_property
     def practice(self) -> Path:
         """The practice project, built once."""
-        self.workbench("practice", project := self.folder / "practice")
+        project = self.folder / "practice"
+        self.workbench("practice", project)
         self.workbench("run", project)
         return project
 
     def side_by_side(
         self, *sides: Callable[[int], float], rounds: int | None = None, warm_up: bool = True
     ) -> list[float]:
-        """Each side's median. The sides take turns, and swap order every round, so that drift hits them alike."""
+        """Return each side's median. The sides swap order every round, so that drift hits them alike."""
+        if warm_up:
+            for side in reversed(sides):
+                side(0)
         samples: list[list[float]] = [[] for _ in sides]
-        for number in range(-warm_up, rounds or self.rounds):
-            for index in sorted(range(len(sides)), reverse=number % 2 == 1):
-                value = sides[index](number + 1)
-                samples[index] += [value] if number >= 0 else []
+        turns = list(zip(sides, samples, strict=True))
+        for number in range(1, (rounds or self.rounds) + 1):
+            for side, values in turns:
+                values.append(side(number))
+            turns.reverse()
         return [statistics.median(values) for values in samples]
 
 
@@ -122,11 +134,12 @@ class Terminal:
 
     def press(self, keys: str, *, restart_clock: bool = True) -> None:
         if restart_clock:
-            self._seen, self._since = b"", time.perf_counter()
+            self._seen = b""
+            self._since = time.perf_counter()
         self._child.send(keys)
 
     def wait_for(self, text: str, timeout: float = 60, nudge: str = "") -> float:
-        """`nudge` is pressed about twenty times a second meanwhile."""
+        """Return the clock's seconds once `text` shows. `nudge` is pressed twenty times a second meanwhile."""
         next_nudge = 0.0
         while text.encode() not in _ESCAPES.sub(b"", self._seen):
             if time.perf_counter() - self._since > timeout:

@@ -14,10 +14,11 @@ from benchmarks.bench import JAX_RELEASE, WORKBENCH, Bench, Row, Terminal, timed
 from workbench.adapters.envs.smoke import SCRIPT
 
 _HEAVY_FILES = 24
+_LOOP_ROUNDS = 9
 
 
 def _build_step(bench: Bench, *recipe: str | Path) -> Any:
-    """The recipe's build command. A plan has none for stored wheels, so an option is added and taken out again."""
+    """Return the recipe's build step. Stored wheels need none, so an option is added and taken out again."""
     steps = bench.workbench("plan", *recipe, "--bazel-option=--nostamp")["steps"]
     step = next(step for step in steps if step["stage"] == "build")
     step["argv"].remove("--bazel_options=--nostamp")
@@ -46,7 +47,7 @@ class ByHand:
             "--local_xla_path=../xla",
             f"--bazel_startup_options=--output_user_root={self.project}/bazel",
         ]
-        said = self.bench.run(
+        output = self.bench.run(
             sys.executable,
             "build/build.py",
             "build",
@@ -54,7 +55,7 @@ class ByHand:
             "--bazel_options=--repo_env=ML_WHEEL_TYPE=release",
             cwd=jax,
         )
-        self.actions = sum(map(int, re.findall(r"(\d+) local", said)))
+        self.actions = sum(map(int, re.findall(r"(\d+) local", output)))
         self.bench.run(self.python, "-m", "pip", "install", "--force-reinstall", "--no-deps", *jax.glob("dist/*.whl"))
 
     def test(self) -> None:
@@ -65,42 +66,41 @@ class ByHand:
 
 
 def _edit(project: Path) -> None:
-    """A line that changes the compiled code, so that no cache has seen it."""
+    """Add a line that changes the compiled code, and that no cache has seen."""
     with (project / "xla/xla/runtime/reduce.cc").open("a") as source:
         source.write(f"long edit_{time.time_ns()}() {{ return 1; }}\n")
 
 
 def edit_loop(bench: Bench) -> Iterator[Row]:
-    hand, actions = ByHand(bench), [0]
+    hand = ByHand(bench)
+    records: list[Any] = []
 
     def ours(_: int) -> float:
         _edit(bench.practice)
-        return timed(
-            lambda: actions.append(
-                bench.workbench("run", bench.practice, "--xla", bench.practice / "xla")["build"]["actions_run"]
-            )
-        )
+        return timed(lambda: records.append(bench.workbench("run", bench.practice, "--xla", bench.practice / "xla")))
 
     def theirs(_: int) -> float:
         _edit(hand.project)
         return timed(hand.build_and_install) + timed(hand.test)
 
-    mine, by_hand = bench.side_by_side(ours, theirs)
-    yield Row("One-line `.cc` edit, to a test result", "By hand", mine, by_hand, 0.9)
-    yield Row("… Bazel actions", "By hand", actions[-1], hand.actions, 1, "")
+    mine, by_hand = bench.side_by_side(ours, theirs, rounds=_LOOP_ROUNDS)
+    yield Row("One-line `.cc` edit, to a test result", "By hand", mine, by_hand, 0.8)
+    yield Row("… Bazel actions", "By hand", records[-1]["build"]["actions_run"], hand.actions, 1, "")
     for project in (bench.practice, hand.project):
         bench.run("git", "checkout", ".", cwd=project / "xla")
 
 
 def going_back(bench: Bench) -> Iterator[Row]:
-    hand, refs, calls = ByHand(bench), ("known-good", "main"), []
+    hand = ByHand(bench)
+    refs = ("known-good", "main")
+    records: list[Any] = []
     for ref in reversed(refs):
         bench.workbench("run", bench.practice, "--jax", ref, "--until", "install")
     pins = [bench.workbench("commits", f"{bench.practice}/jax@{ref}", "-n1")[0]["xla"]["commit"] for ref in refs]
 
     def ours(number: int) -> float:
         arguments = ["--jax", refs[1 - number % 2], "--until", "install"]
-        return timed(lambda: calls.append(bench.workbench("run", bench.practice, *arguments)["build"] is not None))
+        return timed(lambda: records.append(bench.workbench("run", bench.practice, *arguments)))
 
     def theirs(number: int) -> float:
         def check_out() -> None:
@@ -109,13 +109,14 @@ def going_back(bench: Bench) -> Iterator[Row]:
 
         return timed(check_out) + timed(hand.build_and_install)
 
-    mine, by_hand = bench.side_by_side(ours, theirs)
+    mine, by_hand = bench.side_by_side(ours, theirs, rounds=_LOOP_ROUNDS)
+    calls = sum(record["build"] is not None for record in records)
     yield Row("Back to a built commit, until installed", "By hand, warm Bazel", mine, by_hand, 0.5)
-    yield Row("… runs that called Bazel", "None", sum(calls), 0, 1, "")
+    yield Row("… runs that called Bazel", "None", calls, 0, 1, "")
 
 
 def _new_megabytes(folder: Path) -> float:
-    """A hard link to a file that was already there takes no space."""
+    """Return the space that a folder takes. A hard link to a file that was already there takes none."""
     entries = (os.lstat(path) for path in folder.rglob("*"))
     return sum(found.st_blocks * 512 for found in entries if found.st_nlink == 1 or stat.S_ISDIR(found.st_mode)) / 1e6
 

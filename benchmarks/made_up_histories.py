@@ -31,11 +31,15 @@ class World:
         return len(self.pins) - 1 + self.pins[-1]
 
     def is_changed(self, jax: int, xla: int) -> bool | None:
-        """None when the pair does not build."""
+        """Build a pair, and return whether it has the culprit. Return None when it does not build."""
         self.builds.add((self.inputs.get(jax, jax), xla))
-        if {("jax", jax), ("xla", xla)} & self.broken or any((jax >= j) != (xla >= x) for j, x in self.joint_changes):
+        if ("jax", jax) in self.broken or ("xla", xla) in self.broken:
             return None
-        return (jax if self.culprit[0] == "jax" else xla) >= self.culprit[1]
+        if any((jax >= in_jax) != (xla >= in_xla) for in_jax, in_xla in self.joint_changes):
+            return None
+        source, culprit = self.culprit
+        commit = jax if source == "jax" else xla
+        return commit >= culprit
 
     def pair(self, point: Point) -> tuple[int, int]:
         jax = int(point.jax.commit)
@@ -49,15 +53,16 @@ class World:
 
     def _line(self, source: str, old: Rev, new: Rev) -> list[Node]:
         if (source, old, new) not in self._lines:
-            self._lines[source, old, new] = [
-                Node(
-                    Rev(str(n)),
-                    Change(source, str(n)),
-                    1 + (self.pins[n] - self.pins[max(n - 1, 0)] if source == "jax" else 0),
-                )
-                for n in range(int(old.commit), int(new.commit) + 1)
-            ]
+            numbers = range(int(old.commit), int(new.commit) + 1)
+            self._lines[source, old, new] = [self._node(source, number) for number in numbers]
         return self._lines[source, old, new]
+
+    def _node(self, source: str, number: int) -> Node:
+        weight = 1
+        if source == "jax":
+            # A JAX commit also stands for the XLA commits that it moves the pin over.
+            weight += self.pins[number] - self.pins[max(number - 1, 0)]
+        return Node(Rev(str(number)), Change(source, str(number)), weight)
 
     def pin(self, jax: Rev) -> Rev:
         return Rev(str(self.pins[int(jax.commit)]))
@@ -70,10 +75,16 @@ class World:
 def make_world(
     dice: random.Random, jax: int, moves: int, xla: int, *, broken: float = 0, joint: float = 0, python_only: float = 0
 ) -> World:
-    """The shares are of commits that do not build, in runs of one to five; of moves; and of JAX's commits."""
+    """Return histories with these numbers of commits and of moves of the pin.
+
+    `broken` is the share of commits that do not build, in runs of one to five. `joint` is the share of moves that
+    change an interface, and `python_only` the share of JAX's commits that compile nothing.
+    """
     movers = sorted(dice.sample(range(1, jax + 1), moves))
     targets = dict(zip(movers, [*sorted(dice.sample(range(1, xla), moves - 1)), xla], strict=True))
-    world = World([0], ("jax", number) if (number := dice.randint(1, jax + xla)) <= jax else ("xla", number - jax))
+    number = dice.randint(1, jax + xla)
+    culprit = ("jax", number) if number <= jax else ("xla", number - jax)
+    world = World([0], culprit)
     for commit in range(1, jax + 1):
         world.pins.append(targets.get(commit, world.pins[-1]))
         if commit in targets and dice.random() < joint:
@@ -81,8 +92,10 @@ def make_world(
         elif commit not in targets and dice.random() < python_only:
             world.inputs[commit] = world.inputs.get(commit - 1, commit - 1)
     for source, count in (("jax", jax), ("xla", xla)):
-        for start in (start for start in range(1, count) if dice.random() < broken / 3):
-            world.broken |= {(source, commit) for commit in range(start, min(start + dice.randint(1, 5), count))}
+        for start in range(1, count):
+            if dice.random() < broken / 3:
+                end = min(start + dice.randint(1, 5), count)
+                world.broken |= {(source, commit) for commit in range(start, end)}
     return world
 
 
@@ -101,17 +114,21 @@ def search(
     world: World, dice: random.Random, *, fails: float = 1, finds_fix: bool = False, repeats: int | None = None
 ) -> Searched:
     """Run a whole search. `fails` is how often the test fails where it should."""
-    old, new = Point(Rev("0")), Point(Rev(str(len(world.pins) - 1)))
+    old = Point(Rev("0"))
+    new = Point(Rev(str(len(world.pins) - 1)))
     failing, passing = (old, new) if finds_fix else (new, old)
     runs: dict[Point, list[Verdict]] = defaultdict(list)
     cross_checks: set[Point] = set()
-    searcher, known = Search(old, new, world, Outcomes(runs, failing, passing)), None
+    searcher = Search(old, new, world, Outcomes(runs, failing, passing))
+    known = None
     while True:
-        searcher.evidence = evidence = Outcomes(runs, failing, passing, finds_fix=finds_fix, repeats=repeats)
+        evidence = Outcomes(runs, failing, passing, finds_fix=finds_fix, repeats=repeats)
+        searcher.evidence = evidence
         # This is all that a move depends on, and most repeats leave it as it was.
         sides = evidence.ends(), [(evidence.side(point), evidence.side(point, thorough=True)) for point in runs]
         if sides != known:
-            move, known = searcher.next_move(), sides
+            move = searcher.next_move()
+            known = sides
         if move.kind != MoveKind.TRY or move.point is None:
             return Searched(move, sum(map(len, runs.values())), len(cross_checks))
         if move.purpose == Purpose.CROSS_CHECK:

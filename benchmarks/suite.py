@@ -16,15 +16,17 @@ OTHER_FILES = [
 ]
 
 
-def _outcomes(reports: list[Path]) -> dict[tuple[str | None, str | None], str]:
-    cases = [case for report in reports for case in ElementTree.parse(report).iter("testcase")]
-    kinds = {"failure": "failed", "error": "failed", "skipped": "skipped"}
-    return {
-        (case.get("classname"), case.get("name")): next(
-            (kinds[part.tag] for part in case if part.tag in kinds), "passed"
-        )
-        for case in cases
-    }
+_OUTCOME_OF_TAG = {"failure": "failed", "error": "failed", "skipped": "skipped"}
+
+
+def _outcomes(reports: list[Path]) -> dict[str, str]:
+    """Return each test's outcome in these JUnit files."""
+    outcomes = {}
+    for report in reports:
+        for case in ElementTree.parse(report).iter("testcase"):
+            found = [_OUTCOME_OF_TAG[part.tag] for part in case if part.tag in _OUTCOME_OF_TAG]
+            outcomes[f"{case.get('classname')}::{case.get('name')}"] = found[0] if found else "passed"
+    return outcomes
 
 
 class Comparison:
@@ -48,8 +50,11 @@ class Comparison:
         return report
 
     def agreement(self, what: str, reports: list[Path]) -> Row:
-        mine, plain = _outcomes([Path(self.record["folder"], "junit.xml")]), _outcomes(reports)
-        different = sum(mine.get(test) != plain.get(test) for test in mine | plain) if plain else 1
+        mine = _outcomes([Path(self.record["folder"], "junit.xml")])
+        plain = _outcomes(reports)
+        if not plain:
+            raise SystemExit("Plain pytest ran no test, so there is nothing to compare.")
+        different = sum(mine.get(test) != plain.get(test) for test in mine | plain)
         return Row(f"{what}: tests of {len(plain):,} whose outcome differs", "Plain pytest", different, 0, 1, "")
 
 
