@@ -7,6 +7,8 @@ import pkgutil
 import pytest
 
 import workbench
+from workbench.adapters.testing.results import read_results
+from workbench.base.measure.training import read_steps
 from workbench.base.storage import NewerFormat, Stored, load, load_problem, load_to_change, save
 
 
@@ -112,3 +114,19 @@ def test_every_stored_type_writes_its_format_and_refuses_the_next(file):
         assert "format" in kind.__struct_encode_fields__, kind
         file.write_text(json.dumps({"format": kind.current_format() + 1}))
         assert isinstance(load_problem(file, kind), NewerFormat), kind
+
+
+def test_results_of_a_newer_format_are_refused_and_not_read_as_none(file):
+    file.write_text('{"type": "asked", "format": 1, "files": {"a.py": ["a.py"]}}\n')
+    assert list(read_results(file).tests) == ["a.py"]
+    file.write_text('{"type": "begun", "format": 2, "tests": ["a.py"]}\n')
+    with pytest.raises(NewerFormat, match="format 2"):
+        read_results(file)
+
+
+def test_training_steps_of_a_newer_format_are_refused(file):
+    file.write_text('{"format": 1, "step": 7}\n')
+    assert [found.step for found in read_steps(file)] == [7]
+    file.write_text('{"format": 2, "step": 7}\n')
+    with pytest.raises(NewerFormat, match="format 2"):
+        read_steps(file)

@@ -48,6 +48,9 @@ class Stored(msgspec.Struct, kw_only=True):
 class NewerFormat(WorkbenchError):
     """A later release of the workbench wrote the record."""
 
+    def __init__(self, path: Path, written_in: int) -> None:
+        super().__init__(f"{path} was written by a newer workbench (format {written_in}).", "Upgrade this one.")
+
 
 T = TypeVar("T", bound=Stored)
 # What decoding raises for a file that is cut short, or that holds something else.
@@ -115,12 +118,24 @@ def damaged(path: Path) -> BadInput:
     return BadInput(f"{path} is damaged.", f"The other files in {path.parent} can still be read.")
 
 
+class _FormatOnly(msgspec.Struct):
+    format: int = 1
+
+
+def refuse_newer_lines(path: Path, first_line: bytes, current_format: int) -> None:
+    """Raise NewerFormat when the first line of a file of JSON lines says that a later release wrote the file."""
+    with suppress(*_DAMAGE):
+        written_in = msgspec.json.decode(first_line, type=_FormatOnly).format
+        if written_in > current_format:
+            raise NewerFormat(path, written_in)
+
+
 def _decode(path: Path, kind: type[T]) -> T:
     """Read a record, and migrate it from the format that it was written in to the current one."""
     fields = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
     written_in = msgspec.convert(fields.get("format", 1), Annotated[int, msgspec.Meta(ge=1)])
     if written_in > kind.current_format():
-        raise NewerFormat(f"{path} was written by a newer workbench (format {written_in}).", "Upgrade this one.")
+        raise NewerFormat(path, written_in)
     try:
         for migrate in kind.MIGRATIONS[written_in - 1 :]:
             migrate(fields)

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from workbench.base.redaction import public_json
+from workbench.base.storage import refuse_newer_lines
 from workbench.base.text import one_line
 from workbench.base.vocabulary import Outcome
 
@@ -129,6 +130,8 @@ class Results:
                 if not line.endswith(b"\n"):
                     # The writer is still in the middle of this line.
                     break
+                if self._position == 0:
+                    refuse_newer_lines(self.path, line, FORMAT)
                 self._position += len(line)
                 with suppress(msgspec.DecodeError):
                     self._apply(_decoder.decode(line))

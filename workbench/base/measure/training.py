@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from workbench.base.storage import Stored
+from workbench.base.storage import Stored, refuse_newer_lines
 
 # The fields of a step that can be charted, with their titles.
 CURVES = {"seconds": "step time, s", "tflops": "TFLOP/s per device", "loss": "loss"}
@@ -50,6 +50,8 @@ def read_steps(path: Path) -> list[TrainingStep]:
     decoder = msgspec.json.Decoder(TrainingStep)
     steps = []
     with suppress(FileNotFoundError), path.open("rb") as file:
+        refuse_newer_lines(path, file.readline(), TrainingStep.current_format())
+        file.seek(0)
         for line in file:
             with suppress(msgspec.DecodeError):
                 steps.append(decoder.decode(line))

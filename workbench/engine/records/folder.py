@@ -9,7 +9,7 @@ from workbench.adapters.testing.results import read_results
 from workbench.base import detached
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.settings import Home
-from workbench.base.storage import damaged, load, load_problem, locked, save
+from workbench.base.storage import NewerFormat, damaged, load, load_problem, locked, save
 from workbench.base.vocabulary import Status
 from workbench.engine.records.launcher import Absence, all_launchers, launcher_for
 from workbench.engine.records.record import Record
@@ -125,7 +125,9 @@ class RunFolder:
             if stage.status == Status.RUNNING:
                 stage.status = absence.status
         if record.tests:
-            record.tests = read_results(self.results).counts(record.recipe.backend)
+            # Where a newer workbench wrote the results, the record's own last counts must do.
+            with suppress(NewerFormat):
+                record.tests = read_results(self.results).counts(record.recipe.backend)
         if absence.must_be_saved:
             with suppress(OSError):
                 self.write(record)

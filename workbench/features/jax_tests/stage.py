@@ -14,7 +14,7 @@ from workbench.adapters.testing.results import FAILURES, Result, Results, read_r
 from workbench.adapters.testing.runner import Runner
 from workbench.adapters.testing.verdict import failure_of
 from workbench.adapters.wheels.metadata import applicable
-from workbench.base.storage import write_atomically
+from workbench.base.storage import NewerFormat, write_atomically
 from workbench.base.vocabulary import Status
 from workbench.engine.records.baselines import baseline_runs
 from workbench.engine.records.folder import RunFolder
@@ -93,7 +93,11 @@ def _earlier_results(context: RunContext, job: TestJob) -> tuple[dict[str, float
     """Return how long each test took when it last ran, and which ones failed then."""
     last_results: dict[str, Result] = {}
     for record in islice(_runs_on_same_backend(context), _RUNS_CONSULTED):
-        for result in read_results(RunFolder(context.home, record.id).results).tests.values():
+        try:
+            results = read_results(RunFolder(context.home, record.id).results)
+        except NewerFormat:
+            continue
+        for result in results.tests.values():
             if result.attempts and result.file in job.selection.files:
                 last_results.setdefault(result.id, result)
         has_ended = record.status in (Status.PASSED, Status.FAILED)
