@@ -114,11 +114,16 @@ def _verdict_of_run(trial: Trial, wanted: dict[str, Fault], options: BisectOptio
     if not wanted:
         # The bad end has not failed yet, so no failure can be told to be the right one.
         return Verdict.SKIP if faults else Verdict.GOOD
-    for name, fault in wanted.items():
-        if name in faults and (options.any_failure or faults[name] == fault):
-            return Verdict.BAD
+    if _shows_wanted_fault(faults, wanted, any_failure=options.any_failure):
+        return Verdict.BAD
     if all(trial.has_passed(name) for name in wanted):
         return Verdict.GOOD
     if options.any_failure and StageName.SMOKE in faults:
         return Verdict.BAD
     return Verdict.SKIP
+
+
+def _shows_wanted_fault(faults: dict[str, Fault], wanted: dict[str, Fault], *, any_failure: bool) -> bool:
+    """Return whether something that fails at the bad end fails here in the same way, or with `any_failure` at all."""
+    failing_at_both = faults.keys() & wanted.keys()
+    return any(any_failure or faults[name] == wanted[name] for name in failing_at_both)
