@@ -1,10 +1,10 @@
 """The rules of the layout that import-linter can't state."""
 
 import ast
-import dataclasses
 import re
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from workbench.engine.features import CommandSpec, Feature, HelpSection, install, installed_features, load_target
@@ -17,8 +17,8 @@ NAME_OF_A_FEATURE = re.compile(r"(?i)maxtext|practice|bisection|\bbisect\b(?! im
 
 
 def targets_in(value):
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return [target for field in dataclasses.fields(value) for target in targets_in(getattr(value, field.name))]
+    if isinstance(value, msgspec.Struct):
+        return targets_in(msgspec.structs.astuple(value))
     if isinstance(value, list | tuple):
         return [target for item in value for target in targets_in(item)]
     return [value] if isinstance(value, str) and re.fullmatch(r"[\w.]+:\w+", value) else []

@@ -121,6 +121,11 @@ def test_quick_commands_load_no_heavy_library(arguments):
     assert loaded & HEAVY == set()
 
 
+def test_a_run_starts_without_the_libraries_that_few_runs_need():
+    loaded = libraries_loaded_by("m.workbench(['run', '--help'], standalone_mode=False)")
+    assert loaded & {"elftools", "watchfiles", "textual"} == set()
+
+
 def test_completing_a_commands_name_loads_no_command():
     loaded = libraries_loaded_by("assert m.workbench.shell_complete(m.click.Context(m.workbench), '')")
     assert [name for name in loaded if ".commands" in name] == []

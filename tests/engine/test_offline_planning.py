@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from tests.support.planning import messages, plan_for
 from workbench.adapters.offline.compiled import Figures
 from workbench.adapters.offline.descriptions import OFFLINE_FOLDER, read_description, shipped_targets
-from workbench.adapters.offline.empty_libraries import needed_exports, write_libraries
+from workbench.adapters.offline.empty_libraries import write_libraries
+from workbench.adapters.offline.needed_exports import needed_exports
 from workbench.base.errors import BadInput
 from workbench.features.command.model import CommandPlan
 from workbench.features.wheels.model import WheelsPlan

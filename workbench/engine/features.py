@@ -7,9 +7,10 @@ A manifest names its code by a target such as "launch.commands:plan", which is i
 import pkgutil
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
+
+from msgspec import Struct
 
 from workbench.base.errors import BadInput
 from workbench.engine.recipe.keys import Options, register_keys
@@ -28,8 +29,7 @@ class HelpSection(StrEnum):
     STORE = "Wheels and environments"
 
 
-@dataclass(frozen=True)
-class CommandSpec:
+class CommandSpec(Struct, frozen=True):
     """`target` is a click command. `help` is the first line of its help, and its docstring is the rest."""
 
     name: str
@@ -38,8 +38,7 @@ class CommandSpec:
     help: str
 
 
-@dataclass(frozen=True)
-class ProviderSpec:
+class ProviderSpec(Struct, frozen=True):
     """Makes what workloads need. `planner` is a `ProviderPlanner`, and `stages` is a `ProviderStages`."""
 
     name: str
@@ -47,8 +46,7 @@ class ProviderSpec:
     stages: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class WorkloadSpec:
+class WorkloadSpec(Struct, frozen=True, kw_only=True):
     """What a run does in its last stage. `planner` is a `WorkloadPlanner`, and `runner` is a `WorkloadRunner`."""
 
     # Its field in a plan's JSON, and its name in a sentence.
@@ -67,16 +65,14 @@ class WorkloadSpec:
     may_use_own_packages: Callable[[Recipe], bool] = lambda _recipe: False
 
 
-@dataclass(frozen=True)
-class LauncherSpec:
+class LauncherSpec(Struct, frozen=True):
     """Starts runs elsewhere than on this machine. `target` is a `Launcher`."""
 
     target: str
     is_selected: Callable[[Recipe], bool]
 
 
-@dataclass(frozen=True)
-class PageSpec:
+class PageSpec(Struct, frozen=True):
     """A screen of the app. `target` is a `Page`, and `id` is its name in walkthroughs and in the app's saved state."""
 
     id: str
@@ -85,8 +81,7 @@ class PageSpec:
     key: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ActionSpec:
+class ActionSpec(Struct, frozen=True, kw_only=True):
     """A key that a feature adds to the app, or to pages of other features. `id` is its name in walkthroughs."""
 
     id: str
@@ -105,8 +100,7 @@ class ActionSpec:
         return [f"{name} in {place}" for place in places for name in (f"the action {self.id}", f"the key {self.key}")]
 
 
-@dataclass(frozen=True, kw_only=True)
-class FormSectionSpec:
+class FormSectionSpec(Struct, frozen=True, kw_only=True):
     """A few of the recipe's keys, which one key of the Recipe screen shows by themselves."""
 
     title: str
@@ -118,8 +112,7 @@ class FormSectionSpec:
     defaults: Mapping[str, str] | None = None
 
 
-@dataclass(frozen=True)
-class Feature:
+class Feature(Struct, frozen=True):
     name: str
     options: Sequence[type[Options]] = ()
     commands: Sequence[CommandSpec] = ()

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from workbench.base import detached
 from workbench.base.checks import Check
@@ -15,8 +16,7 @@ from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.record import Failure
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Struct, frozen=True):
     """What a launcher needs to know of a run."""
 
     home: Home
@@ -25,8 +25,7 @@ class Launch:
     targets: list[str]
 
 
-@dataclass(frozen=True)
-class Absence:
+class Absence(Struct, frozen=True):
     """Why a run that says it is live has no worker. While its `status` is queued, one is still to come."""
 
     status: Status

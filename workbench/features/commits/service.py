@@ -1,4 +1,4 @@
-"""Which history the Commits screen shows, and its first page. Nothing here needs Textual."""
+"""Finding the history that the user means, and reading its commits with the XLA that each pins."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,9 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.settings import Home
 from workbench.engine.recipe.model import Recipe
 
+# How many commits the app reads at a time.
 PAGE = 100
+_COMMIT_HASH = re.compile(r"[0-9a-f]{7,40}")
 
 
 class FirstPage(NamedTuple):
@@ -56,19 +58,25 @@ def commits_with_pins(repository: Repository, head: str, limit: int | None, grep
 
 def browsed_ref(browsing: Mapping[str, str], spec: SourceSpec) -> str:
     """Return the ref whose history to show. A commit is shown within the branch that `browsing` has for its repo."""
-    if spec.ref and spec.ref not in (PINNED, FITTING) and not re.fullmatch(r"[0-9a-f]{7,40}", spec.ref):
+    if spec.ref and spec.ref not in (PINNED, FITTING) and not _COMMIT_HASH.fullmatch(spec.ref):
         return spec.ref
     return browsing.get(spec.repo, "HEAD")
 
 
 def read_first_page(home: Home, repo: str, ref: str, fetch_with: remotes.ProgressCallback | None = None) -> FirstPage:
-    """Without `fetch_with`, which hears of the progress, the network is not used."""
-    repository = remotes.locate(home, repo)
+    """Return the newest commits of `ref`. Without `fetch_with`, which hears of the progress, nothing is fetched."""
     if fetch_with:
         repository, head = remotes.find_revision(home, repo, ref, fetch_with)
-    elif not (head := repository.find_commit(ref) or ""):
-        if isinstance(repository, remotes.Clone) or ref.startswith("pr/"):
-            raise WorkbenchError(f"{repository.name} is not fetched yet.", "Press f to fetch it, or o to open another.")
-        raise repository.unknown_ref(ref)
+    else:
+        repository = remotes.locate(home, repo)
+        head = _commit_without_fetching(repository, ref)
     commits = history.list_commits(repository, head, PAGE)
-    return FirstPage(repo, ref, repository, head, commits, repository.work_tree is not None)
+    return FirstPage(repo, ref, repository, head, commits, has_work_tree=repository.work_tree is not None)
+
+
+def _commit_without_fetching(repository: Repository, ref: str) -> str:
+    if commit := repository.find_commit(ref):
+        return commit
+    if isinstance(repository, remotes.Clone) or ref.startswith("pr/"):
+        raise WorkbenchError(f"{repository.name} is not fetched yet.", "Press f to fetch it, or o to open another.")
+    raise repository.unknown_ref(ref)

@@ -19,7 +19,7 @@ from workbench.base.storage import (
     remove_tree,
     try_lock,
 )
-from workbench.features.environments.model import Cleanup, Item
+from workbench.features.environments.model import Cleanup, Removable
 from workbench.features.environments.usage import Usage, find_usage
 
 _DAY = 86_400
@@ -44,7 +44,7 @@ def plan_cleanup(home: Home, limit: int) -> Cleanup:
     return cleanup
 
 
-def clean_up(home: Home, limit: int, announce: Callable[[Item], None] = lambda _item: None) -> Cleanup:
+def clean_up(home: Home, limit: int, announce: Callable[[Removable], None] = lambda _item: None) -> Cleanup:
     """Remove what `plan_cleanup` names, and return what went."""
     # No run can start while this lock is held, so what is found unused stays unused.
     with locked(home.locks / "gc"):
@@ -57,7 +57,7 @@ def clean_up(home: Home, limit: int, announce: Callable[[Item], None] = lambda _
     return cleanup
 
 
-def _remove(item: Item, announce: Callable[[Item], None]) -> bool:
+def _remove(item: Removable, announce: Callable[[Removable], None]) -> bool:
     """Remove an item unless a run of another home is using its build folder. Return whether it went."""
     with ExitStack() as leases:
         if item.slot:
@@ -73,7 +73,7 @@ def _remove(item: Item, announce: Callable[[Item], None]) -> bool:
     return True
 
 
-def _all_items(home: Home) -> Iterator[Item]:
+def _all_items(home: Home) -> Iterator[Removable]:
     usage = find_usage(home)
     yield from _wheel_items(Store(home), usage)
     yield from _bazel_items(home, usage)
@@ -82,16 +82,16 @@ def _all_items(home: Home) -> Iterator[Item]:
     uv_cache = home.data / "uv-cache"
     if uv_cache.is_dir():
         last_used = _last_modified(uv_cache, *home.envs.glob("*/env.json"))
-        yield Item(
+        yield Removable(
             "unpacked wheels in uv's cache", [str(uv_cache)], _unshared_size(uv_cache), last_used, usage.live_run
         )
 
 
-def _folder_item(what: str, folder: Path, last_used: float, needed_by: str, slot: str = "") -> Item:
-    return Item(what, [str(folder)], disk_usage(folder), last_used, needed_by, slot)
+def _folder_item(what: str, folder: Path, last_used: float, needed_by: str, slot: str = "") -> Removable:
+    return Removable(what, [str(folder)], disk_usage(folder), last_used, needed_by, slot)
 
 
-def _wheel_items(store: Store, usage: Usage) -> Iterator[Item]:
+def _wheel_items(store: Store, usage: Usage) -> Iterator[Removable]:
     entries = store.entries()
     for entry in entries:
         last_used = store.last_used(entry)
@@ -99,14 +99,14 @@ def _wheel_items(store: Store, usage: Usage) -> Iterator[Item]:
         # A live run may be about to use a wheel that it has only just downloaded.
         if not user and entry.prebuilt and last_used >= usage.live_since:
             user = usage.live_run
-        yield Item(entry.name, [str(store.path / entry.key)], entry.size, last_used, user)
+        yield Removable(entry.name, [str(store.path / entry.key)], entry.size, last_used, user)
     readable_keys = {entry.key for entry in entries}
     for folder in store.path.glob("*"):
         if folder.name not in readable_keys:
             yield _unreadable_wheel_item(folder, usage)
 
 
-def _unreadable_wheel_item(folder: Path, usage: Usage) -> Item:
+def _unreadable_wheel_item(folder: Path, usage: Usage) -> Removable:
     problem = load_problem(folder / "entry.json", Entry)
     is_missing_or_damaged = problem is None or isinstance(problem, BadInput)
     if is_missing_or_damaged:
@@ -116,7 +116,7 @@ def _unreadable_wheel_item(folder: Path, usage: Usage) -> Item:
     return _folder_item("a wheel whose record can't be read", folder, last_used=0, needed_by=user)
 
 
-def _bazel_items(home: Home, usage: Usage) -> Iterator[Item]:
+def _bazel_items(home: Home, usage: Usage) -> Iterator[Removable]:
     builders = list(usage.slots.values())
     for slot in map(Slot, (home.build / "slots").glob("*")):
         user = _user_of_slot(slot, usage)
@@ -141,17 +141,19 @@ def _user_of_slot(slot: Slot, usage: Usage) -> str:
     return "another run" if is_locked(slot.lock) else ""
 
 
-def _disk_cache_by_day(cache: Path, needed_by: str) -> list[Item]:
+def _disk_cache_by_day(cache: Path, needed_by: str) -> list[Removable]:
     """Return the cache's files, as one item for each day on which any were last used.
 
     Bazel touches a file whenever it uses it, and runs the action again when one is gone.
     """
-    items: dict[int, Item] = {}
+    items: dict[int, Removable] = {}
     for path, status in _files_under(cache):
         day = int(status.st_mtime // _DAY)
         if day not in items:
             date = time.strftime("%Y-%m-%d", time.gmtime(status.st_mtime))
-            items[day] = Item(f"Bazel's disk cache, last used {date}", [], size=0, last_used=0, needed_by=needed_by)
+            items[day] = Removable(
+                f"Bazel's disk cache, last used {date}", [], size=0, last_used=0, needed_by=needed_by
+            )
         item = items[day]
         item.paths.append(path)
         item.size += status.st_size

@@ -16,7 +16,7 @@ class StoredWheel(msgspec.Struct):
     environments: list[str]
 
 
-class Item(msgspec.Struct):
+class Removable(msgspec.Struct):
     """One thing that gc can remove: a wheel, a cache or a run."""
 
     what: str
@@ -37,7 +37,7 @@ class Cleanup(msgspec.Struct):
 
     limit: int
     size: int
-    remove: list[Item]
+    remove: list[Removable]
     kept_in_use: int
     # The environments and runs that need the bytes that are kept in use.
     users: list[str] = []

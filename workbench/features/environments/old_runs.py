@@ -16,7 +16,7 @@ from workbench.base.text import counted, size
 from workbench.engine.records.folder import RunFolder, run_numbers
 from workbench.engine.records.record import Record
 from workbench.engine.studies.folder import study_kinds
-from workbench.features.environments.model import Item
+from workbench.features.environments.model import Removable
 
 _DAY = 86_400
 _REMOVING = ".removing-"
@@ -31,7 +31,7 @@ class OldRuns(msgspec.Struct):
     """The runs that ended `before` a time."""
 
     before: float
-    remove: dict[int, Item] = {}
+    remove: dict[int, Removable] = {}
     stay: list[Staying] = []
 
     def summary(self) -> str:
@@ -75,11 +75,11 @@ def find_old_runs(home: Home, before: float) -> OldRuns:
         if why := _why_it_stays(folder, record, studies):
             old.stay.append(Staying(number, why))
         else:
-            old.remove[number] = Item(f"run {number}", [str(folder.path)], disk_usage(folder.path), ended)
+            old.remove[number] = Removable(f"run {number}", [str(folder.path)], disk_usage(folder.path), ended)
     return old
 
 
-def remove_old_runs(home: Home, before: float, announce: Callable[[Item], None] = lambda _item: None) -> OldRuns:
+def remove_old_runs(home: Home, before: float, announce: Callable[[Removable], None] = lambda _item: None) -> OldRuns:
     """Remove what `find_old_runs` finds. Meanwhile no run can start, and none can be marked as kept."""
     with locked(home.locks / "gc"):
         old = find_old_runs(home, before)

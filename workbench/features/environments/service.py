@@ -21,7 +21,7 @@ from workbench.engine.runs import switch
 from workbench.features.environments.cleanup import clean_up, plan_cleanup
 from workbench.features.environments.interactive import InteractiveEnv
 from workbench.features.environments.leftovers import find_leftovers
-from workbench.features.environments.model import Cleanup, Item, Leftover
+from workbench.features.environments.model import Cleanup, Leftover, Removable
 from workbench.features.environments.old_runs import OldRuns, find_old_runs, remove_old_runs
 from workbench.features.environments.report import damage_report
 
@@ -48,7 +48,7 @@ class Collection(NamedTuple):
     leftovers: list[Leftover]
 
     @property
-    def removed(self) -> list[Item]:
+    def removed(self) -> list[Removable]:
         runs = self.old_runs.remove.values() if self.old_runs else ()
         return [*runs, *self.cleanup.remove]
 
@@ -156,7 +156,9 @@ def plan_collection(home: Home, limit: int, runs_before: float | None = None) ->
     return Collection(old_runs, plan_cleanup(home, limit), find_leftovers(home))
 
 
-def collect_garbage(home: Home, limit: int, runs_before: float | None, announce: Callable[[Item], None]) -> Collection:
+def collect_garbage(
+    home: Home, limit: int, runs_before: float | None, announce: Callable[[Removable], None]
+) -> Collection:
     """Remove the runs that ended before a time, if one is given, and then wheels and caches down to `limit` bytes."""
     home.create()
     old_runs = None if runs_before is None else remove_old_runs(home, runs_before, announce)

@@ -7,7 +7,7 @@ from workbench.base.settings import Home
 from workbench.cli.completion import run_names
 from workbench.cli.output import json_option, print_json, say
 from workbench.cli.reports import print_table
-from workbench.features.hlo.service import choose, diff_dumps, dumps_of_modules_like, find_dumps
+from workbench.features.hlo.service import diff_dumps, dumps_of_modules_like, find_dumps, select_dumps
 
 
 @click.command()
@@ -19,7 +19,7 @@ def hlo(names: tuple[str, ...], module: str, stage: str, as_json: bool) -> None:
     if len(names) > 2:
         raise BadInput("A diff is of two runs.", "Give one or two.")
     sides = [find_dumps(Home(), name) for name in names]
-    chosen = [choose(side.modules, module, stage) for side in sides]
+    chosen = [select_dumps(side.modules, module, stage) for side in sides]
     if not any(chosen):
         raise BadInput("No dump has such a name.", f"'workbench hlo {names[0]}' lists them.")
     if len(sides) == 2:

@@ -16,7 +16,7 @@ from workbench.base.errors import BadInput
 from workbench.engine.records.folder import RunFolder, list_runs
 from workbench.engine.records.record import Record
 from workbench.features.hlo.model import Dump
-from workbench.features.hlo.service import choose, diff_dumps, diff_texts, list_dumps
+from workbench.features.hlo.service import diff_dumps, diff_texts, list_dumps, select_dumps
 from workbench.tui.dialogs import Choice, DiffDialog, Picker
 from workbench.tui.pages.page import make_page
 from workbench.tui.pages.run import RunPage
@@ -173,8 +173,8 @@ class DumpsScreen(RunPage):
             stage = ""
 
         def diff(number: str) -> list[str]:
-            theirs = choose(list_dumps(RunFolder(self.host.home, int(number)).dumps), module, stage)
-            ours = choose(self._modules, module, stage)
+            theirs = select_dumps(list_dumps(RunFolder(self.host.home, int(number)).dumps), module, stage)
+            ours = select_dumps(self._modules, module, stage)
             return diff_dumps(theirs, ours, (f"Run {number}", f"Run {self.folder.id}"))
 
         picker = Picker(f"Diff {module} with", choices)

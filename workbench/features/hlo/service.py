@@ -78,7 +78,7 @@ def _phase_of(dump: Dump) -> int:
     return 4 if is_llvm_ir else 3
 
 
-def choose(modules: Modules, module: str, stage: str) -> list[Dump]:
+def select_dumps(modules: Modules, module: str, stage: str) -> list[Dump]:
     """Return the dumps of that module and stage. An exact name wins over names that only hold it.
 
     With no stage, return the program as given and as optimised.

@@ -17,7 +17,7 @@ from workbench.cli.reports import print_report
 from workbench.engine.records.folder import find_run
 from workbench.engine.runs.switch import put_originals_back, roll_back
 from workbench.features.environments import service
-from workbench.features.environments.model import Item
+from workbench.features.environments.model import Removable
 from workbench.features.environments.old_runs import days_ago
 from workbench.features.environments.report import gc_report, inspection_report, switch_report
 from workbench.features.environments.service import Collection
@@ -70,7 +70,7 @@ def inspect(wheel: Path, as_json: bool) -> None:
 @click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
 @json_option
 def gc(limit: str | None, days: str | None, dry_run: bool, as_json: bool) -> None:
-    def announce(item: Item) -> None:
+    def announce(item: Removable) -> None:
         say(f"Removing {item.label()}", err=as_json)
 
     home = Home()
