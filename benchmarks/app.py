@@ -31,6 +31,12 @@ def _write_log(path: Path, lines: int) -> Path:
     return path
 
 
+class LogFigures(NamedTuple):
+    first_key_seconds: float
+    search_seconds: float
+    megabytes: float
+
+
 class Viewer(NamedTuple):
     argv: list[str | Path]
     to_start: str = "g"
@@ -38,22 +44,45 @@ class Viewer(NamedTuple):
     # lnav finds a distant hit, but goes there only when asked for the next one.
     nudge: str = ""
 
-    def measure(self, home: Path) -> tuple[float, float, float]:
-        """Seconds to the first lines, seconds to a hit nine tenths of the way in, and megabytes after that."""
-        home.mkdir(exist_ok=True)
-        # lnav would reopen at the last search's hit.
-        for session in home.rglob("view-info-*"):
-            session.unlink()
-        with Terminal(self.argv, HOME=str(home), XDG_CONFIG_HOME=str(home)) as terminal:
-            first_paint = terminal.wait_for("Compiling")
+    def measure(self, home: Path) -> LogFigures:
+        with self._open(home) as terminal:
+            terminal.wait_for("Compiling")
+            # Each viewer answers / with a search field, which shows the letter that is typed next.
+            terminal.press("/", restart_clock=False)
+            first_key = terminal.wait_for("Z", nudge="Z")
+        with self._open(home) as terminal:
+            terminal.wait_for("Compiling")
             for keys, pause in (("", 4), (self.to_start, 1), ("/", 0.5), ("needle", 0.05)):
                 terminal.press(keys)
                 terminal.rest(pause)
             terminal.press(self.to_hit, restart_clock=False)
-            return first_paint, terminal.wait_for("FOUND-IT", nudge=self.nudge), terminal.megabytes()
+            search = terminal.wait_for("FOUND-IT", nudge=self.nudge)
+            return LogFigures(first_key, search, terminal.megabytes())
+
+    def _open(self, home: Path) -> Terminal:
+        home.mkdir(exist_ok=True)
+        # lnav would reopen at the last search's hit.
+        for session in home.rglob("view-info-*"):
+            session.unlink()
+        return Terminal(self.argv, HOME=str(home), XDG_CONFIG_HOME=str(home))
 
 
-def _medians(samples: list[tuple[float, float, float]]) -> list[float]:
+class LogGoal(NamedTuple):
+    what: str
+    unit: str
+    against_others: float
+    at_ten_times_the_size: float
+
+
+# In the order of `LogFigures`.
+_LOG_GOALS = [
+    LogGoal("first answered key", "s", 0.7, 1.5),
+    LogGoal("search", "s", 0.5, 10),
+    LogGoal("memory", "MB", 1.0, 1.1),
+]
+
+
+def _medians(samples: list[LogFigures]) -> list[float]:
     return [statistics.median(column) for column in zip(*samples, strict=True)]
 
 
@@ -70,29 +99,30 @@ def large_logs(bench: Bench) -> Iterator[Row]:
         "toolong": Viewer([bench.folder / "toolong/bin/tl", usual], to_start="\x1b[H", to_hit="\x1b[B"),
         "ours, 10M": Viewer([WORKBENCH, "view", large]),
     }
-    samples: dict[str, list[tuple[float, float, float]]] = {name: [] for name in viewers}
+    samples: dict[str, list[LogFigures]] = {name: [] for name in viewers}
     for _ in range(3):
         for name, viewer in viewers.items():
             samples[name].append(viewer.measure(bench.folder / "viewer-home"))
     found = {name: _medians(values) for name, values in samples.items()}
-    for index, (what, target, unit) in enumerate(
-        [("first paint", 0.7, "s"), ("search", 0.5, "s"), ("memory", 1.0, "MB")]
-    ):
+    ours = found["ours"]
+    for index, goal in enumerate(_LOG_GOALS):
         better = min(("lnav", "toolong"), key=lambda name: found[name][index])
-        yield Row(f"Log of 1M lines: {what}", better, found["ours"][index], found[better][index], target, unit)
-    for index, (what, target, unit) in enumerate(
-        [("first paint", 1.5, "s"), ("search", 10, "s"), ("memory", 1.1, "MB")]
-    ):
         yield Row(
-            f"Log of 10M lines: {what}", "Ours at 1M", found["ours, 10M"][index], found["ours"][index], target, unit
+            f"Log of 1M lines: {goal.what}", better, ours[index], found[better][index], goal.against_others, goal.unit
+        )
+    for index, goal in enumerate(_LOG_GOALS):
+        at_10m = found["ours, 10M"][index]
+        yield Row(
+            f"Log of 10M lines: {goal.what}", "Ours at 1M", at_10m, ours[index], goal.at_ten_times_the_size, goal.unit
         )
     large.unlink()
 
 
 def _home_with(bench: Bench, count: int) -> dict[str, str]:
-    """A home with that many copies of a real run and of a real stored wheel."""
+    """Return the variables that lead to a home with that many copies of a real run and of a real stored wheel."""
     record = bench.workbench("run", bench.practice)
-    home, entry = bench.folder / f"home-{count}", Path(record["wheels"][-1]["file"]).parent
+    home = bench.folder / f"home-{count}"
+    entry = Path(record["wheels"][-1]["file"]).parent
     for number in range(1, count + 1):
         if not (home / f"runs/{number}").exists():
             shutil.copytree(record["folder"], home / f"runs/{number}")
@@ -106,16 +136,18 @@ def many_runs(bench: Bench) -> Iterator[Row]:
     homes = [_home_with(bench, count) for count in (1000, 100)]
 
     def screen(name: str, text: str) -> Callable[[dict[str, str]], float]:
-        def first_paint(home: dict[str, str]) -> float:
+        def first_key(home: dict[str, str]) -> float:
             Path(home["WORKBENCH_HOME"], "app.json").write_text(json.dumps({"recipe": {}, "screen": name}))
             with Terminal([WORKBENCH], None, **home) as app:
-                return app.wait_for(text)
+                app.wait_for(text)
+                app.press("?", restart_clock=False)
+                return app.wait_for("Keys")
 
-        return first_paint
+        return first_key
 
     measures: list[tuple[str, Callable[[dict[str, str]], float], float]] = [
-        ("first paint of Runs", screen("runs", "passed"), 1.5),
-        ("first paint of Wheels", screen("wheels", "jax_practice_pjrt"), 1.5),
+        ("first answered key on Runs", screen("runs", "passed"), 1.5),
+        ("first answered key on Wheels", screen("wheels", "jax_practice_pjrt"), 1.5),
         ("`runs --json`", lambda home: timed(lambda: bench.workbench("runs", env=home)), 10),
         ("`wheels --json`", lambda home: timed(lambda: bench.workbench("wheels", env=home)), 10),
     ]
@@ -153,27 +185,26 @@ def key_presses(bench: Bench) -> Iterator[Row]:
 
 
 def first_commits(bench: Bench) -> Iterator[Row]:
-    author = bench.workbench("commits", bench.jax, "-n1")[0]
-    clone = bench.workbench("plan", "--jax", f"{bench.jax}@HEAD", "--build=jax", "--until=build")["sources"]["jax"][
-        "path"
-    ]
-    first_words = author["subject"][:12].strip()
+    """From the start until j, pressed as soon as the commits show, has moved to the second one."""
+    source = f"{bench.jax}@HEAD"
+    newest, second = bench.workbench("commits", bench.jax, "-n2")
+    plan = bench.workbench("plan", "--jax", source, "--build=jax", "--until=build")
 
-    def ours(_: int) -> float:
-        with Terminal([WORKBENCH, "open", "--jax", f"{bench.jax}@HEAD"]) as app:
-            return app.wait_for(first_words)
+    def first_key(terminal: Terminal, answer: str) -> float:
+        with terminal:
+            terminal.wait_for(newest["subject"][:12].strip())
+            terminal.press("j", restart_clock=False)
+            return terminal.wait_for(answer)
 
-    def tig(_: int) -> float:
-        with Terminal(["tig"], clone) as other:
-            return other.wait_for(first_words)
+    def ours(_round: int) -> float:
+        # The list has 7 digits of each hash, and the details have 12 of the current one.
+        return first_key(Terminal([WORKBENCH, "open", "--jax", source]), second["commit"][:12])
 
-    def ours_until_keys_work(_: int) -> float:
-        with Terminal([WORKBENCH, "open", "--jax", f"{bench.jax}@HEAD"]) as app:
-            return app.wait_for("Search")
+    def tig(_round: int) -> float:
+        return first_key(Terminal(["tig"], plan["sources"]["jax"]["path"]), "commit 2 of")
 
-    mine, theirs, whole = bench.side_by_side(ours, tig, ours_until_keys_work, rounds=bench.rounds * 2)
-    yield Row("Start to the first page of JAX's commits", "tig", mine, theirs, 1.2)
-    yield Row("… to the whole screen, when keys are answered", "tig", whole, theirs, None)
+    mine, theirs = bench.side_by_side(ours, tig, rounds=bench.rounds * 2)
+    yield Row("Start to the first answered key on JAX's commits", "tig", mine, theirs, 2)
 
 
 def start_up(bench: Bench) -> Iterator[Row]:

@@ -21,6 +21,7 @@ from workbench.base.process import Step
 from workbench.base.settings import Home
 from workbench.base.storage import locked, remove_tree
 from workbench.engine.planning.machine import Machine
+from workbench.engine.planning.planner import make_plan
 from workbench.engine.recipe.reading import load_recipe
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import CommandResult, Failure, Record, Stage
@@ -29,6 +30,7 @@ from workbench.features.bisect.points import Change, Point, Rev
 from workbench.features.launch.screens import recipe as recipe_screen
 from workbench.features.machine import screens as machine
 from workbench.features.machine import service as machine_service
+from workbench.features.machine.model import Examination
 from workbench.features.matrix.model import Cell, Matrix, MatrixFolder
 from workbench.features.tour.practice.project import write_practice_project
 
@@ -73,15 +75,20 @@ def staged_home(monkeypatch):
         spec = EnvSpec("rocm-py3.12", "/envs/rocm/bin/python", Python("/usr/bin/python3", "3.12"), is_ours=True)
         Environment(home, spec).update(wheels=[Store(home).use(wheel, "built")], run=1)
         os.utime(home.store / "key/entry.json", (time.time() - 7300,) * 2)
-        plan = recipe_screen.make_plan
-        steps = [Step("build", "/slot/jax", ["python", "build/build.py", "build", "--wheels=jax-rocm-pjrt"])]
-        fixed = {"steps": steps, "checks": CHECKS[1:], "env": spec}
-        monkeypatch.setattr(recipe_screen, "make_plan", lambda *given: msgspec.structs.replace(plan(*given), **fixed))
-        monkeypatch.setattr(machine, "examine", lambda *_: (CHECKS, []))
+        monkeypatch.setattr(recipe_screen, "make_plan", _plan_of_any_machine)
+        monkeypatch.setattr(machine, "examine", lambda *_: Examination(CHECKS, []))
         monkeypatch.setattr(machine_service, "installed_rocms", list)
         monkeypatch.setattr(Machine, "rocm", Rocm("/opt/rocm", "7.2.0"))
         yield home, recipe
         remove_tree(ROOT)
+
+
+def _plan_of_any_machine(*given):
+    plan = make_plan(*given)
+    plan.steps = [Step("build", "/slot/jax", ["python", "build/build.py", "build", "--wheels=jax-rocm-pjrt"])]
+    plan.checks = CHECKS[1:]
+    plan.facts["env"] = "rocm-py3.12 (Python 3.12)"
+    return plan
 
 
 def _runs(home, recipe):

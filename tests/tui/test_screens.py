@@ -72,15 +72,16 @@ async def test_an_offline_run_never_gives_a_commit_a_tick(home, tmp_path):
         await user.presses("j", until="passed offline")
 
 
-async def test_the_form_shows_the_plan_keeps_a_mistake_and_saves(home, machine, tmp_path):
+async def test_the_form_shows_the_plan_keeps_a_mistake_and_saves(home, machine, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     jax = Repo(tmp_path / "jax", jax_files())
     async with using(WorkbenchApp(home, recipe_of(jax=jax)), "1× gfx942 · ROCm 7.2.0") as user:
         await user.presses("2", until="on GPU 0, for gfx942")
         await user.presses(*"jjjj", "enter", *"gfx90a", "enter", until="would run on gfx942")
         await user.presses("k", "k", "enter", *"jaxlb", "enter", until="Did you mean jaxlib?")
-        await user.presses("escape", "y", "s", *str(tmp_path / "r.toml"), "enter", until="Saved")
+        await user.presses("escape", "y", "s", "enter", until="Saved")
         assert user.app.clipboard == f"workbench run --jax={jax} --gfx=gfx90a"
-        assert load_recipe(tmp_path / "r.toml") == user.app.recipe
+        assert load_recipe(tmp_path / "recipe.toml") == user.app.recipe
         await user.presses("r", until="The run did not start")
         await user.presses("escape", "6", until="AMD Instinct")
         await user.sees("✗ gfx-targets")
@@ -96,6 +97,7 @@ async def test_choosing_tests_in_the_tree(home, practice):
         await user.presses("s", *"quick", "enter", until="suite quick")
 
 
+@pytest.mark.process
 async def test_a_failed_run_leads_with_its_error_and_writes_a_report(home, machine, tmp_path):
     behaviour = "print('a.cc:3:1: error: [bold] is broken')\nprint('noise\\n' * 200)\nsys.exit(1)"
     jax = Repo(tmp_path / "jax", jax_files() | {"behaviour.py": behaviour})
@@ -138,7 +140,7 @@ async def test_results_by_file_by_cause_and_against_another_run(home):
         )
     async with using(WorkbenchApp(home, Recipe()), "Commits") as user:
         await user.presses("4", until="2 failed on cpu")
-        await user.presses("enter", until="Against run 1: 2 newly failing")
+        await user.presses("enter", until="Against run 1: 2 newly failing.  = shows it")
         await user.presses("equals_sign", until="✗ tests/b_test.py::test_x")
         await user.presses("escape", "t", until="its output")
         await user.presses("y", "c", until="off by 97  2 failed")
@@ -183,6 +185,7 @@ async def test_help_lists_the_keys_and_a_bad_theme_gives_a_notice(home, practice
     assert WorkbenchApp(home).theme == "mine"
 
 
+@pytest.mark.process
 async def test_marks_start_a_bisection_that_takes_verdicts_by_key_and_is_found_again(home, machine, tmp_path):
     jax = Repo(tmp_path / "jax", jax_files())
     culprit = jax.commit("The culprit")
@@ -192,7 +195,8 @@ async def test_marks_start_a_bisection_that_takes_verdicts_by_key_and_is_found_a
     async with using(app, "The culprit") as user:
         await user.presses("j", "minus", "G", "plus", until="Both ends are marked")
         await user.presses("7", "y", "r", until="Waiting for your verdict")
-        assert app.clipboard.startswith("workbench bisect --until=build") and "--manual" in app.clipboard
+        assert app.clipboard.startswith("workbench bisect --until=build")
+        assert "--manual" in app.clipboard
         await user.presses("minus", until=" 2 ! ")
     async with using(WorkbenchApp(home), "Waiting for your verdict") as user:
         await user.presses("plus", until=" 3 ! ")
@@ -200,6 +204,7 @@ async def test_marks_start_a_bisection_that_takes_verdicts_by_key_and_is_found_a
         await user.presses("enter", until="Run 3 passed")
 
 
+@pytest.mark.process
 async def test_a_matrix_over_rocm_alone_says_whether_the_bump_broke_it(home, machine, tmp_path):
     jax = Repo(tmp_path / "jax", jax_files() | {"behaviour.py": "assert 'rocm-new' not in line"})
     rocms = [str(rocm_tree(tmp_path / name)) for name in ("rocm-old", "rocm-same", "rocm-new")]

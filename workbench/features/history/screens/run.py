@@ -7,7 +7,7 @@ from workbench.adapters.logs.diagnosis import Location
 from workbench.adapters.testing.results import Result, by_cause
 from workbench.base.errors import BadInput
 from workbench.base.measure.training import CURVES, read_steps
-from workbench.base.reports.blocks import Charts, Report
+from workbench.base.reports.blocks import Block, Charts, Line, Report
 from workbench.base.text import counted
 from workbench.engine.features import runs_command
 from workbench.engine.records.bug_report import bug_report
@@ -26,6 +26,11 @@ from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.log_panel import LogPanel
 
 _POLL_SECONDS = 0.25
+
+
+def _with_key_hint(note: Block) -> Block:
+    """Return the note on how a run differs from an earlier one, with the key that shows the comparison."""
+    return Line(f"{note.text}  = shows it", note.role) if isinstance(note, Line) else note
 
 
 class RunScreen(RunPage):
@@ -89,7 +94,8 @@ class RunScreen(RunPage):
     def _draw_overview(self) -> None:
         digest: Report = []
         if self._summary and not self.record.is_live:
-            digest = run_digest(self._summary, is_tall=self._overview.is_tall)
+            summary = self._summary._replace(notes=[_with_key_hint(note) for note in self._summary.notes])
+            digest = run_digest(summary, is_tall=self._overview.is_tall)
         self._overview.show_run(self.record, digest)
 
     def _draw_charts(self) -> None:
