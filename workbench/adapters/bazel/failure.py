@@ -1,4 +1,4 @@
-"""Whether a failed build is the fault of the commit's code or of the machine. A bisection judges by this."""
+"""Whether a failed build is the fault of the commit's code or of the machine."""
 
 import re
 from contextlib import suppress

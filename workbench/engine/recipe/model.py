@@ -120,9 +120,7 @@ class Recipe(Options, JsonObject):
         replaces=["env"],
         is_personal=True,
     )
-    plugin_package = TextKey(
-        38, "NAME", "Names a plugin that is not ROCm's, such as the practice project's.", read=readers.name
-    )
+    plugin_package = TextKey(38, "NAME", "The package name of a plugin that is not ROCm's.", read=readers.name)
     set_env = ListKey(
         28,
         "NAME=VALUE",
@@ -132,7 +130,7 @@ class Recipe(Options, JsonObject):
         is_free_text=True,
         is_personal=True,
     )
-    fresh = SwitchKey(76, "", "Reuse no earlier result: no matrix cell, and no smoke test.")
+    fresh = SwitchKey(76, "", "Reuse no earlier result, not even a smoke test's.")
 
     # The debug switches
     xla_log = NamesKey(47, "MODULE=LEVEL", "XLA's logs from a source file, or from 'all'.", read=readers.log_level)

@@ -10,6 +10,6 @@ from workbench.engine.records.record import Record
 def baseline_runs(home: Home, study: str = "") -> Iterator[Record]:
     """Yield the everyday runs, and those of `study`, newest first.
 
-    A bisection or a matrix runs commits and settings that the user is not working on.
+    A study runs commits and settings that the user is not working on.
     """
     return (record for record in list_runs(home) if record.study in ("", study))
