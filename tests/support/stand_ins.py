@@ -85,10 +85,10 @@ class StandInMachine:
         monkeypatch.setattr(resources, "free_space", lambda _path: 1000 * GIB)
         monkeypatch.setattr(resources, "shared_memory", lambda: 16 * GIB)
 
-    def gpus(self, *targets):
+    def gpus(self, *targets, card="AMD Instinct"):
         """Like the real one, this rocminfo lists only what ROCR_VISIBLE_DEVICES leaves."""
         for index, target in enumerate(targets):
-            (self.root / f"gpu{index}").write_text(agent(target, uuid=f"GPU-{index:04x}"))
+            (self.root / f"gpu{index}").write_text(agent(target, marketing=card, uuid=f"GPU-{index:04x}"))
         every = ",".join(map(str, range(len(targets))))
         loop = f'for n in $(echo "${{ROCR_VISIBLE_DEVICES-{every}}}" | tr , " "); do cat {self.root}/gpu$n; done'
         program(self.rocm / "bin/rocminfo", f'echo HSA Agents; {loop}; echo "*** Done ***"')

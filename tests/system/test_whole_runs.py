@@ -15,7 +15,7 @@ from tests.support.repos import Repo
 from workbench.adapters.bazel.server import bazel_server
 from workbench.base.settings import Home
 from workbench.engine.records.folder import RunFolder
-from workbench.features.history.service import first_error_in_source
+from workbench.engine.records.places import file_to_edit, find_excerpt
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +128,8 @@ def test_a_compile_error_leads_to_the_users_own_file(practice):
     assert record["env"] is None
     assert record["tests"] is None
     assert "error:" in practice("logs", "last").stdout.splitlines()[first["line"] - 1]
-    place = first_error_in_source(RunFolder(Home(practice.home), record["id"]).record())
+    folder = RunFolder(Home(practice.home), record["id"])
+    place = file_to_edit(folder, folder.record(), find_excerpt(folder, folder.record(), None))
     assert place.path == f"{practice.xla}/xla/runtime/matmul.cc"
     assert "depth" in Path(place.path).read_text().splitlines()[place.line - 1]
 

@@ -2,58 +2,65 @@
 
 import os
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
-import msgspec
+import psutil
 
 from tests.support.stand_ins import make_wheel
+from tests.support.sysfs import GIB, eight_gpus
+from tests.tui.staged_runs import NOW, add_runs, add_studies
 from workbench.adapters.envs.environment import Environment, EnvSpec
+from workbench.adapters.host import load, sensors
 from workbench.adapters.host.pythons import Python
 from workbench.adapters.host.rocm import Rocm
-from workbench.adapters.logs.diagnosis import Finding
-from workbench.adapters.sources.source import Source
 from workbench.adapters.store.wheels import Store
-from workbench.adapters.testing.results import Result, Results
 from workbench.base.checks import error, ok
-from workbench.base.measure.training import TrainingStep, summarise
 from workbench.base.process import Step
 from workbench.base.settings import Home
 from workbench.base.storage import locked, remove_tree
+from workbench.engine.planning import planner
 from workbench.engine.planning.machine import Machine
-from workbench.engine.planning.planner import make_plan
 from workbench.engine.recipe.reading import load_recipe
-from workbench.engine.records.folder import RunFolder
-from workbench.engine.records.record import CommandResult, Failure, Record, Stage
-from workbench.features.bisect import model as state
-from workbench.features.bisect.points import Change, Point, Rev
-from workbench.features.launch.screens import recipe as recipe_screen
-from workbench.features.machine import screens as machine
 from workbench.features.machine import service as machine_service
-from workbench.features.machine.model import Examination
-from workbench.features.matrix.model import Cell, Matrix, MatrixFolder
+from workbench.features.machine.model import Examination, Hardware
+from workbench.features.machine.screens import machine as machine_screen
 from workbench.features.tour.practice.project import write_practice_project
+from workbench.tui import load_watch
 
 # Paths show on the screens, so this one is fixed.
 ROOT = Path("/tmp/workbench-snapshots")
 # By name: the keys that lead there from the screen before, and a text that shows that it has arrived.
 SCREENS = {
-    "commits": ("j", "Pins "),
-    "help": ("question_mark", "Mark this commit good"),
-    "recipe": ("escape 2", "r starts it"),
-    "debug-switches": ("d", "dump_passes"),
-    "tests": ("3", "linalg_test.py"),
+    "home": ("j j j", "Ready."),
+    "home-story": ("tab", "Against run 4"),
+    "earlier-wheels": ("tab I", "yesterday"),
+    "comparison": ("escape equals_sign", "newly failing"),
+    "home-study": ("escape G space tab", "Evidence"),
+    "commits": ("tab 1 j", "Pins "),
+    "commits-xla": ("l j j", "This is "),
+    "help": ("h question_mark", "Mark this commit good"),
+    "recipe": ("escape 2", "Ready."),
+    "recipe-plan": ("tab", "What r will do"),
+    "targets": ("tab j j j enter", "MI300X"),
+    "debug-switches": ("escape slash h l o space d u m p s enter", "• on"),
+    "tests": ("u 3", "linalg_test.py"),
     "runs": ("4", "at build"),
-    "run-failed": ("enter", "does not compile"),
-    "run-training": ("escape j enter", "step time"),
-    "dumps": ("H enter j", "subtract"),
+    "run-testing": ("enter", "GPU 7"),
+    "run-building": ("escape j enter", "your edit"),
+    "run-failed": ("escape j enter", "does not compile"),
+    "bug-report": ("M", "Versions"),
     "run-tests": ("escape escape j enter", "test_total[7]"),
     "results": ("t", "Repeat it with"),
+    "run-training": ("escape escape j j j enter", "step time"),
+    "dumps": ("H enter j enter", "subtract"),
     "wheels": ("5", "sha256"),
     "machine": ("6", "patchelf"),
-    "bisect": ("7", "Broken by"),
-    "bisection": ("l enter", "cross-check"),
-    "matrix": ("8", "refused"),
+    "bisect": ("7", "Good commit"),
+    "bisection": ("l enter", "JAX or XLA?"),
+    "bisection-report": ("M", "The commit"),
+    "matrix": ("escape 8", "JAX commits"),
     "grid": ("l enter", "python 3.12"),
     "tour": ("1 T", "Read the machine"),
     "welcome": ("P", "The practice project"),
@@ -62,151 +69,65 @@ CHECKS = [error("patchelf", "patchelf is missing.", "workbench doctor --fix"), o
 
 
 @contextmanager
-def staged_home(monkeypatch):
-    with locked(ROOT.with_suffix(".lock")):
+def staged_home(monkeypatch, machine, *, has_gpus=True):
+    with locked(ROOT.with_suffix(".lock")), ExitStack() as live_runs:
         remove_tree(ROOT)
         (home := Home(ROOT)).create()
+        _stop_the_clock(monkeypatch, live_runs)
+        _stage_machine(monkeypatch, machine, has_gpus)
         recipe = load_recipe(write_practice_project(ROOT / "p"))
-        _runs(home, recipe)
-        _studies(home, recipe)
-        wheel = Store(home).add(
-            "key", "pjrt", make_wheel(ROOT, "jax-rocm7-pjrt", "0.10.2"), {"targets": "gfx942"}, run=1
-        )
+        made_from = {"jax": "jax@0000000000", "targets": "gfx942"}
+        store = Store(home)
+        wheels = []
+        for run, version in ((4, "0.10.1"), (5, "0.10.2")):
+            entry = store.add(f"key{run}", "pjrt", make_wheel(ROOT, "jax-rocm7-pjrt", version), made_from, run=run)
+            wheels.append(store.use(entry, "built"))
+            os.utime(home.store / f"key{run}/entry.json", (NOW - 7300,) * 2)
+        add_runs(home, recipe, wheels, live_runs)
+        add_studies(home, recipe)
         spec = EnvSpec("rocm-py3.12", "/envs/rocm/bin/python", Python("/usr/bin/python3", "3.12"), is_ours=True)
-        Environment(home, spec).update(wheels=[Store(home).use(wheel, "built")], run=1)
-        os.utime(home.store / "key/entry.json", (time.time() - 7300,) * 2)
-        monkeypatch.setattr(recipe_screen, "make_plan", _plan_of_any_machine)
-        monkeypatch.setattr(machine, "examine", lambda *_: Examination(CHECKS, []))
-        monkeypatch.setattr(machine_service, "installed_rocms", list)
-        monkeypatch.setattr(Machine, "rocm", Rocm("/opt/rocm", "7.2.0"))
+        Environment(home, spec).update(wheels=wheels[1:], run=5)
         yield home, recipe
         remove_tree(ROOT)
 
 
-def _plan_of_any_machine(*given):
-    plan = make_plan(*given)
+def _stop_the_clock(monkeypatch, undo):
+    undo.callback(time.tzset)
+    patch = undo.enter_context(monkeypatch.context())
+    patch.setenv("TZ", "UTC")
+    time.tzset()
+    patch.setattr(time, "time", lambda: NOW)
+    # With one reading, a meter's history is always the same.
+    patch.setattr(load_watch, "_SECONDS", 3600)
+
+
+def _stage_machine(monkeypatch, machine, has_gpus):
+    monkeypatch.setenv("HOME", str(ROOT))
+    monkeypatch.chdir(ROOT)
+    machine.gpus(*["gfx942"] * 8 * has_gpus, card="AMD Instinct MI300X")
+    monkeypatch.setattr(sensors, "ROOT", eight_gpus(ROOT / "root").root)
+    monkeypatch.setattr(sensors, "_user_name", lambda _uid: "dev")
+    monkeypatch.setattr(load.LoadMeter, "_cpu_percent", lambda _self: 61.0)
+    monkeypatch.setattr(psutil, "cpu_count", lambda: 128)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=1024 * GIB, available=640 * GIB))
+    monkeypatch.setattr(load.shutil, "disk_usage", lambda _path: SimpleNamespace(total=2000 * GIB, free=700 * GIB))
+    monkeypatch.setattr(machine_screen, "examine", lambda *_: Examination(CHECKS, []))
+    monkeypatch.setattr(machine_service, "installed_rocms", list)
+    monkeypatch.setattr(Machine, "rocm", Rocm(str(machine.rocm), "7.2.0"))
+    monkeypatch.setattr(machine_service, "Hardware", _hardware_at_usual_path)
+    make_plan = planner.make_plan
+    monkeypatch.setattr(planner, "make_plan", lambda *given: _as_on_any_machine(make_plan(*given)))
+
+
+def _hardware_at_usual_path(detection, _rocm, others):
+    return Hardware(detection, Rocm("/opt/rocm", "7.2.0"), others)
+
+
+def _as_on_any_machine(plan):
     plan.steps = [Step("build", "/slot/jax", ["python", "build/build.py", "build", "--wheels=jax-rocm-pjrt"])]
     plan.checks = CHECKS[1:]
-    plan.facts["env"] = "rocm-py3.12 (Python 3.12)"
+    plan.downloads = []
+    plan.rocm = None
+    plan.env = EnvSpec("practice-py3.12", "/envs/bin/python", Python("/usr/bin/python3", "3.12"), is_ours=True)
+    plan.facts["env"] = "practice-py3.12 (Python 3.12)"
     return plan
-
-
-def _runs(home, recipe):
-    def run(number, status, log, reached=5, recipe=recipe, **fields):
-        (folder := RunFolder(home, number)).path.mkdir()
-        folder.log.write_text(log)
-        names = ("sources", "build", "install", "smoke", "test")
-        stages = [
-            Stage(name, "pending" if n > reached else status if n == reached else "passed", 2.0 * (n <= reached))
-            for n, name in enumerate(names, 1)
-        ]
-        sources = {"jax": Source("jax", "1234567890ab"), "xla": Source("xla", "fedcba098765", edited=True)}
-        began = time.time() - 7300
-        folder.write(
-            Record(
-                id=number,
-                status=status,
-                recipe=recipe,
-                until="test",
-                sources=sources,
-                stages=stages,
-                created=began,
-                finished=began + 75,
-                selection=str(number),
-                variables={},
-                **fields,
-            )
-        )
-        return folder
-
-    tests = [
-        Result("tests/linalg_test.py::test_trace", "passed", 0.1),
-        Result(
-            "tests/linalg_test.py::test_total[7]",
-            "failed",
-            0.2,
-            "assert 6.0 == 7",
-            "E  assert 6.0 == 7",
-            2,
-            "pytest tests/linalg_test.py",
-        ),
-    ]
-    results = Results(ROOT / "results.jsonl")
-    for result in tests:
-        results.append(result)
-    folder = run(
-        1,
-        "failed",
-        "FAILED tests/linalg_test.py::test_total[7]\n",
-        tests=results.counts("rocm"),
-        error=Failure("1 test did not pass.", ""),
-    )
-    results.path.rename(folder.results)
-    steps = [
-        TrainingStep(step=n, seconds=0.5 + n % 4 / 100, tflops=310.0 - n % 4 * 6, loss=9 - n**0.5) for n in range(20)
-    ]
-    training = recipe.replace(maxtext="auto", dump_hlo=True)
-    folder = run(
-        2,
-        "passed",
-        "completed step: 19, seconds: 0.530\n",
-        recipe=training,
-        command=CommandResult([], 0, training=summarise([*steps[:-1], msgspec.structs.replace(steps[-1], loss=4.641)])),
-    )
-    folder.steps.write_bytes(msgspec.json.Encoder().encode_lines(steps))
-    folder.dumps.mkdir()
-    for stage in ("before_optimizations", "0001.simplify.after_dce.before_cse", "gfx942_gpu_after_optimizations"):
-        (folder.dumps / f"module_0001.jit_step.{stage}.txt").write_text(
-            "HloModule jit_step\n\nENTRY %main {\n  ROOT %s = f32[3] subtract(%a, %b)\n}\n"
-        )
-    finding = Finding(
-        "compile-error", 2, "xla/runtime/reduce.cc:7 does not compile: 'duble' was not declared.", "Correct that line."
-    )
-    run(
-        3,
-        "failed",
-        "── build ──\nreduce.cc:7:3: error: 'duble' was not declared\n",
-        2,
-        findings=[finding],
-        error=Failure("The build failed.", ""),
-    )
-
-
-def _studies(home, recipe):
-    points = [
-        Point(Rev("a1" * 20)),
-        Point(Rev("b2" * 20)),
-        Point(Rev("a1" * 20), Rev("c3" * 20)),
-        Point(Rev("a1" * 20), Rev("d4" * 20)),
-    ]
-    seen = {"tests/linalg_test.py::test_total[7]": "AssertionError"}
-    steps = [
-        state.Trial(points[1], "end", 1, True, seen, verdict="bad"),
-        state.Trial(points[0], "end", 2, True, verdict="good"),
-        state.Trial(points[2], "cross-check", 1, True, seen, verdict="bad"),
-        state.Trial(points[3], "search", 3, True, skip_reason="does not build", verdict="skip"),
-    ]
-    state.BisectionFolder.new(home).write(
-        state.Bisection(
-            id=1,
-            status="passed",
-            recipe=recipe,
-            until="test",
-            old=points[0],
-            new=points[1],
-            trials=steps,
-            builds=4,
-            culprit=Change("xla", "c3" * 20),
-            culprit_subject="Sum: add two elements per step",
-            span=(5, 6, 8),
-            bounds=(points[0], points[2]),
-        )
-    )
-    cells = [
-        Cell(
-            {"jax": "main", "python": "3.11"}, refused=Failure("This JAX takes Python 3.12, not 3.11.", "--python 3.12")
-        ),
-        Cell({"jax": "main", "python": "3.12"}, 2),
-        Cell({"jax": "jax-v0.10.2", "python": "3.12"}, 1),
-    ]
-    MatrixFolder.new(home).write(Matrix(id=1, status="failed", recipe=recipe, until="test", cells=cells))

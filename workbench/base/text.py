@@ -1,6 +1,8 @@
 """Making outside text safe to show, and numbers easy to read."""
 
 import re
+import time
+from datetime import date, datetime
 from typing import assert_never
 
 from workbench.base.vocabulary import Level, Outcome, Status
@@ -53,6 +55,12 @@ def size(count: float) -> str:
     return f"{count:.1f} TB"
 
 
+def memory_size(count: float) -> str:
+    """Return bytes of memory in the unit that cards and modules are sold in, such as 192 GiB."""
+    gibibytes = count / (1 << 30)
+    return f"{gibibytes:.0f} GiB" if gibibytes >= 10 else f"{gibibytes:.1f} GiB"
+
+
 def counted(count: int, noun: str) -> str:
     """Return words such as "1 test" or "2,000 tests"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
@@ -64,6 +72,14 @@ def ago(seconds: float) -> str:
         if seconds >= length:
             return f"{seconds // length:.0f}{unit} ago"
     return "just now"
+
+
+def day_and_time(moment: float) -> str:
+    """Return a moment in the user's time zone, such as "yesterday 14:02" or "Mon 3 Aug 09:15"."""
+    then = datetime.fromtimestamp(moment)
+    days = (date.fromtimestamp(time.time()) - then.date()).days
+    day = {0: "today", 1: "yesterday"}.get(days, f"{then:%a} {then.day} {then:%b}")
+    return f"{day} {then:%H:%M}"
 
 
 def _mark_of(state: Status | Outcome | Level) -> str:

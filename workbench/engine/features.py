@@ -44,6 +44,8 @@ class ProviderSpec(Struct, frozen=True):
     name: str
     planner: str
     stages: str
+    # A function of a `Plan` that returns what the provider will do, as `Fact`s such as "Build: plugin, pjrt".
+    words: str
 
 
 class WorkloadSpec(Struct, frozen=True, kw_only=True):
@@ -52,11 +54,19 @@ class WorkloadSpec(Struct, frozen=True, kw_only=True):
     # Its field in a plan's JSON, and its name in a sentence.
     name: str
     title: str
+    # What screens call its stage, which in JSON is always "test".
+    stage_label: str
+    # Returns what a recipe runs, in a few words such as "2 test files".
+    describe: Callable[[Recipe], str]
     planner: str
     runner: str
     provider: str
     # None for the one that runs when a recipe selects no other.
     is_selected: Callable[[Recipe], bool] | None
+    # The keys that the form shows while it is chosen. The first one selects it.
+    form_fields: Sequence[str]
+    # The value that choosing it in the form gives to that key. Without one, the user is asked.
+    usual_value: str = ""
     # It runs one program and fills the record's `command`, and not its `tests`.
     runs_command: bool = False
     # Its keys that may name a repository, which is then resolved and kept like JAX's.
@@ -79,6 +89,25 @@ class PageSpec(Struct, frozen=True):
     target: str
     # A page with a key is a tab. Any other is opened from another page.
     key: str = ""
+    # It is a `RunPage`, and so gets the actions that are for `ANY_RUN_PAGE`.
+    shows_run: bool = False
+
+
+# Among an action's `pages`: each page that shows a run, or has one selected.
+ANY_RUN_PAGE = "any run"
+
+
+class RunHas(StrEnum):
+    """What a run must have for the footer to offer an action on it."""
+
+    ANYTHING = "anything"
+    NOT_ENDED = "not ended"
+    ENDED = "ended"
+    FAILED = "failed"
+    TESTS = "tests"
+    FAILED_TESTS = "failed tests"
+    WHEELS = "wheels"
+    DUMPS = "dumps"
 
 
 class ActionSpec(Struct, frozen=True, kw_only=True):
@@ -90,26 +119,27 @@ class ActionSpec(Struct, frozen=True, kw_only=True):
     target: str
     help: str
     pages: Sequence[str] = ()
-    # Its word in the footer. Without one, only the help and the palette list it.
-    label: str = ""
-    # Whether the footer of a run with this recipe shows it.
-    suits: Callable[[Recipe], bool] = lambda _recipe: True
+    # A word or two. Wherever a key is used, its label starts with the same word.
+    label: str
+    # Otherwise only the help and the palette list it.
+    in_footer: bool = True
+    when: RunHas = RunHas.ANYTHING
 
     def claims(self) -> list[str]:
         places = [f"the page {page}" for page in self.pages] or ["the app"]
         return [f"{name} in {place}" for place in places for name in (f"the action {self.id}", f"the key {self.key}")]
 
 
-class FormSectionSpec(Struct, frozen=True, kw_only=True):
-    """A few of the recipe's keys, which one key of the Recipe screen shows by themselves."""
+class StudySpec(Struct, frozen=True, kw_only=True):
+    """A series of runs with one answer. `folder` is a subclass of `StudyFolder`."""
 
-    title: str
-    key: str
-    label: str
-    help: str
-    fields: Sequence[str]
-    # Flags that hold while the section is shown, unless the recipe sets them.
-    defaults: Mapping[str, str] | None = None
+    # As in that class, and at the start of its runs' `study`.
+    noun: str
+    folder: str
+    # The id of the `StudyPage` that follows one of them.
+    page: str
+    # A function of a `Home` and such a study that returns a `StudySummary`.
+    summary: str
 
 
 class Feature(Struct, frozen=True):
@@ -119,15 +149,17 @@ class Feature(Struct, frozen=True):
     providers: Sequence[ProviderSpec] = ()
     workloads: Sequence[WorkloadSpec] = ()
     launchers: Sequence[LauncherSpec] = ()
-    # Subclasses of `StudyFolder`.
-    studies: Sequence[str] = ()
+    studies: Sequence[StudySpec] = ()
     # Functions of a `Home` and a `Record` that return blocks for the end of that run's report.
     run_notes: Sequence[str] = ()
     # The ids of its checks that can be errors, and so can be overruled.
     checks: Sequence[str] = ()
     pages: Sequence[PageSpec] = ()
     actions: Sequence[ActionSpec] = ()
-    form_sections: Sequence[FormSectionSpec] = ()
+    # By recipe key, a function of a `Home` and a `Recipe` that returns the `Suggestion`s for the form to offer.
+    suggestions: Mapping[str, str] = {}
+    # By recipe key, the tab on which it is chosen.
+    chosen_on: Mapping[str, str] = {}
     # Subclasses of `AppExtension`.
     app_extensions: Sequence[str] = ()
 
@@ -141,8 +173,6 @@ class Feature(Struct, frozen=True):
             *(f"the page {page.id}" for page in self.pages),
             *(f"the key {page.key} in the app" for page in self.pages if page.key),
             *(claim for action in self.actions for claim in action.claims()),
-            *(f"the form section {section.title}" for section in self.form_sections),
-            *(f"the key {section.key} in the form" for section in self.form_sections),
         ]
 
 
@@ -177,17 +207,28 @@ def all_actions() -> list[ActionSpec]:
     return [action for feature in _installed for action in feature.actions]
 
 
+def all_studies() -> list[StudySpec]:
+    return [study for feature in _installed for study in feature.studies]
+
+
+def find_study(name: str) -> tuple[StudySpec, int] | None:
+    """Return the kind and the number of the study that a run's record names."""
+    noun, _, number = name.partition(" ")
+    spec = next((spec for spec in all_studies() if spec.noun == noun), None)
+    return (spec, int(number)) if spec and number.isdecimal() else None
+
+
 def all_workloads() -> list[WorkloadSpec]:
     return [workload for feature in _installed for workload in feature.workloads]
 
 
-def _selected_workloads(recipe: Recipe) -> list[WorkloadSpec]:
+def selected_workloads(recipe: Recipe) -> list[WorkloadSpec]:
     selected = [workload for workload in all_workloads() if workload.is_selected and workload.is_selected(recipe)]
     return selected or [workload for workload in all_workloads() if workload.is_selected is None]
 
 
 def workload_of(recipe: Recipe) -> WorkloadSpec:
-    workload, *others = _selected_workloads(recipe)
+    workload, *others = selected_workloads(recipe)
     if others:
         raise BadInput(f"A recipe can't have both {workload.title} and {others[0].title}.", "Leave one out.")
     return workload
@@ -195,7 +236,7 @@ def workload_of(recipe: Recipe) -> WorkloadSpec:
 
 def runs_command(recipe: Recipe) -> bool:
     """Return whether the recipe's last stage is one program, in place of tests."""
-    return any(workload.runs_command for workload in _selected_workloads(recipe))
+    return any(workload.runs_command for workload in selected_workloads(recipe))
 
 
 def provider_of(workload: WorkloadSpec) -> ProviderSpec:

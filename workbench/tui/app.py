@@ -3,6 +3,7 @@
 The planner is imported where it is first used, on a thread. At the top it would delay the first answered key.
 """
 
+import asyncio
 import sys
 import threading
 from collections.abc import Callable
@@ -10,17 +11,19 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+from textual import events
 from textual.app import SuspendNotSupported
 from textual.binding import Binding
 from textual.message_pump import MessagePump
 from textual.widget import Widget
 
-from workbench.base.errors import WorkbenchError
+from workbench.base.errors import NotReady, WorkbenchError
 from workbench.base.settings import Home
-from workbench.base.vocabulary import Backend, Status
-from workbench.engine.features import installed_features, load_target
+from workbench.base.vocabulary import Backend, StageName, Status
+from workbench.engine.features import PageSpec, installed_features, load_target
+from workbench.engine.recipe.keys import KEYS
 from workbench.engine.recipe.model import Recipe
-from workbench.engine.records.folder import RunFolder
+from workbench.engine.records.folder import RunFolder, run_numbers
 from workbench.engine.records.launcher import all_launchers
 from workbench.engine.records.record import Record
 from workbench.tui.base import BaseApp
@@ -28,9 +31,13 @@ from workbench.tui.bindings import add_bindings, added_actions, binding_of
 from workbench.tui.dialogs import Prompt, TextDialog, words_of
 from workbench.tui.extension import AppExtension
 from workbench.tui.host import Workbench
+from workbench.tui.menus import Entry
 from workbench.tui.monitor import Monitor, News, describe_live_runs
 from workbench.tui.pages.page import RUN_PAGE, RUNS_TAB, Page, make_page, tabs
+from workbench.tui.palette import actions_by_page
 from workbench.tui.poller import Poller
+from workbench.tui.recipe_line import Hardware, recipe_parts
+from workbench.tui.starter import Started, Starter
 from workbench.tui.state import AppState, load_state
 from workbench.tui.terminal import Terminal
 from workbench.tui.watcher import Watcher
@@ -43,6 +50,13 @@ T = TypeVar("T")
 # The first page is drawn before the machine and the runs are looked at.
 _FIRST_LOOK_SECONDS = 0.3
 _LOOK_SECONDS = 0.5
+# The time that a page gets to read what it shows, before the palette presses a key on it.
+_PAGE_READ_SECONDS = 0.3
+
+
+def _changed_keys(one: Recipe, other: Recipe) -> str:
+    names = one.chosen_values() | other.chosen_values()
+    return ", ".join(KEYS[name].label for name in names if one.value(name) != other.value(name))
 
 
 class WorkbenchApp(BaseApp):
@@ -50,8 +64,10 @@ class WorkbenchApp(BaseApp):
 
     TITLE = "workbench"
     BINDINGS = [
-        Binding("r", "run", "Run", tooltip="Build and test the current recipe"),
-        Binding("w", "watch", show=False, tooltip="Run again on every save, or stop doing so"),
+        Binding("r", "run", "Run", tooltip="Run the recipe that the header shows"),
+        Binding("W", "watch", "Watch", show=False, tooltip="Run again on every save, or stop doing so"),
+        Binding("u", "undo", "Undo", show=False, tooltip="Undo the last change to the recipe"),
+        Binding("U", "redo", "Redo", show=False, tooltip="Make the undone change to the recipe again"),
     ]
 
     def __init__(self, home: Home, recipe: Recipe | None = None, state: AppState | None = None) -> None:
@@ -67,7 +83,8 @@ class WorkbenchApp(BaseApp):
         self._extensions: list[AppExtension] = [
             load_target(target)(self) for feature in installed_features() for target in feature.app_extensions
         ]
-        self._machine_summary = "looking for GPUs…"
+        self._hardware = Hardware()
+        self._undone_recipes: list[Recipe] = []
         self._machine = Poller(self, self._describe_machine, self._show_machine, self._show_machine_failure)
         self._news = Poller(self, Monitor(home).look, self._take_news, self._miss_news)
         self._has_missed_news = False
@@ -75,6 +92,7 @@ class WorkbenchApp(BaseApp):
         self._progress_by_thread: dict[int, str] = {}
         self._watcher: Watcher | None = None
         self._is_launching = False
+        self._starter = Starter(home)
         self._repo_to_fetch = ""
         self._while_open = ExitStack()
         for launcher in all_launchers():
@@ -85,8 +103,12 @@ class WorkbenchApp(BaseApp):
         bindings = []
         for tab in self._tabs:
             self.add_mode(tab.id, partial(make_page, tab.id))
-            bindings.append(Binding(tab.key, f"go({tab.id!r})", show=False, tooltip=f"Go to {tab.id.capitalize()}"))
-        command = Binding("colon", "command", show=False, tooltip="Run any workbench command on the terminal")
+            bindings.append(
+                Binding(tab.key, f"go({tab.id!r})", "Go", show=False, tooltip=f"Go to {tab.id.capitalize()}")
+            )
+        command = Binding(
+            "colon", "command", "Command", show=False, tooltip="Run any workbench command on the terminal"
+        )
         add_bindings(self, [*bindings, command])
         add_bindings(self, map(binding_of, self._actions.values()))
 
@@ -94,9 +116,12 @@ class WorkbenchApp(BaseApp):
         self.theme_changed_signal.subscribe(self, lambda _theme: self._reload())
         last_tab = self.state.screen
         last_run = self.state.open_run
+        was_on_run = last_tab == RUNS_TAB and last_run is not None
+        # The app opens on its first tab, unless the user left it in the middle of something.
+        was_busy = was_on_run or self.state.open_study is not None or self.state.is_touring
         is_known = any(tab.id == last_tab for tab in self._tabs)
-        self.go_to_tab(last_tab if is_known else self._tabs[0].id)
-        if last_tab == RUNS_TAB and last_run:
+        self.go_to_tab(last_tab if was_busy and is_known else self._tabs[0].id)
+        if was_on_run and last_run:
             self.open_run(last_run)
         for extension in self._extensions:
             extension.on_start()
@@ -115,11 +140,37 @@ class WorkbenchApp(BaseApp):
         return self.state.recipe or Recipe()
 
     def use_recipe(self, recipe: Recipe) -> None:
-        self.remember(recipe=recipe)
+        for extension in self._extensions:
+            recipe = extension.adjust_recipe(self.recipe, recipe)
+        self._undone_recipes = []
+        self.state.change_recipe(recipe)
+        self._recipe_changed()
+
+    def _recipe_changed(self) -> None:
+        self.remember()
         if self._watcher:
             self._stop_watching()
-            self.tell("The recipe changed, so watching has stopped. Press w to watch again.")
+            self.tell("The recipe changed, so watching has stopped. Press W to watch again.")
+        self.look_at_machine()
         self._reload()
+
+    def action_undo(self) -> None:
+        if not self.state.earlier_recipes:
+            self.tell("There is no change to the recipe to undo.")
+            return
+        undone = self.recipe
+        self._undone_recipes.append(undone)
+        self.state.recipe = self.state.earlier_recipes[-1]
+        self.state.earlier_recipes = self.state.earlier_recipes[:-1]
+        self._recipe_changed()
+        self.tell(f"Undid the change to {_changed_keys(undone, self.recipe)}. U makes it again.")
+
+    def action_redo(self) -> None:
+        if not self._undone_recipes:
+            self.tell("There is no undone change to make again.")
+            return
+        self.state.change_recipe(self._undone_recipes.pop())
+        self._recipe_changed()
 
     def request_fetch(self, repo: str) -> None:
         self._repo_to_fetch = repo
@@ -205,13 +256,48 @@ class WorkbenchApp(BaseApp):
             self._page.reload()
         self._refresh_header()
 
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key) and not event.is_forwarded and self._page and self._page.holds_key(event):
+            return
+        await super().on_event(event)
+
+    def on_app_focus(self) -> None:
+        """The user is back from another window, where they may have edited their sources."""
+        if self._page:
+            self._page.runs_changed()
+
+    # The palette
+
+    def entries_elsewhere(self) -> list[Entry]:
+        entries = []
+        for page, binding in actions_by_page():
+            where = page.key or "…"
+            keys = f"{where} {self.get_key_display(binding)}"
+            entries.append(Entry(keys, binding.tooltip, partial(self._act_on_page, page, binding)))
+        return entries
+
+    async def _act_on_page(self, page: PageSpec, binding: Binding) -> None:
+        """Go to the page that has an action, and press its key there."""
+        if page.key:
+            self.press_on_tab(page.id, binding.key)
+        elif page.shows_run and (numbers := await asyncio.to_thread(run_numbers, self.home)):
+            record = await asyncio.to_thread(RunFolder(self.home, numbers[0]).record)
+            self.show(make_page(page.id, record))
+            self.set_timer(_PAGE_READ_SECONDS, partial(self.simulate_key, binding.key))
+        else:
+            self.tell(f"Open a {page.id} first. The key for that is then {self.get_key_display(binding)}.")
+
+    def press_on_tab(self, page_id: str, key: str) -> None:
+        self.open_tab_top(page_id)
+        self.set_timer(_PAGE_READ_SECONDS, partial(self.simulate_key, key))
+
     # The terminal
 
     def on_terminal(self, work: Callable[[Terminal], int], *, pause: bool = False) -> None:
         def step_aside() -> None:
             try:
                 with self.suspend():
-                    Terminal(self.home, self.paint).lend(work, pause=pause)
+                    Terminal(self.home, self).lend(work, pause=pause)
             except SuspendNotSupported:
                 self.tell("This terminal can't hand over to another program.")
 
@@ -230,22 +316,23 @@ class WorkbenchApp(BaseApp):
     # The header
 
     def header_text(self) -> HeaderText:
-        return HeaderText(self._tabs, self.current_mode, self._machine_summary, self._recipe_words(), self._activity())
+        pages = [screen for screen in self.screen_stack if isinstance(screen, Page)]
+        record = pages[-1].run_in_header() if pages else None
+        if record:
+            owner = f"Run {record.id}"
+            recipe = record.recipe
+            hardware = Hardware(",".join(record.targets), f"ROCm {record.rocm}" if record.rocm else "")
+            parts = recipe_parts(recipe, record.until, hardware)
+        else:
+            owner = "Next"
+            recipe = self.recipe
+            parts = recipe_parts(recipe, self.state.until, self._hardware)
+        added = [word for extension in self._extensions for word in extension.header_words(recipe)]
+        return HeaderText(self._tabs, self.current_mode, owner, [*added, *parts], self._activity())
 
     def _refresh_header(self) -> None:
         for screen in self.screen_stack:
             screen.query(Header).refresh()
-
-    def _recipe_words(self) -> list[str]:
-        recipe = self.recipe
-        words = [word for extension in self._extensions for word in extension.header_words(recipe)]
-        if recipe.backend == Backend.CPU:
-            words.append("CPU backend")
-        elif recipe.gfx:
-            words.append(f"for {','.join(recipe.gfx)}")
-        if recipe.is_offline:
-            words.append("offline")
-        return words
 
     def _activity(self) -> str:
         if messages := list(self._progress_by_thread.values()):
@@ -253,7 +340,9 @@ class WorkbenchApp(BaseApp):
         if self._is_launching:
             return "planning…"
         running = describe_live_runs(self._live_runs)
-        return f"watching · {running}" if self._watcher else running
+        if self._watcher:
+            return f"watching · {running}" if running else "watching"
+        return running
 
     def show_progress(self, message: str) -> None:
         self._progress_by_thread[threading.get_ident()] = message
@@ -266,19 +355,22 @@ class WorkbenchApp(BaseApp):
     def look_at_machine(self) -> None:
         self._machine.restart()
 
-    def _describe_machine(self) -> str:
+    def _describe_machine(self) -> Hardware:
+        recipe = self.recipe
+        if recipe.backend != Backend.ROCM:
+            return Hardware()
         from workbench.engine.planning.machine import Machine
 
-        machine = Machine(self.home, self.recipe)
+        machine = Machine(self.home, recipe)
         rocm = f"ROCm {machine.rocm.version}" if machine.rocm else "no ROCm"
-        return f"{machine.detection.summary()} · {rocm}"
+        return Hardware(machine.detection.summary(), rocm)
 
-    def _show_machine(self, summary: str) -> None:
-        self._machine_summary = summary
+    def _show_machine(self, hardware: Hardware) -> None:
+        self._hardware = hardware
         self._refresh_header()
 
     def _show_machine_failure(self, error: WorkbenchError) -> None:
-        self._show_machine(error.message)
+        self._show_machine(Hardware(error.message))
 
     # News of runs
 
@@ -317,23 +409,23 @@ class WorkbenchApp(BaseApp):
         elif self._page:
             self._page.start()
 
-    def start_recipe(self, recipe: Recipe) -> None:
-        until = self.state.until
+    def start_recipe(self, recipe: Recipe, until: StageName | None = None) -> None:
+        last_stage = until or self.state.until
 
         def plan() -> "Plan":
             from workbench.engine.planning.planner import make_plan
 
-            return make_plan(self.home, recipe, until, self.show_progress)
+            return make_plan(self.home, recipe, last_stage, self.show_progress)
 
         self.start_run(plan)
 
     def start_run(self, make_plan: Callable[[], "Plan"]) -> None:
-        def begin() -> int:
-            from workbench.engine.runs.launch import start_run
+        def show(started: Started) -> None:
+            self.open_run(started.run)
+            if not started.is_new:
+                self.tell(f"Run {started.run} is already doing just that.")
 
-            return start_run(self.home, make_plan()).id
-
-        self.launch("run", begin, self.open_run)
+        self.launch("run", lambda: self._starter.start(make_plan()), show)
 
     def launch(self, noun: str, begin: Callable[[], T], then: Callable[[T], object]) -> None:
         def started(value: T) -> None:
@@ -342,7 +434,7 @@ class WorkbenchApp(BaseApp):
 
         def failed(error: WorkbenchError) -> None:
             self._set_launching(False)
-            hint = "\n\nThe Recipe screen (2) has every flag, skip_check among them."
+            hint = "\n\nThe Recipe screen (2) shows each check with its fix." if isinstance(error, NotReady) else ""
             self.show(TextDialog(f"The {noun} did not start", self.paint(str(error), (hint, "muted"))))
 
         if not self._is_launching:

@@ -4,18 +4,19 @@ import asyncio
 import gc
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
 from rich.style import Style
 from rich.text import Text
 from textual import events
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.binding import Binding
 from textual.message_pump import MessagePump
 from textual.screen import Screen
 from textual.theme import Theme
+from textual.widget import Widget
 from textual.widgets import Input
 
 from workbench.base.debug_log import explained
@@ -23,8 +24,8 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.redaction import printable, without_secrets
 from workbench.base.settings import Home
 from workbench.base.text import MARKS, plain
-from workbench.tui.dialogs import TextDialog
-from workbench.tui.host import Part
+from workbench.tui.menus import Entry, Menu, entries_on_screen
+from workbench.tui.painter import Part
 from workbench.tui.poller import Poller
 from workbench.tui.state import DEFAULT_THEME, AppState, StateSaver
 from workbench.tui.themes import DEFAULT_MUTED, load_themes
@@ -44,16 +45,19 @@ def _resume_collecting() -> None:
         gc.enable()
 
 
-def _is_textuals_own(binding: Binding) -> bool:
-    return binding.system or binding.key == "ctrl+q" or binding.action.startswith(("scroll_", "page_", "screen."))
-
-
 class BaseApp(App[None]):
     """Implements `Host`, where its methods are described."""
 
     CSS_PATH = "workbench.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_IN_MAXIMIZED_VIEW = "Header, Footer"
+    # Each screen has one class of each list, for its styles to go by.
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-normal"), (150, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]
     BINDINGS = [
-        Binding("question_mark", "help", "Help", key_display="?", tooltip="List the keys that work here"),
+        Binding("question_mark", "help", "Keys", key_display="?", tooltip="List the keys that work here"),
+        Binding("ctrl+p", "palette", "Menu", show=False, priority=True, tooltip="Find any action, or a theme"),
+        Binding("z", "zoom", "Zoom", show=False, tooltip="Give this panel the whole screen, or give that back"),
         Binding("q", "quit", "Quit", tooltip="Quit. Runs go on without the app"),
     ]
 
@@ -82,6 +86,9 @@ class BaseApp(App[None]):
     async def on_unmount(self) -> None:
         await asyncio.to_thread(self._state_saver.save_changes)
 
+    def get_key_display(self, binding: Binding) -> str:
+        return "⏎" if binding.key == "enter" else super().get_key_display(binding)
+
     def remember(self, **changes: Any) -> None:
         for name, value in changes.items():
             setattr(self.state, name, value)
@@ -102,7 +109,6 @@ class BaseApp(App[None]):
         return {"muted": DEFAULT_MUTED}
 
     def colour(self, role: str) -> Style:
-        """Return the style of a theme's colour, of a status, or of a "heading"."""
         if not role:
             return Style()
         if role == "heading":
@@ -236,29 +242,39 @@ class BaseApp(App[None]):
         active = self.screen.active_bindings.get(key)
         if active is None or isinstance(self.focused, Input):
             return False
+        if key == "escape" and self.screen.maximized:
+            # Textual ends the zoom.
+            return False
         return await self.run_action(active.binding.action, active.node)
 
-    def action_help(self) -> None:
-        bindings = [active.binding for active in self.screen.active_bindings.values()]
-        # The screen's own actions have tooltips, and come before the ways to move about.
-        bindings.sort(key=lambda binding: not binding.tooltip)
-        keys_by_purpose: dict[str, list[str]] = {}
-        for binding in bindings:
-            purpose = binding.tooltip or binding.description
-            if purpose and not _is_textuals_own(binding):
-                keys_by_purpose.setdefault(purpose, []).append(self.get_key_display(binding))
-        lines = [
-            self.paint((f"{' '.join(keys):>12}  ", "primary"), purpose) for purpose, keys in keys_by_purpose.items()
-        ]
-        self.show(TextDialog("Keys", Text("\n").join(lines)))
+    # Menus
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        """Offer the theme, and each action that has a tooltip, in the command palette."""
-        yield SystemCommand("Theme", "Change the colours", self.action_change_theme)
-        offered = {"command_palette"}
-        for active in screen.active_bindings.values():
-            binding = active.binding
-            if binding.tooltip and binding.action not in offered:
-                offered.add(binding.action)
-                run = partial(self.run_action, binding.action, active.node)
-                yield SystemCommand(binding.tooltip, f"Key: {self.get_key_display(binding)}", run)
+    def action_help(self) -> None:
+        self._show_menu(Menu("Keys", entries_on_screen(self)))
+
+    def action_palette(self) -> None:
+        if isinstance(self.screen, Menu):
+            return
+        themes = [Entry("", f"Theme: {name}", partial(setattr, self, "theme", name)) for name in self.available_themes]
+        menu = Menu("Every action", [*entries_on_screen(self), *themes])
+        self._show_menu(menu)
+        self.in_background(menu, self.entries_elsewhere, menu.offer_more, holds_keys=True)
+
+    def entries_elsewhere(self) -> list[Entry]:
+        """Return the actions of the other screens. Called in the background."""
+        return []
+
+    def _show_menu(self, menu: Menu) -> None:
+        # The menu closes first, so that the action meets the screen that it belongs to.
+        self.show(menu, lambda value: self.call_later(menu.entry_of(value).run))
+
+    # Zooming
+
+    def action_zoom(self) -> None:
+        """Give the whole screen to the panel that has the focus, or give it back."""
+        screen = self.screen
+        if screen.maximized:
+            screen.minimize()
+        elif self.focused:
+            widgets = [node for node in self.focused.ancestors_with_self if isinstance(node, Widget)]
+            screen.maximized = next((widget for widget in widgets if widget.styles.border.top[0]), None)

@@ -18,6 +18,10 @@ class AppExtension:
     def ask_for_recipe(self) -> None:
         """Called when the user wants a run before there is a recipe."""
 
+    def adjust_recipe(self, _earlier: Recipe, recipe: Recipe) -> Recipe:
+        """Return the recipe to use, when the user has changed the earlier one into `recipe`."""
+        return recipe
+
     def panels(self) -> list[Widget]:
         """Return new widgets, to go below the body of one page."""
         return []

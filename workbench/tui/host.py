@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
-from rich.style import Style
-from rich.text import Text
 from textual.message_pump import MessagePump
 from textual.screen import Screen
 from textual.widget import Widget
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.settings import Home
+from workbench.base.vocabulary import StageName
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.record import Record
+from workbench.tui.painter import Painter
 from workbench.tui.state import AppState
 from workbench.tui.terminal import Terminal
 
@@ -20,19 +20,12 @@ if TYPE_CHECKING:
     from workbench.engine.records.plan import Plan
 
 T = TypeVar("T")
-# Words by themselves, or words and their role: a theme's colour, a status, or "heading".
-Part = str | tuple[str, str]
 
 
-class Host(Protocol):
+class Host(Painter, Protocol):
     """What both the workbench and the log viewer give to any widget."""
 
     home: Home
-
-    def colour(self, role: str) -> Style: ...
-
-    def paint(self, *parts: Part) -> Text:
-        """Return the parts as one text, without secrets. Whoever wrote them, they are never markup."""
 
     def tell(self, message: str) -> None:
         """Show a short notice. Any thread may call this."""
@@ -87,13 +80,17 @@ class Workbench(Host, Protocol):
     def remember(self, **changes: Any) -> None:
         """Change fields of `state`, and save it."""
 
-    def use_recipe(self, recipe: Recipe) -> None: ...
+    def use_recipe(self, recipe: Recipe) -> None:
+        """Make this the recipe of the next run. The user can undo that."""
 
     def go_to_tab(self, page_id: str) -> None:
         """Show a tab as it was left, or its top if it is the current one."""
 
     def open_tab_top(self, page_id: str) -> None:
         """Show a tab, and close whatever lies on top of it."""
+
+    def press_on_tab(self, page_id: str, key: str) -> None:
+        """Show a tab's top, and press one of its keys for the user."""
 
     def open_run(self, number: int) -> None:
         """Show a run's page in the tab that lists the runs."""
@@ -103,7 +100,8 @@ class Workbench(Host, Protocol):
 
     def start_run(self, make_plan: Callable[[], "Plan"]) -> None: ...
 
-    def start_recipe(self, recipe: Recipe) -> None: ...
+    def start_recipe(self, recipe: Recipe, until: StageName | None = None) -> None:
+        """Start a run, by default up to the stage that the user has chosen."""
 
     def launch(self, noun: str, begin: Callable[[], T], then: Callable[[T], object]) -> None:
         """Start a run or a study in the background, one at a time. A failure is shown in a dialog."""

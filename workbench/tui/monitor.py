@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from workbench.base.settings import Home
 from workbench.base.vocabulary import Status
-from workbench.engine.features import installed_features, load_target
+from workbench.engine.features import find_study, load_target
 from workbench.engine.records.folder import RunFolder, run_numbers
 from workbench.engine.records.record import Record
 
@@ -68,10 +68,9 @@ class Monitor:
         return [f"{name.capitalize()}: {status}" for name, status in statuses.items() if status not in silent]
 
     def _status_of_study(self, name: str) -> Status | None:
-        noun, _, number = name.partition(" ")
-        kinds = [load_target(target) for feature in installed_features() for target in feature.studies]
-        for kind in kinds:
-            if noun == kind.NOUN and number.isdecimal() and (study := kind(self._home, int(number)).read()):
+        if found := find_study(name):
+            spec, number = found
+            if study := load_target(spec.folder)(self._home, number).read():
                 return Status(study.status)
         return None
 
@@ -79,11 +78,11 @@ class Monitor:
 def describe_live_runs(records: list[Record]) -> str:
     """Return the header's few words on what is running."""
     if not records:
-        return "nothing running"
+        return ""
     first, *others = records
     words = [f"● run {first.id}"]
     if first.current_stage and first.status == Status.RUNNING:
-        words.append(first.current_stage.name)
+        words.append(first.label_of(first.current_stage))
         if first.progress and first.progress.total:
             words.append(f"{first.progress.done / first.progress.total:.0%}")
     else:

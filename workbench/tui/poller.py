@@ -67,8 +67,11 @@ class Poller(Generic[T]):
 
     def restart(self) -> None:
         """Read anew because the question has changed, and drop the answer of the read that is going."""
-        self._is_superseded = self._is_reading
+        self.drop_reading()
         self.refresh()
+
+    def drop_reading(self) -> None:
+        self._is_superseded = self._is_reading
 
     def stop(self) -> None:
         if self._timer:
@@ -99,6 +102,6 @@ class PreviewPoller(Poller[T]):
         self._previews = Previews()
         super().__init__(owner, lambda: self._previews.run(read), show, failed)
 
-    def restart(self) -> None:
+    def drop_reading(self) -> None:
         self._previews.cancel()
-        super().restart()
+        super().drop_reading()

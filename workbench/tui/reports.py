@@ -12,6 +12,9 @@ from workbench.base.checks import Check
 from workbench.base.reports.blocks import Block, Charts, Checks, Code, Facts, Gap, Heading, Line, Report, Table, Title
 from workbench.base.reports.charts import draw_charts
 from workbench.base.text import MARKS, one_line
+from workbench.base.vocabulary import Level
+from workbench.tui.colouring import paint_code, paint_command, paint_traceback
+from workbench.tui.painter import Painter
 
 # `Host.paint`.
 Paint = Callable[..., Text]
@@ -21,8 +24,9 @@ _INDENT = 2
 class DrawnReport:
     """A report as something that Rich can draw, at whatever width it is given."""
 
-    def __init__(self, paint: Paint, report: Report) -> None:
-        self._paint = paint
+    def __init__(self, painter: Painter, report: Report) -> None:
+        self._painter = painter
+        self._paint = painter.paint
         self._report = report
 
     def __rich_console__(self, _console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
@@ -43,7 +47,7 @@ class DrawnReport:
             case Gap():
                 return Text()
             case Code():
-                return paint(block.text)
+                return self._code(block)
             case Facts():
                 rows = [(paint((fact.name, "muted")), paint(fact.value)) for fact in block.facts]
                 return Padding.indent(_two_columns(rows), _INDENT * block.indent)
@@ -56,10 +60,22 @@ class DrawnReport:
             case _:
                 assert_never(block)
 
+    def _code(self, code: Code) -> Text:
+        match code.language:
+            case "sh":
+                return paint_command(self._painter, code.text)
+            case "" | "text":
+                return paint_traceback(self._painter, code.text)
+            case _:
+                return paint_code(self._painter, code.text, code.language)
+
     def _check_row(self, check: Check) -> tuple[Text, Text]:
-        words = self._paint((f"{check.id} ", check.level), check.message)
+        words = self._paint(check.message)
         if check.fix:
             words += self._paint(("\nfix: ", "muted"), (check.fix, "accent"))
+        if check.level == Level.ERROR:
+            # It is what "Skip checks" takes.
+            words += self._paint((f"  ({check.id})", "muted"))
         return self._paint((MARKS[check.level], check.level)), words
 
     def _table(self, table: Table) -> Grid:

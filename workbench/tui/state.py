@@ -10,11 +10,14 @@ from workbench.base.vocabulary import StageName
 from workbench.engine.recipe.model import Recipe
 
 DEFAULT_THEME = "dark"
+_UNDO_DEPTH = 30
 
 
 class AppState(Stored, kw_only=True):
     # None until the user has chosen what to work on.
     recipe: Recipe | None = None
+    # The recipes before it, oldest first, for undo.
+    earlier_recipes: list[Recipe] = []
     until: StageName = StageName.TEST
     # The id of the current tab. Empty means the first.
     screen: str = ""
@@ -24,16 +27,26 @@ class AppState(Stored, kw_only=True):
     # The walkthrough's file, which is empty for the tour.
     tour: str = ""
     is_touring: bool = False
+    # The user's own, for as long as a walkthrough's is in its place.
+    recipe_before_tour: Recipe | None = None
     theme: str = DEFAULT_THEME
     # By repository, the branch or tag whose history is shown.
     browsing: dict[str, str] = {}
 
     def open_on(self, recipe: Recipe) -> None:
         """Have the app open on its first tab with this recipe, whatever it showed last."""
-        self.recipe = recipe
+        self.change_recipe(recipe)
         self.screen = ""
         self.open_run = None
+        self.open_study = None
         self.is_touring = False
+        self.recipe_before_tour = None
+
+    def change_recipe(self, recipe: Recipe) -> None:
+        """Replace the recipe, and keep the one before for undo."""
+        if self.recipe is not None and self.recipe != recipe:
+            self.earlier_recipes = [*self.earlier_recipes, self.recipe][-_UNDO_DEPTH:]
+        self.recipe = recipe
 
 
 def load_state(home: Home) -> AppState:

@@ -19,19 +19,20 @@ from workbench.base.reports.blocks import Report
 from workbench.base.settings import Home
 from workbench.base.text import plain
 from workbench.base.vocabulary import StageName
-from workbench.tui.reports import DrawnReport, Paint
+from workbench.tui.painter import Painter
+from workbench.tui.reports import DrawnReport
 
 _EXIT_INTERRUPTED = 130
 _EXITS_OF_NO_PROGRAM = (126, 127)
 
 
 class Terminal:
-    def __init__(self, home: Home, paint: Paint) -> None:
+    def __init__(self, home: Home, painter: Painter) -> None:
         self._home = home
-        self._paint = paint
+        self._painter = painter
 
     def show(self, report: Report) -> None:
-        Console(stderr=True).print(DrawnReport(self._paint, report))
+        Console(stderr=True).print(DrawnReport(self._painter, report))
 
     def say(self, text: str) -> None:
         print(without_secrets(plain(printable(text))), file=sys.stderr, flush=True)

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from textual.app import ComposeResult
-from textual.widgets import Static
 
 from workbench.base.settings import Home
 from workbench.tui.base import BaseApp
 from workbench.tui.state import load_state
 from workbench.tui.widgets.footer import Footer
 from workbench.tui.widgets.log_panel import LogPanel
+from workbench.tui.widgets.log_view import LogView
 
 
 class ViewerApp(BaseApp):
@@ -20,6 +20,5 @@ class ViewerApp(BaseApp):
         self._log_path = path
 
     def compose(self) -> ComposeResult:
-        yield Static(self.paint((f" {self._log_path}", "heading")), classes="title")
-        yield LogPanel(self._log_path, follow=False)
+        yield LogPanel(str(self._log_path), LogView(self._log_path, follow=False))
         yield Footer()

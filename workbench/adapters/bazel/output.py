@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -19,6 +20,8 @@ _SECONDS = r"\d{1,9}(?:\.\d+)?"
 # [1,234 / 5,678] Compiling a.cc; 12s local
 _PROGRESS = re.compile(rf"\[(?P<done>{_COUNT}) / (?P<total>{_COUNT})\]")
 _RUNNING_ACTION = re.compile(r"(?:\[[\d, /]+\]| ) *(?P<action>\S.*?); (?P<seconds>\d{1,9})s\b")
+# [1,234 / 5,678] 126 actions, 120 running
+_AT_ONCE = re.compile(rf"({_COUNT})(?: actions)? running")
 # INFO: Elapsed time: 1.5s, Critical Path: 0.9s
 _TIMES = re.compile(rf"INFO: Elapsed time: (?P<elapsed>{_SECONDS})s(?:, Critical Path: (?P<critical>{_SECONDS})s)?")
 # INFO: 12 processes: 3 disk cache hit, 4 internal, 5 local.
@@ -52,6 +55,25 @@ def _last_lines(log: Path, start: int) -> list[str]:
             return plain(file.read().decode(errors="replace")).splitlines()
     except OSError:
         return []
+
+
+class RunningAction(NamedTuple):
+    # Bazel's words, such as "Compiling xla/a.cc".
+    what: str
+    seconds: int
+
+
+def running_actions(status: Iterable[str]) -> list[RunningAction]:
+    """Return the actions that Bazel's status names, the longest-running first."""
+    found = filter(None, map(_RUNNING_ACTION.match, status))
+    actions = [RunningAction(action["action"], int(action["seconds"])) for action in found]
+    return sorted(actions, key=lambda action: action.seconds, reverse=True)
+
+
+def actions_at_once(status: Iterable[str]) -> int:
+    """Return how many actions Bazel says are running. It names only the first few."""
+    counts = [_parse_count(found[1]) for line in status if (found := _AT_ONCE.search(line))]
+    return max(counts, default=0)
 
 
 class BuildStats(msgspec.Struct):

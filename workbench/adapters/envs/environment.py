@@ -17,6 +17,7 @@ from workbench.adapters.wheels.metadata import Wheel
 from workbench.base.process import Container, output_of
 from workbench.base.settings import Home
 from workbench.base.storage import Stored, digest, load, load_to_change, save
+from workbench.base.text import counted
 
 # The scripts that run in an environment, without the workbench.
 INSIDE = Path(__file__).with_name("inside")
@@ -62,6 +63,11 @@ class EnvState(Stored, kw_only=True):
     run: int | None = None
     # The recipe of that run, as JSON. Commands that enter the environment take its backend, ROCm and GPUs.
     recipe: dict[str, Any] | None = None
+
+    @property
+    def holdings(self) -> str:
+        wheels = counted(len(self.wheels), "wheel")
+        return f"{wheels} of run {self.run}" if self.run else wheels
 
 
 class Loan(Stored, kw_only=True):

@@ -16,13 +16,25 @@ def target_name(major: int, minor: int, stepping: int) -> str:
 def read_topology(root: Path) -> list[tuple[int, Gpu]]:
     """Return each GPU that this process may use, after the number of its node. `root` is where /sys and /dev are."""
     gpus: list[tuple[int, Gpu]] = []
-    nodes = [node for node in (root / NODES).glob("*") if node.name.isdigit()]
-    for node in sorted(nodes, key=lambda node: int(node.name)):
-        properties = _properties(node / "properties")
+    for number in node_numbers(root):
+        properties = node_properties(root, number)
         is_gpu = properties.get("simd_count") and properties.get("gfx_target_version")
         if is_gpu and _has_render_device(root, properties):
-            gpus.append((int(node.name), _read_gpu(len(gpus), node, properties)))
+            gpus.append((number, _read_gpu(len(gpus), root / NODES / str(number), properties)))
     return gpus
+
+
+def node_numbers(root: Path) -> list[int]:
+    return sorted(int(node.name) for node in (root / NODES).glob("*") if node.name.isdigit())
+
+
+def node_properties(root: Path, number: int) -> dict[str, int]:
+    return _properties(root / NODES / str(number) / "properties")
+
+
+def uuid_of(properties: dict[str, int]) -> str:
+    unique_id = properties.get("unique_id")
+    return f"GPU-{unique_id:016x}" if unique_id else ""
 
 
 def _has_render_device(root: Path, properties: dict[str, int]) -> bool:
@@ -38,7 +50,6 @@ def _read_gpu(index: int, node: Path, properties: dict[str, int]) -> Gpu:
     version = properties["gfx_target_version"]
     target = target_name(major=version // 10000 % 100, minor=version // 100 % 100, stepping=version % 100)
     compute_units = properties["simd_count"] // (properties.get("simd_per_cu") or 1)
-    unique_id = properties.get("unique_id")
     return Gpu(
         index=index,
         target=target,
@@ -46,7 +57,7 @@ def _read_gpu(index: int, node: Path, properties: dict[str, int]) -> Gpu:
         integrated=is_integrated(target, compute_units),
         compute_units=compute_units,
         memory=_properties(node / "mem_banks/0/properties").get("size_in_bytes", 0),
-        uuid=f"GPU-{unique_id:016x}" if unique_id else "",
+        uuid=uuid_of(properties),
     )
 
 

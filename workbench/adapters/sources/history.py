@@ -16,6 +16,7 @@ from workbench.adapters.upstream.pins import Pin, files_behind_pin, read_pin
 DIFF_LIMIT = 2_000_000
 # This is about a week of XLA's commits, and JAX follows changes to XLA's interfaces within days.
 FAR_FROM_PIN = 200
+_TAG = re.compile(r"tag: (\S+?)(?:, |$)")
 
 
 class Commit(NamedTuple):
@@ -23,10 +24,11 @@ class Commit(NamedTuple):
     date: str
     author: str
     subject: str
+    tags: tuple[str, ...] = ()
 
     def matches(self, words: Sequence[str]) -> bool:
-        """Return whether each lower-case word is in the day, the author or the subject, or starts the commit's id."""
-        text = f"{self.date[:10]} {self.author} {self.subject}".lower()
+        """Return whether each lower-case word is in the day, author, subject or tags, or starts the commit's id."""
+        text = f"{self.date[:10]} {self.author} {self.subject} {' '.join(self.tags)}".lower()
         return all(word in text or self.commit.startswith(word) for word in words)
 
 
@@ -44,13 +46,29 @@ class Ref(NamedTuple):
 
 def list_commits(repository: Repository, head: str, limit: int | None = None, grep: str = "") -> list[Commit]:
     """Return the history of `head`, newest first. With `grep`, return only commits whose message has that text."""
-    options = ["-z", "--no-show-signature", "--format=%H%n%cI%n%an%n%s"]
+    options = []
     if limit is not None:
         options.append(f"--max-count={limit}")
     if grep:
         options += ["--regexp-ignore-case", "--fixed-strings", f"--grep={grep}"]
-    listing = repository.run("log", *options, head, "--").decode(errors="replace")
-    return [Commit(*entry.split("\n", 3)) for entry in listing.split("\0") if entry]
+    return _log(repository, *options, head)
+
+
+def tagged_commits(repository: Repository) -> list[Commit]:
+    """Return every commit that has a tag, newest first. JAX's releases are on branches of their own."""
+    return _log(repository, "--no-walk", "--tags")
+
+
+def _log(repository: Repository, *arguments: str) -> list[Commit]:
+    only_tags = ["--decorate=short", "--decorate-refs=refs/tags/"]
+    options = ["-z", "--no-show-signature", *only_tags, "--format=%H%n%cI%n%an%n%D%n%s"]
+    listing = repository.run("log", *options, *arguments, "--").decode(errors="replace")
+    commits = []
+    for entry in filter(None, listing.split("\0")):
+        commit, date, author, decoration, subject = entry.split("\n", 4)
+        tags = tuple(_TAG.findall(decoration)) if decoration else ()
+        commits.append(Commit(commit, date, author, subject, tags))
+    return commits
 
 
 def pins_of(repository: Repository, commits: Sequence[str]) -> dict[str, Pin | None]:

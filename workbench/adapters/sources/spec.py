@@ -30,6 +30,11 @@ def parse_source(text: str) -> SourceSpec:
     """Split `text` into a repository and a ref. An existing folder is a working tree, even with an @ in its name."""
     if is_path(text) and os.path.isdir(text):
         return SourceSpec(text, None)
+    return split_source(text)
+
+
+def split_source(text: str) -> SourceSpec:
+    """Split `text` by its shape alone, without looking at the disk."""
     separator = _find_ref_separator(text)
     if separator is not None:
         return SourceSpec(text[:separator], text[separator + 1 :] or "HEAD")

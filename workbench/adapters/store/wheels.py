@@ -1,6 +1,7 @@
 """Wheels, each under a key of all that went into it."""
 
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -33,6 +34,12 @@ class Entry(Stored, kw_only=True):
     def title(self) -> str:
         """The package and its version."""
         return " ".join(self.name.split("-")[:2])
+
+    @property
+    def commits(self) -> dict[str, str]:
+        """The start of each source's commit, by the source's name."""
+        found = {name: re.search(r"@([0-9a-f]{10})\b", value) for name, value in self.made_from.items()}
+        return {name: commit[1] for name, commit in found.items() if commit}
 
     @property
     def origin(self) -> str:

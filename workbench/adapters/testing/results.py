@@ -38,6 +38,10 @@ class Counts(msgspec.Struct):
     known_failed: int = 0
     not_run: int = 0
 
+    @property
+    def failures(self) -> int:
+        return self.failed + self.crashed + self.timed_out + self.errors
+
     def by_outcome(self) -> dict[str, int]:
         """Return the counts that are not 0, by the names of their fields."""
         return {name: count for name, count in msgspec.structs.asdict(self).items() if name != "backend" and count}
@@ -218,6 +222,12 @@ def by_cause(failures: Iterable[Result]) -> list[tuple[str, list[Result]]]:
         without_numbers = re.sub(r"0x[0-9a-f]+|\d+", "N", headline(result))
         groups[result.outcome, without_numbers].append(result)
     return [(headline(group[0]), group) for group in sorted(groups.values(), key=len, reverse=True)]
+
+
+def first_failure(failures: Iterable[Result]) -> Result | None:
+    """Return the first of the tests that failed for the commonest cause."""
+    groups = by_cause(failures)
+    return groups[0][1][0] if groups else None
 
 
 def headline(result: Result) -> str:

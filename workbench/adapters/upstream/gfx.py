@@ -27,6 +27,19 @@ GENERIC = {
     "gfx12-generic": r"gfx120\d",
 }
 _SUPPORTED_BY_EVERY_XLA = "gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1101 gfx1103 gfx1150 gfx1151 gfx1200 gfx1201"
+# The best known cards of each target.
+CARDS = {
+    "gfx942": ("MI300X", "MI325X", "MI300A", "MI308X"),
+    "gfx950": ("MI350X", "MI355X"),
+    "gfx90a": ("MI210", "MI250", "MI250X"),
+    "gfx908": ("MI100",),
+    "gfx906": ("MI50", "MI60"),
+    "gfx1201": ("RX9070", "RX9070XT", "R9700"),
+    "gfx1200": ("RX9060XT",),
+    "gfx1100": ("RX7900XTX", "RX7900XT", "W7900", "W7800"),
+    "gfx1101": ("RX7800XT", "RX7700XT", "W7700"),
+    "gfx1030": ("RX6900XT", "RX6800", "RX6800XT", "W6800"),
+}
 XLA_SUPPORT_FILES = ("xla/stream_executor/rocm/rocm_compute_capability.h", "xla/stream_executor/device_description.h")
 
 
@@ -50,6 +63,11 @@ def _families() -> dict[str, list[str]]:
 FAMILIES = _families()
 
 
+def target_of_card(name: str) -> str:
+    """Return the target of a card such as MI300X. Any other name is returned as it is."""
+    return next((target for target, cards in CARDS.items() if name.upper() in cards), name)
+
+
 def expand_targets(names: Iterable[str], detected: Iterable[str] = ()) -> list[str]:
     """Return the sorted targets that these targets and families mean. A `detected` one is valid though new to us."""
     known = {name.lower(): [name] for name in (*KIND, *_UNPACKAGED, *GENERIC, *detected)}
@@ -57,8 +75,9 @@ def expand_targets(names: Iterable[str], detected: Iterable[str] = ()) -> list[s
     targets: set[str] = set()
     for name in names:
         if name.lower() not in known:
-            choices = [*KIND, *FAMILIES, *GENERIC]
-            fix = suggest(name, choices, "Give a target such as gfx942, or a family such as gfx94X-dcgpu.")
+            choices = [*KIND, *FAMILIES, *GENERIC, *(card for cards in CARDS.values() for card in cards)]
+            examples = "Give a target such as gfx942, a card such as MI300X, or a family such as gfx94X-dcgpu."
+            fix = suggest(name, choices, examples)
             raise BadInput(f"'{name}' is no gfx target or TheRock family.", fix)
         targets.update(known[name.lower()])
     return sorted(targets)

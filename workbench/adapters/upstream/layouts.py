@@ -25,6 +25,16 @@ class LayoutName(StrEnum):
     PLUGIN_REPO = "plugin-repo"
 
 
+# What people read for each layout.
+LAYOUT_LABELS: dict[str, str] = {
+    LayoutName.FLAGS: "build.py with flags, as before its subcommands",
+    LayoutName.RUN: "build.py, which packs wheels with bazel run",
+    LayoutName.RULE: "build.py, with Bazel's wheel rules",
+    LayoutName.ROCM_RC: "build.py, with build/rocm/rocm.bazelrc",
+    LayoutName.PLUGIN_REPO: "the build.py of ROCm/rocm-jax",
+}
+
+
 ROCM_RC = "build/rocm/rocm.bazelrc"
 # In these layouts Bazel leaves the wheels in its own output tree, and build.py copies whatever matches a loose pattern.
 COPYING_LAYOUTS = (LayoutName.RULE, LayoutName.ROCM_RC)

@@ -58,7 +58,9 @@ def with_workarounds(
             continue
         if source.tree is None:
             message = f"Workaround {workaround.id} may be needed: {workaround.why}. It needs a clone of {name}."
-            checks.append(warning("workarounds", message, f"--{name} {source.repo}@pinned"))
+            checks.append(
+                warning("workarounds", message, f"--{name} {source.repo}@pinned", f"{name}={source.repo}@pinned")
+            )
             continue
         changes: Changes = {}
         for path in workaround.files:

@@ -74,7 +74,7 @@ def check_module(builder: Source, tree: Tree, xla: Source, xla_tree: Tree) -> li
     if MODULE_FILE in xla_tree.entries or not is_module(tree.read, root_of(tree)):
         return []
     message = f"{builder.repo} takes XLA as a Bazel module, and XLA {xla.label()} has no {MODULE_FILE}."
-    return [error("xla-pin", message, f"Choose a newer XLA, or --jax {FITTING}")]
+    return [error("xla-pin", message, f"Choose a newer XLA, or --jax {FITTING}", f"jax={FITTING}")]
 
 
 def check_hipcc(tree: Tree) -> list[Check]:

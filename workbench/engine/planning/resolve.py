@@ -121,7 +121,8 @@ class Resolver:
             )
         if is_chosen and WheelKind.PJRT in with_xla and WheelKind.PJRT not in self.needs.built:
             message = "XLA's GPU compiler and runtime are in pjrt, which is prebuilt and so not the chosen XLA."
-            self.notes.append(warning("prebuilt", message, "Add pjrt to --build"))
+            built = ",".join([*self.needs.built, WheelKind.PJRT])
+            self.notes.append(warning("prebuilt", message, "Add pjrt to --build", f"build={built}"))
         if self.on_top.changes("jax") and not self.needs.built:
             self.notes.append(warning("prebuilt", "Nothing is built, so the patches to JAX reach only its tests."))
 
@@ -213,14 +214,14 @@ class Resolver:
             tree = self.vault.tree(builder)
             if is_built and (folder := local_folder(tree.read, pin_checks.root_of(tree))):
                 message = f"{builder.repo} builds with the XLA in {folder}, and the run can't record which that is."
-                self.notes.append(warning("xla-pin", message, f"--xla {folder}"))
+                self.notes.append(warning("xla-pin", message, f"--xla {folder}", f"xla={folder}"))
                 return None
             return Source(pin.repo, pin.commit, pinned=True)
         xla = self._pinned(repo or pin.repo, pin)
         clone = Repository(Path(xla.path))
         if clone.work_tree and clone.ask("status", "--porcelain", "--untracked-files=no"):
             message = f"{xla.repo} has uncommitted edits. They are not built, because XLA is pinned."
-            self.notes.append(warning("xla-pin", message, f"--xla {xla.repo}"))
+            self.notes.append(warning("xla-pin", message, f"--xla {xla.repo}", f"xla={xla.repo}"))
         return xla
 
     def _pinned(self, repo: str, pin: Pin) -> Source:

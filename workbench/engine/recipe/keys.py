@@ -24,11 +24,30 @@ Number = TypeVar("Number", int, int | None)
 Reader = Callable[[str, str, Path], str]
 
 
+class Group(StrEnum):
+    """The form's groups of keys, in their order. A feature may add one of its own, by giving its title."""
+
+    SOURCE = "Source"
+    HARDWARE = "Hardware"
+    BUILD = "Build"
+    # Of these keys, the form shows those of the chosen workload.
+    WORKLOAD = "Then"
+    ON_TOP = "Patches and cherry-picks"
+    DEBUGGING = "Debugging"
+    ENVIRONMENT = "Environment"
+    GPUS = "GPUs and ROCm"
+    PLACE = "Container or Slurm"
+    PREBUILT = "Mirrors and prebuilt wheels"
+    BAZEL = "Bazel and compiler"
+    OTHERS = "Other options"
+
+
 class Options:
     """A group of keys, as a view of a recipe: `recipe[JaxTestOptions].retries`."""
 
     # The one command that reads these keys, if not all do.
     ONLY_FOR: ClassVar[str] = ""
+    GROUP: ClassVar[str] = Group.OTHERS
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.values = values
@@ -55,6 +74,10 @@ class Key(ABC, Generic[T]):
     metavar: str
     help: str
     _: KW_ONLY
+    # What a form calls it.
+    label: str
+    # The title of its group in the form, which by default is that of its `Options`.
+    group: str = ""
     # Stored recipes leave the default out, so it can never change.
     default: T
     choices: Sequence[str] = ()
@@ -83,6 +106,7 @@ class Key(ABC, Generic[T]):
     def __set_name__(self, owner: type[Options], name: str) -> None:
         self.owner = owner
         self.name = name
+        self.group = self.group or owner.GROUP
         self.flag = self.flag or "--" + name.replace("_", "-")
 
     @overload

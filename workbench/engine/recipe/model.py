@@ -13,6 +13,7 @@ from workbench.engine.recipe import readers
 from workbench.engine.recipe.keys import (
     KEYS,
     EnumKey,
+    Group,
     Key,
     ListKey,
     NamesKey,
@@ -39,24 +40,35 @@ class Recipe(Options, JsonObject):
         0,
         "SOURCE",
         "REPO@REF, a REF of the default repository, a working tree, or 'fitting'.",
+        label="JAX",
+        group=Group.SOURCE,
         read=readers.source,
         merge=within,
     )
     xla = TextKey(
         1,
         "SOURCE",
-        "Likewise. By default 'pinned': the commit that JAX names.",
+        "Given like JAX's. By default 'pinned': the commit that JAX names.",
+        label="XLA",
+        group=Group.SOURCE,
         default=PINNED,
         read=readers.source,
         merge=within,
     )
     plugin_repo = TextKey(
-        2, "SOURCE", "rocm-jax. Chosen for you when the JAX commit needs it.", read=readers.source, merge=within
+        2,
+        "SOURCE",
+        "rocm-jax. Chosen for you when the JAX commit needs it.",
+        label="rocm-jax",
+        read=readers.source,
+        merge=within,
     )
     cherry_pick = ListKey(
         3,
         "xla:COMMIT",
         "A commit, A..B or pr/N to apply on top of xla: or jax:.",
+        label="Cherry-picks",
+        group=Group.ON_TOP,
         read=readers.commit_to_apply,
         is_personal=True,
     )
@@ -64,6 +76,8 @@ class Recipe(Options, JsonObject):
         4,
         "xla:FILE",
         "A patch to apply on top of xla: or jax:, after the cherry-picks.",
+        label="Patches",
+        group=Group.ON_TOP,
         read=readers.patch,
         is_personal=True,
     )
@@ -71,76 +85,188 @@ class Recipe(Options, JsonObject):
         41,
         "xla:COMMIT",
         "A fork's commit to apply first. If it conflicts, it is dropped.",
+        label="Fork commits",
+        group=Group.ON_TOP,
         read=readers.commit_to_apply,
         is_personal=True,
     )
 
     # The machine
-    gfx = NamesKey(10, "LIST", "gfx targets or TheRock families. Detected by default.", read=readers.lower_case)
-    backend = EnumKey(11, "BACKEND", "rocm, cpu, or offline, which only compiles for a GPU.", default=Backend.ROCM)
+    backend = EnumKey(
+        11,
+        "BACKEND",
+        "rocm, cpu, or offline, which only compiles for a GPU.",
+        label="Run on",
+        group=Group.HARDWARE,
+        default=Backend.ROCM,
+    )
+    gfx = NamesKey(
+        10,
+        "LIST",
+        "gfx targets, cards or TheRock families. Detected by default.",
+        label="Targets",
+        group=Group.HARDWARE,
+        read=readers.gfx,
+    )
     topology = TextKey(
-        77, "HOSTSxGPUS", "Offline: the absent machine, as in 1x8. By default 1x1.", read=readers.topology
+        77,
+        "HOSTSxGPUS",
+        "Offline: the absent machine, as in 1x8. By default 1x1.",
+        label="Offline hosts",
+        group=Group.GPUS,
+        read=readers.topology,
     )
     gpu_spec = TextKey(
-        78, "FILE", "Offline: a dump's gpu_target_config.pbtxt, in place of our description.", read=readers.path
+        78,
+        "FILE",
+        "Offline: a dump's gpu_target_config.pbtxt, in place of our description.",
+        label="Offline GPU",
+        group=Group.GPUS,
+        read=readers.path,
     )
-    gpus = NamesKey(12, "LIST", "Which GPUs to use, numbered as 'workbench gpus' lists them.", is_personal=True)
+    gpus = NamesKey(
+        12,
+        "LIST",
+        "Which GPUs to use, numbered as 'workbench gpus' lists them.",
+        label="Use GPUs",
+        group=Group.GPUS,
+        is_personal=True,
+    )
     rocm = TextKey(
-        13, "ROCM", "A ROCm folder, a TheRock tarball (file or URL) or pip:VERSION.", read=readers.path_or_url
+        13,
+        "ROCM",
+        "A ROCm folder, a TheRock tarball (file or URL) or pip:VERSION.",
+        label="ROCm",
+        group=Group.HARDWARE,
+        read=readers.path_or_url,
     )
-    rocm_index_url = TextKey(14, "URL", "The index for pip:VERSION.", is_free_text=True)
+    rocm_index_url = TextKey(
+        14, "URL", "The index for pip:VERSION.", label="ROCm index", group=Group.PREBUILT, is_free_text=True
+    )
     rocm_find_links = TextKey(
-        15, "URL", "A page or folder with the wheels for pip:VERSION.", read=readers.path_or_url, is_free_text=True
+        15,
+        "URL",
+        "A page or folder with the wheels for pip:VERSION.",
+        label="ROCm links",
+        group=Group.PREBUILT,
+        read=readers.path_or_url,
+        is_free_text=True,
     )
     rocm_major = NumberKey[int | None](
-        16, "N", "Names the ROCm wheels where no ROCm is installed.", default=None, least=6
+        16,
+        "N",
+        "Names the ROCm wheels where no ROCm is installed.",
+        label="ROCm major",
+        group=Group.GPUS,
+        default=None,
+        least=6,
     )
-    clang = TextKey(31, "PATH", "The compiler.", read=readers.program)
+    clang = TextKey(31, "PATH", "The compiler.", label="Compiler", group=Group.BAZEL, read=readers.program)
     container = TextKey(
-        53, "IMAGE", "Build and test in this image. 'manylinux' is made from upstream's.", read=readers.image
+        53,
+        "IMAGE",
+        "Build and test in this image. 'manylinux' is made from upstream's.",
+        label="Image",
+        group=Group.PLACE,
+        read=readers.image,
     )
     container_option = ListKey(
-        54, "OPT", "Anything else for docker run or podman run.", is_free_text=True, is_personal=True
+        54,
+        "OPT",
+        "Anything else for docker run or podman run.",
+        label="Run options",
+        group=Group.PLACE,
+        is_free_text=True,
+        is_personal=True,
     )
     image_source = TextKey(
-        55, "SOURCE", "The rocm-jax whose Dockerfile makes the manylinux image.", read=readers.source
+        55,
+        "SOURCE",
+        "The rocm-jax whose Dockerfile makes the manylinux image.",
+        label="Image source",
+        group=Group.PLACE,
+        read=readers.source,
     )
-    skip_check = NamesKey(29, "ID", "Overrule one check.", read=readers.lower_case, is_personal=True)
+    skip_check = NamesKey(
+        29, "ID", "Overrule one check.", label="Skip checks", read=readers.lower_case, is_personal=True
+    )
 
     # The environment
-    python = TextKey(17, "VERSION_OR_PATH", "The environment's Python.", read=readers.program)
+    python = TextKey(
+        17, "VERSION_OR_PATH", "The environment's Python.", label="Python", group=Group.HARDWARE, read=readers.program
+    )
     env = TextKey(
-        18, "NAME", "An environment of the workbench's own.", read=readers.name, replaces=["into"], is_personal=True
+        18,
+        "NAME",
+        "An environment of the workbench's own.",
+        label="Name",
+        group=Group.ENVIRONMENT,
+        read=readers.name,
+        replaces=["into"],
+        is_personal=True,
     )
     into = TextKey(
         19,
         "PYTHON",
         "Install into this existing Python instead.",
+        label="Own Python",
+        group=Group.ENVIRONMENT,
         read=readers.program,
         replaces=["env"],
         is_personal=True,
     )
-    plugin_package = TextKey(38, "NAME", "The package name of a plugin that is not ROCm's.", read=readers.name)
+    plugin_package = TextKey(
+        38,
+        "NAME",
+        "Names a plugin that is not ROCm's, such as the practice project's.",
+        label="Other plugin",
+        read=readers.name,
+    )
     set_env = ListKey(
         28,
         "NAME=VALUE",
         "A variable for the tests or the command.",
+        label="Variables",
+        group=Group.ENVIRONMENT,
         read=readers.variable,
         merge=add,
         is_free_text=True,
         is_personal=True,
     )
-    fresh = SwitchKey(76, "", "Reuse no earlier result, not even a smoke test's.")
+    fresh = SwitchKey(76, "", "Reuse no earlier result, not even a smoke test's.", label="Reuse nothing")
 
     # The debug switches
-    xla_log = NamesKey(47, "MODULE=LEVEL", "XLA's logs from a source file, or from 'all'.", read=readers.log_level)
-    dump_hlo = SwitchKey(48, "", "Keep HLO dumps with the run.")
-    dump_modules = TextKey(49, "REGEX", "Dump only the HLO modules that match.", read=readers.regex)
-    dump_passes = TextKey(
-        50, "REGEX", "Also dump after the passes that match; 'all' for every one.", read=readers.regex
+    xla_log = NamesKey(
+        47,
+        "MODULE=LEVEL",
+        "XLA's logs from a source file, or from 'all'.",
+        label="XLA logs",
+        group=Group.DEBUGGING,
+        read=readers.log_level,
     )
-    backtrace = SwitchKey(51, "", "Run under gdb, for a native backtrace of a crash.")
-    profile = SwitchKey(52, "", "Keep a trace from JAX's profiler with the run.")
+    dump_hlo = SwitchKey(48, "", "Keep HLO dumps with the run.", label="HLO dumps", group=Group.DEBUGGING)
+    dump_modules = TextKey(
+        49,
+        "REGEX",
+        "Dump only the HLO modules that match.",
+        label="Dump modules",
+        group=Group.DEBUGGING,
+        read=readers.regex,
+    )
+    dump_passes = TextKey(
+        50,
+        "REGEX",
+        "Also dump after the passes that match; 'all' for every one.",
+        label="Dump passes",
+        group=Group.DEBUGGING,
+        read=readers.regex,
+    )
+    backtrace = SwitchKey(
+        51, "", "Run under gdb, for a native backtrace of a crash.", label="gdb backtrace", group=Group.DEBUGGING
+    )
+    profile = SwitchKey(
+        52, "", "Keep a trace from JAX's profiler with the run.", label="Profile", group=Group.DEBUGGING
+    )
 
     def __init__(self, **values: Any) -> None:
         given = [KEYS[name] for name, value in values.items() if not _is_unset(KEYS[name], value)]

@@ -5,12 +5,18 @@ import re
 from pathlib import Path
 
 from workbench.adapters.sources.spec import parse_source
+from workbench.adapters.upstream.gfx import target_of_card
 from workbench.base.errors import BadInput
 from workbench.base.typed_files import expand_path, is_path, is_url, pattern_problem
 
 
 def lower_case(_key: str, text: str, _base: Path) -> str:
     return text.lower()
+
+
+def gfx(_key: str, text: str, _base: Path) -> str:
+    """Read a target, a family or a card's name, or several of them joined by +."""
+    return "+".join(target_of_card(name).lower() for name in text.split("+"))
 
 
 def path(_key: str, text: str, base: Path) -> str:

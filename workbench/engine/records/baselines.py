@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 
 from workbench.base.settings import Home
-from workbench.engine.records.folder import list_runs
+from workbench.engine.records.folder import RunFolder, run_numbers
 from workbench.engine.records.record import Record
 
+RECENT_RUNS = 100
 
-def baseline_runs(home: Home, study: str = "") -> Iterator[Record]:
+
+def baseline_runs(home: Home, study: str = "", before: int | None = None) -> Iterator[Record]:
     """Yield the everyday runs, and those of `study`, newest first.
 
     A study runs commits and settings that the user is not working on.
     """
-    return (record for record in list_runs(home) if record.study in ("", study))
+    numbers = [number for number in run_numbers(home) if before is None or number < before]
+    records = (RunFolder(home, number).read() for number in numbers)
+    return (record for record in records if record and record.study in ("", study))

@@ -26,6 +26,10 @@ _LONGEST_LOG_LINE = 600
 
 
 def bug_report(record: Record, folder: RunFolder) -> str:
+    return render_markdown(bug_report_blocks(record, folder), redact_for_sharing)
+
+
+def bug_report_blocks(record: Record, folder: RunFolder) -> Report:
     summary = read_run_summary(folder, record)
     report: Report = [run_title(record), *what_went_wrong(summary, _FINDINGS_SHOWN)]
     if failed_tests := failed_test_lines(summary):
@@ -35,7 +39,7 @@ def bug_report(record: Record, folder: RunFolder) -> str:
     report += [Heading("Log excerpt"), Code(_log_excerpt(record, folder))]
     if folder.packages.exists():
         report += [Heading("Packages"), Code(folder.packages.read_text())]
-    return render_markdown(report, redact_for_sharing)
+    return report
 
 
 def _system_facts(record: Record) -> list[Fact]:

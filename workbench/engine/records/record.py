@@ -17,9 +17,19 @@ from workbench.base.storage import Stored
 from workbench.base.text import MARKS
 from workbench.base.vocabulary import StageName, Status
 from workbench.engine.recipe.model import Recipe
+from workbench.engine.records.labels import stage_label
+from workbench.engine.records.peaks import Peaks
 
 LIVE = (Status.QUEUED, Status.RUNNING)
 _EXIT_CODES = {Status.FAILED: 1, Status.LOST: 1, Status.CANCELLED: 130}
+# What a run has shown by passing its last stage.
+_REACHED = {
+    StageName.SOURCES: "sources fetched",
+    StageName.BUILD: "built",
+    StageName.INSTALL: "installed",
+    StageName.SMOKE: "installed, and it loads",
+    StageName.TEST: "done",
+}
 # Before this share of a stage is done, its pace says too little.
 _TELLING_SHARE = 0.05
 
@@ -123,6 +133,8 @@ class Record(Stored, kw_only=True):
     # The inherited variables that steer JAX, XLA and ROCm. None in a record from before they were kept.
     variables: dict[str, str] | None = None
     compiled: list[Compiled] | None = None
+    # None for a run that was too short to be measured.
+    peaks: Peaks | None = None
 
     @property
     def is_live(self) -> bool:
@@ -137,6 +149,9 @@ class Record(Stored, kw_only=True):
     @property
     def current_stage(self) -> Stage | None:
         return next((stage for stage in reversed(self.stages) if stage.status != Status.PENDING), None)
+
+    def label_of(self, stage: Stage) -> str:
+        return stage_label(self.recipe, stage.name)
 
     def has_passed(self, stage_name: StageName) -> bool:
         return any(stage.name == stage_name and stage.status == Status.PASSED for stage in self.stages)
@@ -159,6 +174,18 @@ class Record(Stored, kw_only=True):
         labels = [f"{name} {source.label()}" for name, source in self.sources.items() if source]
         return "  ".join(labels) or "prebuilt wheels"
 
+    @property
+    def own_xla(self) -> Source | None:
+        """Its XLA, unless that is simply the one that JAX pins."""
+        xla = self.sources.get("xla")
+        return xla if xla and (xla.edited or not xla.pinned) else None
+
+    @property
+    def telling_commit(self) -> str:
+        """The commit that best tells it from other runs. It is empty for a run of prebuilt wheels alone."""
+        source = self.own_xla or self.sources.get("jax")
+        return source.commit if source else ""
+
     def outcome(self) -> str:
         """Return the result in a few words."""
         words = self._what_happened()
@@ -180,7 +207,7 @@ class Record(Stored, kw_only=True):
         if self.status == Status.PASSED and self.compiled:
             return f"compiled for {', '.join(program.target for program in self.compiled)}"
         if self.status == Status.PASSED:
-            return f"until {self.until}"
+            return _REACHED[self.until]
         if stage is None:
             return ""
-        return f"in {stage.name}" if self.is_live else f"at {stage.name}"
+        return f"in {self.label_of(stage)}" if self.is_live else f"at {self.label_of(stage)}"

@@ -90,7 +90,9 @@ def run_digest(summary: RunSummary, *, is_tall: bool) -> Report:
     report += [marked(message, Level.WARNING) for message in record.warnings[: room.warnings]]
     report += summary.notes
     if record.build and record.build.bazel_calls and (is_tall or not record.error):
-        report.append(Line(build_line(record.build), Tone.MUTED))
+        report.append(Line(f"Bazel: {build_line(record.build)}", Tone.MUTED))
+    if record.peaks and is_tall:
+        report.append(Line(f"Peaks: {record.peaks.summary()}", Tone.MUTED))
     return report
 
 
@@ -184,13 +186,15 @@ def _digest_of_failure(summary: RunSummary, room: _Room) -> list[Line]:
 def run_facts(record: Record, *, in_full: bool = False) -> list[Fact]:
     """Return what the run was made from, and how it went. `in_full` adds what a stranger needs to repeat it."""
     facts = [Fact(name, _describe_source(source, in_full)) for name, source in record.sources.items() if source]
-    stages = [_describe_stage(stage, in_full) for stage in record.stages if in_full or stage.status != Status.PENDING]
-    facts.append(Fact("stages", ", ".join(stages)))
+    stages = [stage for stage in record.stages if in_full or stage.status != Status.PENDING]
+    facts.append(Fact("stages", ", ".join(_describe_stage(record, stage, in_full) for stage in stages)))
     if record.build and record.build.bazel_calls:
         facts.append(Fact("bazel", build_line(record.build)))
     facts += [Fact("wheel", _describe_wheel(wheel, in_full)) for wheel in record.wheels]
     facts.append(Fact("backend", _describe_backend(record)))
     facts += [Fact("compiled", program.summary()) for program in record.compiled or ()]
+    if record.peaks:
+        facts.append(Fact("peaks", record.peaks.summary()))
     facts += [Fact("variable", f"{name}={value}") for name, value in shown_variables(record).items()]
     facts += [Fact("warning", message) for message in record.warnings]
     if record.is_live:
@@ -205,9 +209,10 @@ def _describe_source(source: Source, in_full: bool) -> str:
     return f"{source.repo} at {source.commit}{edits}"
 
 
-def _describe_stage(stage: Stage, in_full: bool) -> str:
+def _describe_stage(record: Record, stage: Stage, in_full: bool) -> str:
+    name = record.label_of(stage)
     took = duration(stage.elapsed())
-    return f"{stage.name} {stage.status} ({took})" if in_full else f"{stage.name} {took}"
+    return f"{name} {stage.status} ({took})" if in_full else f"{name} {took}"
 
 
 def _describe_wheel(wheel: Wheel, in_full: bool) -> str:

@@ -20,7 +20,7 @@ def progress_line(record: Record) -> str:
     progress = record.progress
     if record.status == Status.QUEUED or stage is None:
         return record.outcome()
-    parts = [f"{stage.name} {duration(stage.elapsed())}"]
+    parts = [f"{record.label_of(stage)} {duration(stage.elapsed())}"]
     if progress and progress.total:
         parts.append(f"{progress.done:,} of {progress.total:,} {_unit_of_progress(record, stage)}")
     if (left := record.time_left()) is not None and left >= 1:

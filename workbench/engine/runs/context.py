@@ -17,7 +17,8 @@ from workbench.engine.records.record import Progress
 from workbench.engine.runs.console import LogConsole
 
 _SAVE_SECONDS = 0.25
-_STATUS_LINES = 8
+# Bazel's count, and the eight actions that it shows.
+_STATUS_LINES = 9
 
 
 class NodeJob(ABC):

@@ -2,9 +2,7 @@
 
 import os
 import socket
-import statistics
 import time
-from itertools import islice
 
 from workbench.adapters.sources.vault import Vault
 from workbench.base import detached
@@ -12,16 +10,14 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.json_values import encode
 from workbench.base.settings import Home
 from workbench.base.storage import load, locked, remove_tree, save, try_lock
-from workbench.base.vocabulary import StageName, Status, stages_until
+from workbench.base.vocabulary import Status
 from workbench.engine.features import load_target, provider_of, workload_of
 from workbench.engine.planning.checks.overruling import refuse_unless_ready
-from workbench.engine.records.baselines import baseline_runs
+from workbench.engine.records.expected import expected_stages
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.launcher import Launch, launcher_for
 from workbench.engine.records.plan import Plan
-from workbench.engine.records.record import Record, Stage
-
-RECENT_RUNS = 100
+from workbench.engine.records.record import Record
 
 
 def start_run(home: Home, plan: Plan, study: str = "") -> RunFolder:
@@ -63,7 +59,7 @@ def _first_record(home: Home, folder: RunFolder, plan: Plan, study: str) -> Reco
         recipe=plan.recipe,
         until=plan.until,
         sources=plan.sources,
-        stages=_stages_with_expected_times(home, plan, study),
+        stages=expected_stages(home, plan, study),
         warnings=plan.warnings,
         targets=plan.targets,
         rocm=plan.rocm.version if plan.rocm else "",
@@ -75,23 +71,6 @@ def _first_record(home: Home, folder: RunFolder, plan: Plan, study: str) -> Reco
         executed=not plan.recipe.is_offline,
         variables=plan.variables,
     )
-
-
-def _stages_with_expected_times(home: Home, plan: Plan, study: str) -> list[Stage]:
-    """A stage is expected to take as long as the last three of its kind did."""
-    kinds = {StageName.BUILD: plan.build_kind, StageName.TEST: plan.selection}
-    stages = [Stage(name, kind=kinds.get(name, plan.env.name)) for name in stages_until(plan.until)]
-    recent_runs = islice(baseline_runs(home, study), RECENT_RUNS)
-    earlier = [stage for record in recent_runs for stage in record.stages if _ran_whole(stage)]
-    for stage in stages:
-        times = [old.seconds for old in earlier if old.name == stage.name and old.kind == stage.kind]
-        if times:
-            stage.expected_seconds = statistics.median(times[:3])
-    return stages
-
-
-def _ran_whole(stage: Stage) -> bool:
-    return stage.status == Status.PASSED or (stage.name == StageName.TEST and stage.status == Status.FAILED)
 
 
 def request_cancel(folder: RunFolder) -> None:

@@ -22,6 +22,7 @@ from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan
 from workbench.engine.records.record import Failure, Stage
 from workbench.engine.runs.context import RunContext
+from workbench.engine.runs.peaks import noting_peaks
 from workbench.engine.runs.stacks import answer_stack_requests
 from workbench.engine.runs.stages import Stages
 
@@ -44,10 +45,11 @@ def run_stages(context: RunContext, last_stage: StageName) -> None:
     record.waiting_for = ""
 
     stages = Stages(context)
-    for stage in [stage for stage in record.stages if stage.status == Status.PENDING]:
-        _run_stage(stages, stage)
-        if stage.status != Status.PASSED or stage.name == last_stage:
-            break
+    with noting_peaks(context):
+        for stage in [stage for stage in record.stages if stage.status == Status.PENDING]:
+            _run_stage(stages, stage)
+            if stage.status != Status.PASSED or stage.name == last_stage:
+                break
 
     reserve.unlink(missing_ok=True)
     if stage.status == Status.PASSED and last_stage != record.until:
@@ -76,7 +78,7 @@ def _run_stage(stages: Stages, stage: Stage) -> None:
     failure: WorkbenchError | None = None
     try:
         context.save()
-        context.console.say(f"\x1b[1;36m── {stage.name} ──\x1b[0m")
+        context.console.say(f"\x1b[1;36m── {context.record.label_of(stage)} ──\x1b[0m")
         context.console.check_cancelled()
         stages.run(stage.name)
     except Exception as error:

@@ -9,7 +9,7 @@ from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.settings import Home
 from workbench.base.storage import load, load_problem, save
 from workbench.base.vocabulary import Status
-from workbench.engine.features import installed_features, load_target
+from workbench.engine.features import all_studies, load_target
 from workbench.engine.studies.model import Study
 
 S = TypeVar("S", bound=Study)
@@ -97,4 +97,4 @@ class StudyFolder(Generic[S]):
 
 def study_kinds() -> list[type[StudyFolder[Any]]]:
     """Return the folder class of each kind of study that the features declare."""
-    return [load_target(target) for feature in installed_features() for target in feature.studies]
+    return [load_target(spec.folder) for spec in all_studies()]

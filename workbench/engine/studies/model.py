@@ -1,7 +1,8 @@
 """What is stored about every kind of study."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
+from workbench.base.reports.blocks import Report
 from workbench.base.storage import Stored
 from workbench.base.vocabulary import StageName, Status
 from workbench.engine.recipe.model import Recipe
@@ -40,3 +41,9 @@ class Study(Stored, kw_only=True):
     def used_runs(self) -> list[int]:
         """Return the numbers of the runs that its answer rests on, finished or not."""
         raise NotImplementedError
+
+
+class StudySummary(NamedTuple):
+    # Its answer, or how far it is, in a few words.
+    line: str
+    report: Report

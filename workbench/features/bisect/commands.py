@@ -147,7 +147,7 @@ def _print_trials_as_they_end(folder: BisectionFolder) -> None:
 
 
 def _print_trial(number: int, trial: Trial) -> None:
-    line = f"{number:2} {trial.purpose:11} {trial.point.label()}  {trial.verdict}  {trial.describe()}"
+    line = f"{number:2} {trial.purpose.label:11} {trial.point.label()}  {trial.verdict}  {trial.describe()}"
     say(line.rstrip(), status=trial.verdict or Status.PENDING, err=True)
 
 

@@ -28,6 +28,11 @@ class Purpose(StrEnum):
     # It is next to the answer.
     CONFIRM = "confirm"
 
+    @property
+    def label(self) -> str:
+        """What people read. The value is what is stored."""
+        return {Purpose.END: "first check", Purpose.CROSS_CHECK: "JAX or XLA?"}.get(self, self.value)
+
 
 class Span(NamedTuple):
     """Where the bounds lie on the line that is being searched, counted in commits from its start."""

@@ -15,6 +15,7 @@ from workbench.base.settings import Home
 from workbench.base.text import MARKS, counted
 from workbench.base.vocabulary import Level, Status
 from workbench.engine.recipe.writing import as_command
+from workbench.engine.studies.model import StudySummary
 from workbench.features.bisect.evidence import Verdict
 from workbench.features.bisect.model import Bisection, BisectionFolder, Trial, recipe_at
 from workbench.features.bisect.moves import Purpose
@@ -40,6 +41,10 @@ def overview(bisection: Bisection) -> Report:
     """Return the bisection's status, its answer or how far off that is, and its warnings. It reads no file."""
     title = Title(f"Bisection {bisection.id} {bisection.status}", bisection.status, MARKS[bisection.status])
     return [title, *_outcome(bisection)]
+
+
+def summary(_home: Home, bisection: Bisection) -> StudySummary:
+    return StudySummary(bisection.outcome(), [*overview(bisection), *_evidence(bisection)])
 
 
 def bisection_report(home: Home, bisection: Bisection) -> Report:
@@ -122,7 +127,7 @@ def _trial_table(trials: list[Trial]) -> Table:
         last = first + len(series) - 1
         numbers = str(first) if first == last else f"{first} to {last}"
         runs = ", ".join(str(trial.run) for trial in series if trial.run)
-        rows.append([numbers, shown.purpose, shown.commits, runs, shown.verdict, shown.result])
+        rows.append([numbers, shown.purpose.label, shown.commits, runs, shown.verdict, shown.result])
         first = last + 1
     return Table(("Step", "Why", "Commits", "Run", "Verdict", "Seen"), rows)
 

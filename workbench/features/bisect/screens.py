@@ -7,40 +7,76 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from workbench.adapters.sources.kept import subjects_of
+from workbench.base.errors import BadInput
 from workbench.base.text import MARKS, counted
-from workbench.base.vocabulary import Status
-from workbench.engine.recipe.keys import keys_only_for
+from workbench.base.vocabulary import StageName, Status
+from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.summary import progress_line
 from workbench.engine.studies.control import cancel_study, resume_study
 from workbench.features.bisect import service
 from workbench.features.bisect.evidence import Verdict
+from workbench.features.bisect.from_test import recipe_to_bisect
 from workbench.features.bisect.model import Bisection, BisectionFolder, Trial
+from workbench.features.bisect.options import BisectOptions
 from workbench.features.bisect.points import Bounds
-from workbench.features.bisect.report import bisection_markdown, overview
-from workbench.tui.dialogs import TextDialog
-from workbench.tui.pages.form import fields_named
+from workbench.features.bisect.report import bisection_report, overview
+from workbench.tui.dialogs import ReportDialog
+from workbench.tui.pages.run import RunPage
 from workbench.tui.pages.study import StudyForm, StudyPage
 from workbench.tui.reports import paint_lines
 from workbench.tui.widgets.changing_text import ChangingText
-from workbench.tui.widgets.rows import Rows
+from workbench.tui.widgets.table_rows import Column, TableRows
 
 _NEXT_KEYS = {
-    Status.WAITING: "Try it (5, then S opens a shell). Then + good, - bad, s skip.",
+    Status.WAITING: "Try it (5, then S opens a shell). Then + good, - bad, ~ skip.",
     Status.LOST: "R goes on.",
     Status.CANCELLED: "R goes on.",
 }
 
 
+_COLUMNS = [
+    Column("Step", 4, is_right_aligned=True),
+    Column("Verdict", 7),
+    Column("Why", 11),
+    Column("Commits", 24),
+    Column("Subject", 12, grows=1, shown_from=100),
+    Column("Result", 12, grows=1),
+]
+
+
+def bisect_test(page: RunPage) -> None:
+    """Fill the form in for the selected test, and show it."""
+    host = page.host
+    record = page.record
+
+    def find_recipe() -> Recipe:
+        if (test := page.find_test()) is None:
+            raise BadInput(f"Run {record.id} has no failed test.", "Mark a good and a bad commit on Commits (1).")
+        return recipe_to_bisect(host.home, record, test)
+
+    def show(recipe: Recipe) -> None:
+        host.remember(until=StageName.TEST)
+        host.use_recipe(recipe)
+        host.open_tab_top("bisect")
+        has_good_end = bool(recipe[BisectOptions].good)
+        next_step = "Press r to start." if has_good_end else "It has not passed in any run: give a good commit."
+        host.tell(f"{next_step} u brings your recipe back.")
+
+    host.in_background(page, find_recipe, show, holds_keys=True)
+
+
 class BisectScreen(StudyForm[Bisection]):
     COMMAND = "bisect"
     FOLDER = BisectionFolder
-    FIELDS = fields_named(*keys_only_for("bisect"), "test", "command", "command_timeout", "maxtext", "until", "slurm")
+    MAIN_KEYS = ("good", "bad", "bisect_in", "metric", "manual")
+    FOLDED = ("slurm",)
     STUDY_PAGE = "bisection"
     NONE_YET = "None yet. On the Commits screen (1), mark a good commit with + and a bad one with -. Then press r here."
 
     def begin(self) -> BisectionFolder:
-        return service.start_bisection(self.host.home, self.recipe, self.host.state.until, self.host.show_progress)
+        return service.start_bisection(self.host.home, self.host.recipe, self.host.state.until, self.host.show_progress)
 
     def summarise(self, study: Bisection) -> str:
         return study.outcome()
@@ -50,6 +86,8 @@ class _Reading(NamedTuple):
     bisection: Bisection
     # How far the newest trial's run is, while it is live.
     progress: str
+    # By commit.
+    subjects: dict[str, str]
 
 
 class _TrialRow(NamedTuple):
@@ -57,24 +95,33 @@ class _TrialRow(NamedTuple):
     trial: Trial
 
 
+def _newest_commit(trial: Trial) -> str:
+    return (trial.point.xla or trial.point.jax).commit
+
+
 class BisectionScreen(StudyPage[_Reading]):
     BINDINGS = [
         Binding("enter", "open", "Open", tooltip="Open this step's run"),
         Binding("plus", "judge('good')", "Good", key_display="+", tooltip="Say that this step is good"),
         Binding("minus", "judge('bad')", "Bad", key_display="-", tooltip="Say that this step is bad"),
-        Binding("s", "judge('skip')", show=False, tooltip="Say that this step can't be judged"),
+        Binding("tilde", "judge('skip')", "Skip", show=False, tooltip="Say that this step can't be judged"),
         Binding("u", "take_back", "Undo", tooltip="Take this step's verdict back"),
-        Binding("b", "report", "Report", tooltip="Show the report, to copy it"),
-        Binding("c", "cancel", show=False, tooltip="Cancel the bisection"),
-        Binding("R", "resume", show=False, tooltip="Go on with a bisection that was cancelled or lost"),
+        Binding("M", "report", "Markdown report", tooltip="Show the report, to copy it"),
+        Binding("c", "cancel", "Cancel", show=False, tooltip="Cancel the bisection"),
+        Binding(
+            "R", "resume", "Rerun the rest", show=False, tooltip="Go on with a bisection that was cancelled or lost"
+        ),
     ]
 
     def __init__(self, number: int) -> None:
         super().__init__(number)
         self._folder = BisectionFolder(self.host.home, number)
-        self._overview = ChangingText(id="overview")
-        self._trials: Rows[_TrialRow] = Rows(self._draw, empty="Reading the histories…")
+        self._overview = ChangingText(id="overview", classes="box")
+        self._trials: TableRows[_TrialRow] = TableRows(
+            _COLUMNS, self._cells, classes="box", empty="Reading the histories…"
+        )
         self._progress = ""
+        self._subjects: dict[str, str] = {}
 
     def body(self) -> ComposeResult:
         yield self._overview
@@ -84,10 +131,14 @@ class BisectionScreen(StudyPage[_Reading]):
         bisection = self._folder.study()
         newest_run = bisection.trials[-1].run if bisection.trials else None
         record = RunFolder(self.host.home, newest_run).read() if newest_run else None
-        return _Reading(bisection, progress_line(record) if record and record.is_live else "")
+        commits = [_newest_commit(trial) for trial in bisection.trials]
+        new_subjects = subjects_of(self.host.home, (commit for commit in commits if not self._subjects.get(commit)))
+        progress = progress_line(record) if record and record.is_live else ""
+        return _Reading(bisection, progress, self._subjects | new_subjects)
 
     def show_study(self, found: _Reading) -> None:
         self._progress = found.progress
+        self._subjects = found.subjects
         self._show_overview(found.bisection)
         rows = [_TrialRow(number, trial) for number, trial in enumerate(found.bisection.trials, 1)]
         is_at_end = self._trials.cursor >= len(self._trials.items) - 1
@@ -97,7 +148,8 @@ class BisectionScreen(StudyPage[_Reading]):
         paint = self.host.paint
         title, *rest = paint_lines(paint, overview(bisection))
         counts = f"  {counted(len(bisection.trials), 'step')}, {counted(bisection.builds, 'build')}"
-        lines = [title + paint((counts, "muted"))]
+        self._overview.border_title = title + paint((counts, "muted"))
+        lines = []
         if bisection.bounds:
             lines += self._draw_range(bisection, bisection.bounds)
         lines += rest
@@ -108,7 +160,7 @@ class BisectionScreen(StudyPage[_Reading]):
 
     def _draw_range(self, bisection: Bisection, bounds: Bounds) -> list[Text]:
         """Return a bar that shows which part of the history is left, and a line with that part's two ends."""
-        width = self.size.width - 2
+        width = self.size.width - 4
         span = bisection.span
 
         def cells(commits: int) -> int:
@@ -126,17 +178,19 @@ class BisectionScreen(StudyPage[_Reading]):
             self.host.paint((old_label, old), (new_label.rjust(width - len(old_label)), new)),
         ]
 
-    def _draw(self, row: _TrialRow, _width: int) -> Text:
+    def _cells(self, row: _TrialRow) -> list[Text]:
+        paint = self.host.paint
         trial = row.trial
         without_verdict = Status.WAITING if trial.is_done else Status.RUNNING
         state = trial.verdict or without_verdict
-        return self.host.paint(
-            f" {row.number:>2} ",
-            (f"{MARKS[state]} {trial.verdict:4} ", state),
-            (f"{trial.purpose:11} ", "muted"),
-            (f"{trial.point.label():24} ", "primary"),
-            trial.describe() if trial.is_done else self._progress,
-        )
+        return [
+            paint(str(row.number)),
+            paint((f"{MARKS[state]} {trial.verdict}", state)),
+            paint((trial.purpose.label, "muted")),
+            paint((trial.point.label(), "primary")),
+            paint(self._subjects.get(_newest_commit(trial), "")),
+            paint(trial.describe() if trial.is_done else self._progress),
+        ]
 
     def action_open(self) -> None:
         row = self._trials.current
@@ -163,6 +217,6 @@ class BisectionScreen(StudyPage[_Reading]):
         host = self.host
         host.in_background(
             self,
-            lambda: bisection_markdown(host.home, self._folder.study()),
-            lambda text: host.show(TextDialog("Report", host.paint(text))),
+            lambda: bisection_report(host.home, self._folder.study()),
+            lambda report: host.show(ReportDialog("Report", report)),
         )

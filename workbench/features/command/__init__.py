@@ -1,5 +1,7 @@
 """A command of the user's as a run's workload."""
 
+import shlex
+
 from workbench.engine.features import Feature, WorkloadSpec
 from workbench.features.command.options import CommandOptions
 
@@ -10,10 +12,13 @@ FEATURE = Feature(
         WorkloadSpec(
             name="command",
             title="a command",
+            stage_label="command",
+            describe=lambda recipe: shlex.join(recipe[CommandOptions].command),
             planner="command.planning:CommandPlanner",
             runner="command.stage:CommandRunner",
             provider="environment",
             is_selected=lambda recipe: bool(recipe[CommandOptions].command),
+            form_fields=["command", "command_dir", "command_timeout"],
             runs_command=True,
             may_use_own_packages=lambda _recipe: True,
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 from workbench.base.redaction import note_secrets
 from workbench.engine.recipe import readers
-from workbench.engine.recipe.keys import ListKey, NumberKey, Options, TextKey
+from workbench.engine.recipe.keys import Group, ListKey, NumberKey, Options, TextKey
 
 
 class CommandKey(ListKey):
@@ -27,20 +27,28 @@ class CommandKey(ListKey):
 
 
 class CommandOptions(Options):
+    GROUP = Group.WORKLOAD
+
     command = CommandKey(
         42,
         "COMMAND",
         "A command to run in place of the tests.",
+        label="Command",
         flag="--",
         is_free_text=True,
         holds_arguments=True,
         selects_workload=True,
     )
     command_dir = TextKey(
-        43, "DIR", "Where the command runs. By default where it was given.", read=readers.path, is_personal=True
+        43,
+        "DIR",
+        "Where the command runs. By default where it was given.",
+        label="In folder",
+        read=readers.path,
+        is_personal=True,
     )
     command_timeout = NumberKey[int | None](
-        44, "SECONDS", "The command's time limit. By default it has none.", default=None
+        44, "SECONDS", "The command's time limit. By default it has none.", label="Time limit", default=None
     )
 
     @classmethod

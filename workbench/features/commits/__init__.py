@@ -13,4 +13,5 @@ FEATURE = Feature(
         ),
     ],
     pages=[PageSpec("commits", "commits.screens.commits:CommitsScreen", key="1")],
+    suggestions={"jax": "commits.service:suggest_jax", "xla": "commits.service:suggest_xla"},
 )

@@ -34,16 +34,21 @@ class LastRun(NamedTuple):
 
 
 def find_last_runs(home: Home) -> dict[str, LastRun]:
-    """Return, by JAX commit, its newest run without edits. An offline run never hides one that executed."""
+    """Return, by JAX commit, its newest run as committed. An offline run never hides one that executed."""
     last_runs: dict[str, LastRun] = {}
     for record in islice(list_runs(home), _RUNS_READ):
         jax = record.sources.get("jax")
-        if jax is None or jax.edited:
+        if jax is None or not _is_jax_as_committed(record):
             continue
         newer = last_runs.get(jax.commit)
         if newer is None or (record.executed and not newer.executed):
             last_runs[jax.commit] = LastRun(record.id, record.status, record.executed, _has_stored_wheels(record))
     return last_runs
+
+
+def _is_jax_as_committed(record: Record) -> bool:
+    """Return whether nothing but the JAX commit can be to blame for the run's result."""
+    return record.own_xla is None and not any(source and source.edited for source in record.sources.values())
 
 
 def _has_stored_wheels(record: Record) -> bool:

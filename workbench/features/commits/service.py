@@ -14,6 +14,8 @@ from workbench.adapters.upstream.pins import Pin
 from workbench.base.errors import WorkbenchError
 from workbench.base.settings import Home
 from workbench.engine.recipe.model import Recipe
+from workbench.engine.recipe.suggestions import Suggestion
+from workbench.features.commits.chosen import PINNED_ROW, WORKING_TREE
 
 # How many commits the app reads at a time.
 PAGE = 100
@@ -78,5 +80,28 @@ def _commit_without_fetching(repository: Repository, ref: str) -> str:
     if commit := repository.find_commit(ref):
         return commit
     if isinstance(repository, remotes.Clone) or ref.startswith("pr/"):
-        raise WorkbenchError(f"{repository.name} is not fetched yet.", "Press f to fetch it, or o to open another.")
+        raise WorkbenchError(
+            f"{repository.name} is not fetched yet.", "Press Ctrl+R to fetch it, or O to open another."
+        )
     raise repository.unknown_ref(ref)
+
+
+def suggest_jax(home: Home, recipe: Recipe) -> list[Suggestion]:
+    repo = parse_source(recipe.jax).repo or home.settings.jax_repo
+    return [*_sources_in(home, repo), Suggestion(FITTING, "the JAX that fits the chosen XLA")]
+
+
+def suggest_xla(home: Home, recipe: Recipe) -> list[Suggestion]:
+    repo = parse_source(recipe.xla).repo or home.settings.xla_repo
+    return [Suggestion(PINNED, PINNED_ROW.subject), *(_sources_in(home, repo) if repo else [])]
+
+
+def _sources_in(home: Home, repo: str) -> list[Suggestion]:
+    """Return a repository's working tree, branches and tags, as far as they are known without the network."""
+    try:
+        repository = remotes.locate(home, repo)
+        refs = history.list_refs(repository)
+    except WorkbenchError:
+        return []
+    working_tree = [Suggestion(repo, f"the working tree, {WORKING_TREE.subject}")] if repository.work_tree else []
+    return working_tree + [Suggestion(ref.name, f"{ref.kind} {ref.date}") for ref in refs]

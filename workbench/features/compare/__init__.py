@@ -1,6 +1,6 @@
 """What differs between two runs."""
 
-from workbench.engine.features import ActionSpec, CommandSpec, Feature, HelpSection
+from workbench.engine.features import ANY_RUN_PAGE, ActionSpec, CommandSpec, Feature, HelpSection, RunHas
 
 FEATURE = Feature(
     "compare",
@@ -17,17 +17,11 @@ FEATURE = Feature(
         ActionSpec(
             id="compare",
             key="equals_sign",
-            target="compare.screens:compare_with_last",
-            help="Compare with the last comparable run",
-            pages=["run"],
-        ),
-        ActionSpec(
-            id="compare",
-            key="equals_sign",
-            target="compare.screens:compare_with_marked",
-            help="Compare this run with the marked one",
-            pages=["runs"],
+            target="compare.screens:compare",
+            help="Compare with the last good run, or with the marked one",
+            pages=[ANY_RUN_PAGE],
             label="Compare",
+            when=RunHas.ENDED,
         ),
     ],
 )

@@ -6,6 +6,7 @@ import msgspec
 
 from workbench.base.measure.training import Training
 from workbench.base.vocabulary import Outcome, Status
+from workbench.engine.recipe.keys import KEYS
 from workbench.engine.records.record import CommandResult
 
 
@@ -24,6 +25,15 @@ class Difference(msgspec.Struct):
     what: str
     before: str
     after: str
+
+    @property
+    def label(self) -> str:
+        """What a form calls it, if it is one of the recipe's keys."""
+        key = KEYS.get(self.what.removeprefix("recipe "))
+        return key.label if key else self.what
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.before} → {self.after}"
 
 
 class Comparison(msgspec.Struct):

@@ -3,17 +3,20 @@
 import msgspec
 
 from workbench.base.measure.training import CURVES, Training, read_steps
-from workbench.base.reports.blocks import Charts, Gap, Heading, Line, Report, Title, Tone, marked
+from workbench.base.reports.blocks import Charts, Gap, Heading, Line, Report, Table, Title, Tone, marked
 from workbench.base.settings import Home
-from workbench.base.text import duration
+from workbench.base.text import counted, duration
 from workbench.base.vocabulary import Level, Outcome
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import CommandResult, Record
+from workbench.engine.records.run_report import run_title
 from workbench.engine.records.summary import training_curves
-from workbench.features.compare.model import Change, Comparison
-from workbench.features.compare.service import against_last_comparable
+from workbench.features.compare.changes import changes_between
+from workbench.features.compare.model import Change, Comparison, Difference
+from workbench.features.compare.service import against_last_comparable, compare_runs, have_like_results
 
 _CHART_HEIGHT = 7
+_FILES_SHOWN = 50
 _STATE_OF_CHANGE: dict[Change, Outcome | Level] = {
     Change.NEWLY_FAILING: Outcome.FAILED,
     Change.NO_LONGER_RUN: Outcome.NOT_RUN,
@@ -39,6 +42,28 @@ def comparison_report(home: Home, comparison: Comparison) -> Report:
         *_test_blocks(comparison),
         *_difference_blocks(comparison),
     ]
+
+
+def report_on_any_two(home: Home, before: Record, after: Record) -> Report:
+    """Return a comparison with the changed files. Of runs whose results are not alike, only the inputs are compared."""
+    changes = changes_between(home, before, after)
+    if have_like_results(before, after):
+        report = comparison_report(home, compare_runs(home, before, after))
+    else:
+        report = [
+            run_title(before),
+            run_title(after),
+            Heading("What differed"),
+            *_difference_lines(changes.differences),
+        ]
+    if changes.files:
+        rows = [[file.path, f"+{file.added} -{file.removed}"] for file in changes.files[:_FILES_SHOWN]]
+        report += [Heading(counted(len(changes.files), "changed file")), Table(("File", "Lines"), rows)]
+    return report
+
+
+def _difference_lines(differences: list[Difference]) -> list[Line]:
+    return [Line(str(difference), indent=1) for difference in differences]
 
 
 def describe_comparison(comparison: Comparison) -> str:
@@ -151,7 +176,7 @@ def _difference_blocks(comparison: Comparison) -> Report:
     else:
         heading = "Nothing else differed."
     report: Report = [Heading(heading)]
-    report += [Line(f"{entry.what}: {entry.before} → {entry.after}", indent=1) for entry in comparison.differences]
+    report += _difference_lines(comparison.differences)
     if comparison.variables_unknown:
         runs = _name_runs(comparison.variables_unknown)
         caution = f"{runs} did not record variables such as XLA_FLAGS, so those may differ."

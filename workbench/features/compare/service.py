@@ -1,5 +1,6 @@
 """What changed between two runs: in their tests, and in what they were made from."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -35,7 +36,6 @@ def compare_runs(home: Home, before: Record, after: Record) -> Comparison:
     new = _results_of(home, after) if has_tests else {}
     slower = _slower_tests(old, new)
     changed = _tests_by_change(old, new)
-    differences = _differences(_inputs_of(home, before), _inputs_of(home, after))
     return Comparison(
         before.id,
         after.id,
@@ -43,7 +43,7 @@ def compare_runs(home: Home, before: Record, after: Record) -> Comparison:
         fixed=changed[Change.FIXED],
         newly_skipped=changed[Change.NEWLY_SKIPPED],
         slower=list(slower),
-        differences=differences + _variable_differences(before, after),
+        differences=differences_in_inputs(home, before, after),
         seconds=slower,
         commands=commands,
         no_longer_run=changed[Change.NO_LONGER_RUN],
@@ -55,15 +55,47 @@ def compare_runs(home: Home, before: Record, after: Record) -> Comparison:
 
 
 def against_last_comparable(home: Home, record: Record) -> Comparison | None:
-    """Compare a run with the newest earlier one that finished the same tests or command on the same backend."""
+    other = last_comparable_run(home, record)
+    return compare_runs(home, other, record) if other else None
+
+
+def last_comparable_run(home: Home, record: Record) -> Record | None:
+    """Return the newest earlier run that finished the same tests or command on the same backend."""
     if record.is_live or not _has_results(record):
         return None
-    earlier_runs = (other for other in baseline_runs(home, record.study) if other.id < record.id)
-    for other in islice(earlier_runs, _RUNS_SEARCHED):
+    for other in _earlier_runs(home, record):
         has_finished = other.status in (Status.PASSED, Status.FAILED)
         if has_finished and other.selection == record.selection and _has_results(other):
-            return compare_runs(home, other, record)
+            return other
     return None
+
+
+def last_good_run(home: Home, record: Record) -> Record | None:
+    """Return the newest earlier run that passed on the same backend, if possible with the same tests or command."""
+    backend = record.recipe.backend
+    passed = [other for other in _earlier_runs(home, record) if other.status == Status.PASSED]
+    passed = [other for other in passed if other.recipe.backend == backend]
+    alike = [other for other in passed if other.selection == record.selection and other.until == record.until]
+    return next(iter(alike or passed), None)
+
+
+def run_before(home: Home, record: Record) -> Record | None:
+    return next(_earlier_runs(home, record), None)
+
+
+def _earlier_runs(home: Home, record: Record) -> Iterator[Record]:
+    return islice(baseline_runs(home, record.study, before=record.id), _RUNS_SEARCHED)
+
+
+def have_like_results(before: Record, after: Record) -> bool:
+    """Return whether `compare_runs` takes these two."""
+    are_tests = before.tests is not None and after.tests is not None
+    are_commands = before.command is not None and after.command is not None
+    return are_tests or are_commands or not (before.executed and after.executed)
+
+
+def differences_in_inputs(home: Home, before: Record, after: Record) -> list[Difference]:
+    return _differences(_inputs_of(home, before), _inputs_of(home, after)) + _variable_differences(before, after)
 
 
 def _has_results(record: Record) -> bool:

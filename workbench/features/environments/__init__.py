@@ -1,6 +1,6 @@
 """Entering, switching and verifying environments, and freeing space."""
 
-from workbench.engine.features import ActionSpec, CommandSpec, Feature, HelpSection, PageSpec
+from workbench.engine.features import ANY_RUN_PAGE, ActionSpec, CommandSpec, Feature, HelpSection, PageSpec
 
 FEATURE = Feature(
     "environments",
@@ -66,26 +66,31 @@ FEATURE = Feature(
     pages=[PageSpec("wheels", "environments.screens.wheels:WheelsScreen", key="5")],
     actions=[
         ActionSpec(
+            id="go_back",
+            key="I",
+            target="environments.screens.changing:go_back",
+            help="Go back to the wheels of an earlier run",
+            pages=[ANY_RUN_PAGE],
+            label="Install",
+            in_footer=False,
+        ),
+        ActionSpec(
             id="stacks",
-            key="S",
+            key="ctrl+t",
             target="environments.screens.debugging:show_stacks",
             help="Take the native stacks of a run that seems to hang",
-            pages=["run"],
+            pages=[ANY_RUN_PAGE],
+            label="Stacks",
+            in_footer=False,
         ),
         ActionSpec(
             id="debug",
             key="D",
             target="environments.screens.debugging:debug",
-            help="Open gdb on the command, or on the first failed test",
-            pages=["run"],
-        ),
-        ActionSpec(
-            id="debug",
-            key="D",
-            target="environments.screens.debugging:debug",
-            help="Open gdb on this test",
-            pages=["results"],
-            label="gdb",
+            help="Open gdb on this test, the first failed one, or the command",
+            pages=[ANY_RUN_PAGE],
+            label="Debug",
+            in_footer=False,
         ),
     ],
 )

@@ -1,6 +1,6 @@
 """A run's wheels and recipe as a folder for colleagues."""
 
-from workbench.engine.features import ActionSpec, CommandSpec, Feature, HelpSection
+from workbench.engine.features import ANY_RUN_PAGE, ActionSpec, CommandSpec, Feature, HelpSection
 
 FEATURE = Feature(
     "export",
@@ -18,7 +18,9 @@ FEATURE = Feature(
             key="X",
             target="export.screens:export",
             help="Export the wheels and the recipe, for colleagues",
-            pages=["run"],
+            pages=[ANY_RUN_PAGE],
+            label="Export",
+            in_footer=False,
         )
     ],
 )

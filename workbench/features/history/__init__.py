@@ -1,6 +1,6 @@
 """Reading runs: their list, logs, results, causes and bug reports."""
 
-from workbench.engine.features import CommandSpec, Feature, HelpSection, PageSpec
+from workbench.engine.features import ANY_RUN_PAGE, ActionSpec, CommandSpec, Feature, HelpSection, PageSpec, RunHas
 
 FEATURE = Feature(
     "history",
@@ -34,8 +34,45 @@ FEATURE = Feature(
         ),
     ],
     pages=[
-        PageSpec("runs", "history.screens.runs:RunsScreen", key="4"),
-        PageSpec("run", "history.screens.run:RunScreen"),
-        PageSpec("results", "history.screens.results:ResultsScreen"),
+        PageSpec("run", "history.screens.run:RunScreen", shows_run=True),
+        PageSpec("results", "history.screens.results:ResultsScreen", shows_run=True),
+    ],
+    actions=[
+        ActionSpec(
+            id="tests",
+            key="t",
+            target="history.screens.actions:show_tests",
+            help="Show the run's tests and their results",
+            pages=["home", "runs", "run"],
+            label="Tests",
+            when=RunHas.TESTS,
+        ),
+        ActionSpec(
+            id="cancel",
+            key="c",
+            target="history.screens.actions:cancel",
+            help="Cancel the run",
+            pages=[ANY_RUN_PAGE],
+            label="Cancel",
+            when=RunHas.NOT_ENDED,
+        ),
+        ActionSpec(
+            id="edit",
+            key="o",
+            target="history.screens.actions:edit",
+            help="Open the failed test or the compile error in $EDITOR",
+            pages=[ANY_RUN_PAGE],
+            label="Editor",
+            in_footer=False,
+        ),
+        ActionSpec(
+            id="report",
+            key="M",
+            target="history.screens.actions:write_report",
+            help="Write a bug report, and copy it",
+            pages=[ANY_RUN_PAGE],
+            label="Markdown report",
+            in_footer=False,
+        ),
     ],
 )

@@ -1,21 +1,15 @@
 """Finding runs and logs, and leading from a failure to its cause."""
 
-import re
 import sys
 from itertools import islice
 from pathlib import Path
 
-from workbench.adapters.logs.diagnosis import Finding, Location, diagnose, location_in
+from workbench.adapters.logs.diagnosis import Finding, diagnose
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
 from workbench.base.vocabulary import Status
 from workbench.engine.records.folder import find_run, recorded_runs
-from workbench.engine.records.record import Record
 from workbench.features.history.model import ListedRun
-
-# What a compiler under Bazel puts before a path in the workspace.
-_WORKSPACE_PREFIX = re.compile(r"^(.*/execroot/[^/]+/|/proc/self/cwd/|\./)")
-_EXTERNAL_PATH = re.compile(r"(?:.*/)?external/(?P<repository>xla|jax)[~+]?/(?P<path>.*)")
 
 
 def newest_runs(home: Home, limit: int | None) -> list[ListedRun]:
@@ -43,29 +37,3 @@ def find_causes(home: Home, name: str) -> list[Finding]:
     if record and record.status in (Status.PASSED, Status.FAILED):
         return record.findings
     return diagnose(find_log(home, name))
-
-
-def first_error_in_source(record: Record) -> Location | None:
-    """Return where the first compile error is in the user's own checkout."""
-    for finding in record.findings:
-        location = location_in(finding.text) if finding.id == "compile-error" else None
-        if location and (file := _file_in_checkout(record, location.path)):
-            return location._replace(path=str(file))
-    return None
-
-
-def _file_in_checkout(record: Record, compiled_path: str) -> Path | None:
-    """Return the user's file for a path that the compiler named."""
-    path = _WORKSPACE_PREFIX.sub("", compiled_path)
-    source_names = ["jax", "plugin_repo"]
-    if external := _EXTERNAL_PATH.match(path):
-        path = external["path"]
-        source_names = [external["repository"]]
-    for name in source_names:
-        source = record.sources.get(name)
-        if not source or not source.path:
-            continue
-        for file in (Path(source.path, path), Path(source.path, "jax_rocm_plugin", path)):
-            if file.is_file():
-                return file
-    return None

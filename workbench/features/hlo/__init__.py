@@ -1,6 +1,6 @@
 """Reading and comparing a run's HLO dumps."""
 
-from workbench.engine.features import ActionSpec, CommandSpec, Feature, HelpSection, PageSpec
+from workbench.engine.features import ActionSpec, CommandSpec, Feature, HelpSection, PageSpec, RunHas
 
 FEATURE = Feature(
     "hlo",
@@ -16,9 +16,9 @@ FEATURE = Feature(
             key="H",
             target="hlo.screens:browse_dumps",
             help="Browse the HLO dumps",
-            pages=["run"],
+            pages=["home", "runs", "run"],
             label="HLO",
-            suits=lambda recipe: recipe.dumps_hlo,
+            when=RunHas.DUMPS,
         )
     ],
 )

@@ -9,7 +9,7 @@ from itertools import islice
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal, Vertical
+from textual.containers import Vertical
 
 from workbench.adapters.logs.logfile import LogFile
 from workbench.base.errors import BadInput
@@ -19,9 +19,12 @@ from workbench.features.hlo.model import Dump
 from workbench.features.hlo.service import diff_dumps, diff_texts, list_dumps, select_dumps
 from workbench.tui.dialogs import Choice, DiffDialog, Picker
 from workbench.tui.pages.page import make_page
-from workbench.tui.pages.run import RunPage
+from workbench.tui.pages.run import OneRunPage, RunPage
+from workbench.tui.painter import Painter
 from workbench.tui.poller import Poller
+from workbench.tui.widgets.columns import TwoColumns
 from workbench.tui.widgets.log_panel import LogPanel
+from workbench.tui.widgets.log_view import LogView
 from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.search_box import SearchBox, holds_all
 
@@ -32,11 +35,27 @@ _RUNS_OFFERED = 200
 # A pass's file is named for its number, its pipeline, the pass before it and the pass after it.
 _PASS_NAME = re.compile(r"^(?P<number>\d{4})\..*?\.after_(?P<name>.*?)\.before_.*")
 
+# Each group is named for its role. They fit HLO, and LLVM's IR well enough.
+_IR_PARTS = re.compile(
+    r"(?P<muted>, metadata=\{.*|^\s*(?://|;).*)"
+    r"|(?P<accent>\b(?:HloModule|ENTRY|ROOT|define|declare)\b)"
+    r"|(?P<warning>\b(?:pred|token|bf16|[sufc]\d+\w*)\[[\d,<=]*\])"
+    r"|(?P<primary>(?<= )[a-z][a-z-]*(?=\())"
+    r'|(?P<success>"[^"]*")'
+)
+
+
+def _paint_ir(painter: Painter, line: str) -> Text:
+    text = Text(line)
+    for found in _IR_PARTS.finditer(line):
+        text.stylize(painter.colour(found.lastgroup or ""), *found.span())
+    return text
+
 
 def browse_dumps(page: RunPage) -> None:
     def show(has_dumps: bool) -> None:
         if not has_dumps:
-            raise BadInput("This run has no HLO dumps.", "Turn dump_hlo on: press 2, then d.")
+            raise BadInput("This run has no HLO dumps.", "On Recipe (2), open Debugging and turn HLO dumps on.")
         page.host.show(make_page("dumps", page.record))
 
     page.host.in_background(page, page.folder.dumps.is_dir, show, holds_keys=True)
@@ -51,13 +70,13 @@ def _start_of_program(dump: Dump) -> int:
         return file.search(" {", locations) or 0
 
 
-class DumpsScreen(RunPage):
+class DumpsScreen(OneRunPage):
     BINDINGS = [
         Binding("escape", "back", "Back"),
         Binding("enter", "open", "Open", tooltip="Open or close this module, or read this dump"),
         Binding("slash", "search", "Search", key_display="/", tooltip="Search the modules and passes"),
-        Binding("d", "diff_pass", "This pass", tooltip="Show what this pass changed"),
-        Binding("equals_sign", "diff_runs", "Diff runs", key_display="=", tooltip="Diff with another run's dumps"),
+        Binding("d", "diff_pass", "Diff pass", tooltip="Show what this pass changed"),
+        Binding("equals_sign", "diff_runs", "Compare runs", key_display="=", tooltip="Diff with another run's dumps"),
     ]
 
     def __init__(self, record: Record) -> None:
@@ -67,7 +86,7 @@ class DumpsScreen(RunPage):
         # A row is a module's name, or one of its dumps.
         self._rows: Rows[str | Dump] = Rows(self._draw, empty="Reading…")
         self._search = SearchBox(self._rows, "Module or pass")
-        self._reader = Vertical(id="dump", classes="box")
+        self._reader = Vertical(id="dump")
         self._panel: LogPanel | None = None
         self._shown: Dump | None = None
         self._poller = Poller(self, lambda: list_dumps(self.folder.dumps), self._show_modules)
@@ -75,7 +94,7 @@ class DumpsScreen(RunPage):
     def body(self) -> ComposeResult:
         listing = Vertical(self._rows, self._search, id="dumps", classes="box")
         listing.border_title = f"HLO of run {self.folder.id}"
-        yield Horizontal(listing, self._reader)
+        yield TwoColumns(listing, self._reader)
 
     def reload(self) -> None:
         self._poller.refresh()
@@ -111,9 +130,8 @@ class DumpsScreen(RunPage):
             self.host.in_background(self, read, partial(self._show_dump, dump), only_latest="dump", holds_keys=True)
 
     def _show_dump(self, dump: Dump, start: int) -> None:
-        self._reader.border_title = self.host.paint(dump.stage)
         self._reader.remove_children()
-        self._panel = LogPanel(dump.path, follow=False)
+        self._panel = LogPanel(dump.stage, LogView(dump.path, follow=False, paint=_paint_ir))
         self._panel.view.go_to(start)
         self._reader.mount(self._panel)
 
@@ -126,7 +144,7 @@ class DumpsScreen(RunPage):
 
     def action_back(self) -> None:
         if self._reader.has_focus_within:
-            self.set_focus(self._rows)
+            self.query_one(TwoColumns).focus_panel(self._rows)
         elif self._search.value:
             self._search.action_dismiss()
         else:
@@ -138,12 +156,12 @@ class DumpsScreen(RunPage):
             self._open_modules ^= {row}
             self._list()
         elif row and self._panel:
-            self.set_focus(self._panel.view)
+            self.query_one(TwoColumns).focus_panel(self._panel.view)
 
     def action_diff_pass(self) -> None:
         dump = self._rows.current
         if not isinstance(dump, Dump) or not dump.is_hlo or dump == self._modules[dump.module][0]:
-            self.host.tell("Move to a pass, or to after_optimizations. dump_passes keeps each pass.")
+            self.host.tell("Move to a pass, or to after_optimizations. The recipe's 'Dump passes' keeps each pass.")
             return
         dumps = self._modules[dump.module]
         before = dumps[dumps.index(dump) - 1]
@@ -161,7 +179,7 @@ class DumpsScreen(RunPage):
 
     def _pick_run_to_diff(self, choices: list[Choice]) -> None:
         if not choices:
-            self.host.tell("No other run has dumps. Run again with dump_hlo on.")
+            self.host.tell("No other run has dumps. Run again with HLO dumps on.")
             return
         row = self._rows.current
         if isinstance(row, Dump):

@@ -10,12 +10,17 @@ FEATURE = Feature(
         WorkloadSpec(
             name="tests",
             title="tests",
+            stage_label="test",
+            describe=lambda recipe: recipe[JaxTestOptions].describe(),
             planner="jax_tests.planning:JaxTestPlanner",
             runner="jax_tests.stage:JaxTestRunner",
             provider="environment",
             is_selected=None,
+            form_fields=["test", "suite", "keyword"],
             may_use_own_packages=lambda recipe: bool(recipe[JaxTestOptions].pytest_option),
         )
     ],
     pages=[PageSpec("tests", "jax_tests.screens:TestsScreen", key="3")],
+    suggestions={"suite": "jax_tests.service:suggest_suites"},
+    chosen_on={"test": "tests"},
 )

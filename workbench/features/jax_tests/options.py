@@ -7,7 +7,7 @@ from typing import Any
 from workbench.base.errors import BadInput
 from workbench.base.settings import Settings
 from workbench.engine.recipe import readers
-from workbench.engine.recipe.keys import Key, ListKey, NamesKey, NumberKey, Options, TextKey
+from workbench.engine.recipe.keys import Group, Key, ListKey, NamesKey, NumberKey, Options, TextKey
 
 
 @dataclass(eq=False, kw_only=True)
@@ -29,10 +29,14 @@ class SuitesKey(Key[dict[str, list[str]]]):
 
 
 class JaxTestOptions(Options):
+    GROUP = "How tests run"
+
     test = ListKey(
         20,
         "PATH[::ID]",
         "A test folder, file, class or single test.",
+        label="Tests",
+        group=Group.WORKLOAD,
         separator=r"(?<=\.py),",
         replaces=["suite"],
         selects_workload=True,
@@ -41,19 +45,41 @@ class JaxTestOptions(Options):
         21,
         "NAME",
         "smoke (the default), quick, multi-gpu, or one you saved.",
+        label="Suite",
+        group=Group.WORKLOAD,
         read=readers.lower_case,
         replaces=["test"],
         selects_workload=True,
     )
-    suites = SuitesKey(37, "", "Named lists of tests.")
-    keyword = TextKey(22, "EXPR", "Only tests that match, as pytest's -k.", flag="-k")
-    test_timeout = NumberKey[int](23, "SECONDS", "The time limit for one test.", default=1800)
-    retries = NumberKey[int](24, "N", "How often a failure is tried again in a fresh process.", default=1, least=0)
-    test_workers = NumberKey[int | None](
-        25, "N", "Test processes at once. By default as many as fit.", default=None, is_personal=True
+    suites = SuitesKey(37, "", "Named lists of tests.", label="Saved suites")
+    keyword = TextKey(
+        22, "EXPR", "Only tests that match, as pytest's -k.", label="Only names", group=Group.WORKLOAD, flag="-k"
     )
-    pytest_option = ListKey(26, "OPT", "Anything else for pytest.", is_free_text=True, holds_arguments=True)
-    known_failures = TextKey(27, "FILE", "A list of tests that are known to fail.", read=readers.path_or_url)
+    test_timeout = NumberKey[int](23, "SECONDS", "The time limit for one test.", label="Time limit", default=1800)
+    retries = NumberKey[int](
+        24, "N", "How often a failure is tried again in a fresh process.", label="Retries", default=1, least=0
+    )
+    test_workers = NumberKey[int | None](
+        25, "N", "Test processes at once. By default as many as fit.", label="Processes", default=None, is_personal=True
+    )
+    pytest_option = ListKey(
+        26, "OPT", "Anything else for pytest.", label="For pytest", is_free_text=True, holds_arguments=True
+    )
+    known_failures = TextKey(
+        27, "FILE", "A list of tests that are known to fail.", label="Known to fail", read=readers.path_or_url
+    )
+
+    def describe(self) -> str:
+        """Return the chosen tests in a few words."""
+        parts = [f"{name} suite" for name in self.suite]
+        if len(self.test) == 1:
+            file, _, name = self.test[0].partition("::")
+            parts.append(name or Path(file).name)
+        elif self.test:
+            are_files = all(test.endswith(".py") for test in self.test)
+            parts.append(f"{len(self.test)} test files" if are_files else f"{len(self.test)} chosen tests")
+        words = " + ".join(parts) or "smoke suite"
+        return f"{words} -k {self.keyword}" if self.keyword else words
 
     def values_for_flags(self) -> dict[str, Any]:
         """Spell out the suites that only the recipe defines."""

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
@@ -11,29 +12,34 @@ from textual.containers import Vertical
 from workbench.adapters.sources.tree import Tree
 from workbench.adapters.sources.vault import Vault
 from workbench.adapters.testing.results import file_of
-from workbench.adapters.testing.selection import BUILT_IN_SUITES, files_under, names_in
+from workbench.adapters.testing.selection import files_under, names_in
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.text import counted
+from workbench.base.vocabulary import StageName
 from workbench.engine.features import runs_command
 from workbench.engine.planning.resolve import jax_alone
 from workbench.engine.recipe.keys import KEYS
+from workbench.engine.records.labels import work_label
 from workbench.features.jax_tests.options import JaxTestOptions
 from workbench.features.jax_tests.outline import Outline, ancestors_of, is_file, is_folder, parent_of
-from workbench.features.jax_tests.service import selected_tests
+from workbench.features.jax_tests.service import selected_tests, suggest_suites
 from workbench.features.wheels.choice import source_needs
 from workbench.tui.dialogs import Choice, Picker, Prompt
-from workbench.tui.host import Part
+from workbench.tui.drawing import Hint, key_hints
 from workbench.tui.pages.page import Page
+from workbench.tui.painter import Part
 from workbench.tui.poller import PreviewPoller
 from workbench.tui.widgets.changing_text import ChangingText
+from workbench.tui.widgets.columns import TwoColumns
+from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.search_box import SearchBox, holds_all
 
-_SUITE_NOTES = {
-    "smoke": "four core files",
-    "quick": "smoke, with one generated case each",
-    "multi-gpu": "needs several GPUs",
-}
+_SEARCH_HINT = "Type part of a name. Space ticks it, and Enter ends the search"
+# The cells of a row's indent, arrow and box.
+_INDENT = 2
+_ARROW = 3
+_BOX = 3
 
 
 class _Commit(NamedTuple):
@@ -48,33 +54,67 @@ class _Selection(NamedTuple):
     mistake: str = ""
 
 
+def _best_match(names: list[str], words: list[str], current: str | None) -> int:
+    """Return the index of the name that a search means: lax is lax_test.py, not lax_numpy_test.py."""
+    if not words:
+        return names.index(current) if current in names else 0
+    matches = [name for name in names if holds_all(name, words)]
+    return names.index(min(matches, key=lambda name: (is_folder(name), len(name)))) if matches else 0
+
+
 class TestsScreen(Page):
     BINDINGS = [
-        Binding("space", "choose", "Choose", tooltip="Add this to the tests, or take it out"),
+        Binding("space", "choose", "Tick", tooltip="Add this to the tests, or take it out"),
         Binding("enter", "fold", "Open", tooltip="Show or hide what is inside"),
         Binding("right,l", "expand(True)", "Open", show=False),
         Binding("left,h", "expand(False)", "Close", show=False),
         Binding("slash", "search", "Search", key_display="/", tooltip="Search the test files"),
-        Binding("s", "pick_suite", "Suite", tooltip="Use a suite"),
-        Binding("S", "save_suite", show=False, tooltip="Keep the chosen tests as a suite in this recipe"),
-        Binding("o", "only", "Only this", tooltip="Choose this and nothing else"),
+        Binding("asterisk", "pick_suite", "Suite", tooltip="Use a suite"),
+        Binding("s", "save_suite", "Save suite", show=False, tooltip="Keep the chosen tests as a suite in this recipe"),
+        Binding("full_stop", "only", "Only this", tooltip="Choose this and nothing else"),
         Binding("escape", "clear_search", "Clear the search", show=False),
     ]
 
     def __init__(self) -> None:
         super().__init__()
         self._rows = Rows(self._draw, empty="Reading the commit…")
-        self._search = SearchBox(self._rows, "Part of a file's or an opened test's name")
+        self._search = SearchBox(self._rows, _SEARCH_HINT, tick=self._tick_match)
         self._box = Vertical(self._rows, self._search, id="test-tree", classes="box")
-        self._summary = ChangingText(id="chosen")
+        self._summary = ChangingText(classes="one-line")
+        self._chosen_pane = Pane(id="chosen-tests")
+        self._is_loading = True
+        self._held_keys: list[events.Key] = []
+        # The search that the rows were last listed for.
+        self._listed_for: list[str] = []
         self._tree: Tree | None = None
         self._outline = Outline()
         self._open_nodes = {"tests"}
         self._commit = PreviewPoller(self, self._read_commit, self._show_commit, self._show_failure)
 
     def body(self) -> ComposeResult:
-        yield self._box
+        self._chosen_pane.border_title = "Chosen"
+        self._box.border_subtitle = key_hints(self.host, Hint("slash", "Search"), Hint("space", "Tick"))
+        yield TwoColumns(self._box, self._chosen_pane)
         yield self._summary
+
+    def holds_key(self, key: events.Key) -> bool:
+        """Keep the keys that are meant for the tests until those are listed. Esc drops them."""
+        if key.key == "escape":
+            self._held_keys = []
+        if not self._is_loading or key.key in ("escape", "ctrl+q"):
+            return False
+        active = self.active_bindings.get(key.key)
+        leads_elsewhere = active is not None and active.node is self.app and active.binding.action != "run"
+        if leads_elsewhere and not self._held_keys:
+            return False
+        self._held_keys.append(key)
+        return True
+
+    def _end_loading(self) -> None:
+        self._is_loading = False
+        for key in self._held_keys:
+            self.app.post_message(events.Key(key.key, key.character))
+        self._held_keys = []
 
     def reload(self) -> None:
         self._read_selection()
@@ -92,6 +132,8 @@ class TestsScreen(Page):
 
     def _show_failure(self, error: WorkbenchError) -> None:
         self._rows.show([], empty=self.host.paint(str(error)).plain)
+        self._held_keys = []
+        self._end_loading()
 
     def _show_commit(self, commit: _Commit) -> None:
         self._box.border_title = self.host.paint(commit.title)
@@ -118,6 +160,9 @@ class TestsScreen(Page):
 
     def _show_selection(self, selection: _Selection) -> None:
         self._outline.set_chosen(selection.names)
+        self._chosen_pane.update(self.host.paint("\n".join(selection.names)))
+        if self._tree:
+            self._end_loading()
         self._rows.refresh()
         mistake = f"  {selection.mistake}" if selection.mistake else ""
         chosen = (self._describe_choice(), "accent")
@@ -127,12 +172,12 @@ class TestsScreen(Page):
 
     def _describe_choice(self) -> str:
         if runs_command(self.host.recipe):
-            return "a command, in place of tests"
+            return f"{work_label(self.host.recipe, StageName.TEST)}, in place of tests"
         options = self.host.recipe[JaxTestOptions]
         files = counted(len({file_of(name) for name in self._outline.chosen}), "file")
         if options.test and not options.suite:
-            return f"tests in {files}"
-        return f"suite {', '.join(options.suite or ['smoke'])}: {files}"
+            return ", ".join(name.rpartition("/")[2] for name in options.test)
+        return f"suite {', '.join(options.suite or ['smoke'])}: {files}, marked [·]"
 
     def _visible_nodes(self, parent: str, words: list[str]) -> list[str]:
         """Return the rows under a node, with folders before files. A search looks into every folder."""
@@ -144,12 +189,13 @@ class TestsScreen(Page):
                 names += [name, *below]
         return names
 
-    def _list(self, *, to_first_match: bool = False) -> None:
+    def _list(self) -> None:
         words = self._search.words
         names = self._visible_nodes("", words)
         cursor = None
-        if to_first_match:
-            cursor = next((index for index, name in enumerate(names) if holds_all(name, words)), 0)
+        if words != self._listed_for:
+            self._listed_for = words
+            cursor = _best_match(names, words, self._rows.current)
         self._rows.show(names, cursor, empty="No test file matches. Esc clears the search.")
 
     def _draw(self, name: str, _width: int) -> Text:
@@ -165,14 +211,33 @@ class TestsScreen(Page):
         return "▸" if is_file(name) or self._outline.children_of(name) else " "
 
     def _box_of(self, name: str) -> Part:
+        if self._is_suite:
+            return ("[·]" if self._outline.is_chosen(name) else "[ ]", "muted")
         if self._outline.is_chosen(name):
             return ("[x]", "accent")
         if self._outline.holds_chosen(name):
             return ("[-]", "accent")
         return ("[ ]", "muted")
 
+    @property
+    def _is_suite(self) -> bool:
+        """Whether the chosen tests are those of a suite, which the first tick replaces."""
+        return not self.host.recipe[JaxTestOptions].test
+
+    def on_rows_clicked(self, event: Rows.Clicked) -> None:
+        column = event.column - _INDENT * len(ancestors_of(self._rows.current or ""))
+        if _ARROW <= column < _ARROW + _BOX:
+            self.action_choose()
+        elif 0 <= column < _ARROW:
+            self.action_fold()
+
+    def _tick_match(self) -> None:
+        if self._search.words:
+            self._list()
+        self.action_choose()
+
     def on_input_changed(self) -> None:
-        self._list(to_first_match=True)
+        self._list()
 
     def action_search(self) -> None:
         self._search.open()
@@ -214,7 +279,7 @@ class TestsScreen(Page):
     def action_choose(self) -> None:
         if (name := self._rows.current) is None:
             return
-        chosen = self._outline.toggled(name)
+        chosen = [name] if self._is_suite else self._outline.toggled(name)
         if not chosen:
             self.host.tell("With nothing chosen, the smoke suite runs.")
         self._choose(chosen)
@@ -224,17 +289,16 @@ class TestsScreen(Page):
             self._choose([name])
 
     def _choose(self, names: list[str]) -> None:
+        self._outline.set_chosen(names)
         # "quick" also says how many generated cases run, so it stays.
         self._use(names, [suite for suite in self.host.recipe[JaxTestOptions].suite if suite == "quick"])
 
     def _use(self, tests: list[str], suites: list[str]) -> None:
-        recipe = self.host.recipe.without("command", "maxtext")
+        recipe = self.host.recipe.without(*(name for name, key in KEYS.items() if key.selects_workload))
         self.host.use_recipe(recipe.replace(test=tests, suite=suites))
 
     def action_pick_suite(self) -> None:
-        saved = self.host.recipe[JaxTestOptions].saved_suites(self.host.home.settings)
-        notes = _SUITE_NOTES | {name: ", ".join(tests) for name, tests in saved.items()}
-        choices = [Choice(name, name, notes[name]) for name in dict.fromkeys([*BUILT_IN_SUITES, *saved])]
+        choices = [Choice(name, name, note) for name, note in suggest_suites(self.host.home, self.host.recipe)]
         self.host.show(Picker("Suites", choices), lambda name: self._use([], [name]))
 
     def action_save_suite(self) -> None:

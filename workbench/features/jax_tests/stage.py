@@ -16,11 +16,10 @@ from workbench.adapters.testing.verdict import failure_of
 from workbench.adapters.wheels.metadata import applicable
 from workbench.base.storage import NewerFormat, write_atomically
 from workbench.base.vocabulary import Status
-from workbench.engine.records.baselines import baseline_runs
+from workbench.engine.records.baselines import RECENT_RUNS, baseline_runs
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import Progress, Record
 from workbench.engine.runs.context import RunContext
-from workbench.engine.runs.launch import RECENT_RUNS
 from workbench.engine.runs.parts import WorkloadRunner
 from workbench.features.jax_tests.model import JaxTestPlan
 from workbench.features.wheels.service import installer_for

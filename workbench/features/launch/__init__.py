@@ -1,6 +1,6 @@
 """Opening the app, and planning, starting, repeating and stopping runs."""
 
-from workbench.engine.features import ActionSpec, CommandSpec, Feature, HelpSection, PageSpec
+from workbench.engine.features import ANY_RUN_PAGE, ActionSpec, CommandSpec, Feature, HelpSection, PageSpec, RunHas
 
 FEATURE = Feature(
     "launch",
@@ -39,14 +39,27 @@ FEATURE = Feature(
             key="R",
             target="launch.screens.rerun:rerun",
             help="Repeat the run with the very same sources",
-            pages=["run"],
+            pages=[ANY_RUN_PAGE],
+            label="Rerun",
+            when=RunHas.ENDED,
         ),
         ActionSpec(
             id="rerun_failed",
             key="F",
             target="launch.screens.rerun:rerun_failed",
             help="Repeat only the tests that failed",
-            pages=["run"],
+            pages=[ANY_RUN_PAGE],
+            label="Rerun failed",
+            when=RunHas.FAILED_TESTS,
+        ),
+        ActionSpec(
+            id="rerun_test",
+            key="full_stop",
+            target="launch.screens.rerun:rerun_test",
+            help="Repeat only this test, or the first one that failed",
+            pages=[ANY_RUN_PAGE],
+            label="Only this test",
+            when=RunHas.FAILED_TESTS,
         ),
     ],
 )

@@ -1,7 +1,11 @@
 """A plan as a report."""
 
+from workbench.adapters.upstream.layouts import LAYOUT_LABELS
+from workbench.base.checks import first_fixable, problems_in
 from workbench.base.reports.blocks import Checks, Code, Fact, Facts, Gap, Heading, Line, Report, Tone
 from workbench.base.vocabulary import Level
+from workbench.engine.planning.outlook import Outlook
+from workbench.engine.records.labels import stage_label
 from workbench.engine.records.plan import Plan
 
 
@@ -11,10 +15,25 @@ def plan_report(plan: Plan) -> Report:
     if problems := [check for check in plan.checks if check.level != Level.OK]:
         report += [Checks(problems), Gap()]
     report.append(Facts(plan_facts(plan)))
-    report += [Heading("Checks"), Checks([check for check in plan.checks if check.level == Level.OK])]
+    return report + _checks_and_commands(plan)
+
+
+def outlook_report(outlook: Outlook) -> Report:
+    """Return what the run will do and how long that took before, then what is in its way, and then the details."""
+    plan = outlook.plan
+    report: Report = [Facts(outlook.steps), Gap(), Line(outlook.time_in_words())]
+    if problems := problems_in(plan.checks):
+        report += [Heading("To fix first" if plan.errors else "Worth knowing"), Checks(problems)]
+    if fixable := first_fixable(plan.checks):
+        report.append(Line(f"f applies this fix: {fixable.change or fixable.fix}", Tone.ACCENT))
+    return [*report, Heading("Made from"), Facts(plan_facts(plan)), *_checks_and_commands(plan)]
+
+
+def _checks_and_commands(plan: Plan) -> Report:
+    report: Report = [Heading("Checks"), Checks([check for check in plan.checks if check.level == Level.OK])]
     report.append(Heading("Commands"))
     for step in plan.steps:
-        report += [Line(f"# {step.stage}", Tone.MUTED), Code(step.shell_line(), "sh")]
+        report += [Line(f"# {stage_label(plan.recipe, step.stage)}", Tone.MUTED), Code(step.shell_line(), "sh")]
     return report
 
 
@@ -24,7 +43,8 @@ def plan_facts(plan: Plan) -> list[Fact]:
         if source:
             pinned = " (pinned)" if source.pinned else ""
             facts.append(Fact(name.replace("plugin_repo", "rocm-jax"), f"{source.repo} at {source.label()}{pinned}"))
-    facts.append(Fact("layout", plan.layout or "none"))
+    if plan.layout:
+        facts.append(Fact("built by", LAYOUT_LABELS.get(plan.layout, plan.layout)))
     facts.append(Fact("backend", _describe_backend(plan)))
     if plan.recipe.is_offline:
         facts.append(Fact("topology", f"{plan.recipe.topology or '1x1'}, compiled only: nothing runs on a GPU"))

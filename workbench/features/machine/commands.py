@@ -8,6 +8,7 @@ from typing import Any
 import click
 import msgspec
 
+from workbench.adapters.host.load import Load
 from workbench.base.errors import NotReady
 from workbench.base.process import PlainConsole
 from workbench.base.reports.blocks import Checks
@@ -18,6 +19,7 @@ from workbench.cli.output import ProgressLine, json_option, print_json, say
 from workbench.cli.recipe_options import recipe_from, recipe_options, until_option
 from workbench.cli.reports import print_report
 from workbench.features.machine import service
+from workbench.features.machine.model import Hardware
 from workbench.features.machine.report import hardware_report
 from workbench.features.machine.selftest import USUAL_RECIPE
 
@@ -33,11 +35,19 @@ from workbench.features.machine.selftest import USUAL_RECIPE
 @json_option
 def gpus(saved: Path | None, as_json: bool) -> int:
     hardware = service.hardware_in(_read_file_or_stdin(saved)) if saved else service.find_hardware()
+    load = None if saved else service.measure_load(Home(), hardware.detection.gpus)
     if as_json:
-        print_json(msgspec.structs.asdict(hardware.detection) | {"rocm": hardware.rocm})
+        print_json(_hardware_json(hardware, load))
     else:
-        print_report(hardware_report(hardware))
+        print_report(hardware_report(hardware, load))
     return NotReady.exit_code if hardware.detection.problem else 0
+
+
+def _hardware_json(hardware: Hardware, load: Load | None) -> dict[str, Any]:
+    usages = dict(load.gpus) if load else {}
+    listed = [msgspec.structs.asdict(gpu) | {"usage": usages.get(gpu)} for gpu in hardware.detection.gpus]
+    added = {"gpus": listed, "rocm": hardware.rocm, "host": load.host if load else None}
+    return msgspec.structs.asdict(hardware.detection) | added
 
 
 def _read_file_or_stdin(path: Path) -> str:

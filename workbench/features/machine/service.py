@@ -1,5 +1,6 @@
 """Looking at the machine outside a run, getting what it lacks, and trying the whole path on it."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO
@@ -7,6 +8,8 @@ from typing import IO
 from workbench.adapters.host import tools
 from workbench.adapters.host.containers import Engine
 from workbench.adapters.host.detect import detect_gpus, from_saved_output
+from workbench.adapters.host.gpu import Gpu
+from workbench.adapters.host.load import Load, LoadMeter
 from workbench.adapters.host.rocm import find_rocm, installed_rocms
 from workbench.adapters.sources.remotes import ProgressCallback, quiet
 from workbench.base.checks import Check
@@ -31,6 +34,7 @@ from workbench.features.wheels.options import WheelOptions
 
 _USUAL_BAZEL = "7.7.0"
 _USUAL_CLANG = "18"
+_LOAD_SECONDS = 0.1
 SELFTEST_FILE = Path("workbench-selftest.md")
 
 
@@ -45,6 +49,13 @@ def hardware_for(home: Home, recipe: Recipe) -> Hardware:
     machine = Machine(home, recipe)
     others = tuple(rocm for rocm in installed_rocms() if rocm != machine.rocm)
     return Hardware(machine.detection, machine.rocm, others)
+
+
+def measure_load(home: Home, gpus: list[Gpu]) -> Load:
+    meter = LoadMeter(gpus, home.build)
+    # The CPUs' load is a share of some time.
+    time.sleep(_LOAD_SECONDS)
+    return meter.read()
 
 
 def hardware_in(rocminfo_output: str) -> Hardware:

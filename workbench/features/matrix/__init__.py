@@ -1,6 +1,6 @@
 """One recipe over several JAX commits, Pythons, ROCms and targets."""
 
-from workbench.engine.features import CommandSpec, Feature, HelpSection, PageSpec
+from workbench.engine.features import CommandSpec, Feature, HelpSection, PageSpec, StudySpec
 from workbench.features.matrix.options import MatrixOptions
 
 FEATURE = Feature(
@@ -15,6 +15,8 @@ FEATURE = Feature(
         ),
         CommandSpec("grid", "matrix.commands:grid", HelpSection.STUDIES, "Show a matrix's results."),
     ],
-    studies=["matrix.model:MatrixFolder"],
+    studies=[
+        StudySpec(noun="matrix", folder="matrix.model:MatrixFolder", page="grid", summary="matrix.report:summary")
+    ],
     pages=[PageSpec("matrix", "matrix.screens:MatrixScreen", key="8"), PageSpec("grid", "matrix.screens:GridScreen")],
 )

@@ -22,10 +22,12 @@ class ExclusionsKey(ListKey):
 class MatrixOptions(Options):
     ONLY_FOR = "matrix"
 
-    each_jax = ListKey(69, "SOURCE", "A JAX of the matrix.", read=readers.source, separator=",")
-    each_xla = ListKey(70, "SOURCE", "An XLA of the matrix.", read=readers.source, separator=",")
-    each_python = NamesKey(71, "LIST", "The Pythons of the matrix.", read=readers.program)
-    each_rocm = ListKey(72, "ROCM", "A ROCm of the matrix.", read=readers.path_or_url, separator=",")
-    each_gfx = NamesKey(73, "LIST", "The targets or families of the matrix. A+B is one cell.", read=readers.lower_case)
-    each_container = NamesKey(74, "LIST", "The images of the matrix.", read=readers.image)
-    exclude = ExclusionsKey(75, "AXIS=VALUE,…", "Leave out the cells that match all of these.")
+    each_jax = ListKey(69, "SOURCE", "A JAX of the matrix.", label="JAX commits", read=readers.source, separator=",")
+    each_xla = ListKey(70, "SOURCE", "An XLA of the matrix.", label="XLA commits", read=readers.source, separator=",")
+    each_python = NamesKey(71, "LIST", "The Pythons of the matrix.", label="Pythons", read=readers.program)
+    each_rocm = ListKey(72, "ROCM", "A ROCm of the matrix.", label="ROCms", read=readers.path_or_url, separator=",")
+    each_gfx = NamesKey(
+        73, "LIST", "The targets or families of the matrix. A+B is one cell.", label="Targets", read=readers.gfx
+    )
+    each_container = NamesKey(74, "LIST", "The images of the matrix.", label="Images", read=readers.image)
+    exclude = ExclusionsKey(75, "AXIS=VALUE,…", "Leave out the cells that match all of these.", label="Leave out")

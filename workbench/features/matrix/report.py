@@ -9,10 +9,13 @@ from workbench.adapters.testing.junit import as_document, suites_of
 from workbench.adapters.testing.results import Result, Results, read_results
 from workbench.base.reports.blocks import Line, Report, Table, Title
 from workbench.base.reports.markdown import render_markdown
+from workbench.base.settings import Home
 from workbench.base.text import MARKS
 from workbench.base.vocabulary import Level, Outcome
 from workbench.engine.records.folder import RunFolder
+from workbench.engine.studies.model import StudySummary
 from workbench.features.matrix.grid import CellState, Entry, Grid
+from workbench.features.matrix.model import Matrix
 from workbench.features.matrix.rocm_changes import rocm_changes
 
 _JUNIT_OUTCOMES = {CellState.PASSED: Outcome.PASSED, CellState.FAILED: Outcome.FAILED}
@@ -35,6 +38,11 @@ def full_report(grid: Grid) -> Report:
     """Return the grid and a line for every cell."""
     cells = [_cell_line(entry, indent=1) for entry in grid.entries]
     return [Title(f"Matrix {grid.matrix.id}: {grid.summary()}"), _table(grid), *_notes(grid), *_warnings(grid), *cells]
+
+
+def summary(home: Home, matrix: Matrix) -> StudySummary:
+    grid = Grid(home, matrix)
+    return StudySummary(grid.summary(), full_report(grid))
 
 
 def grid_markdown(grid: Grid) -> str:

@@ -8,7 +8,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from workbench.engine.recipe.keys import keys_only_for
 from workbench.engine.studies.control import cancel_study
 from workbench.features.matrix.grid import Entry, Grid
 from workbench.features.matrix.model import Matrix, MatrixFolder
@@ -16,7 +15,6 @@ from workbench.features.matrix.report import grid_junit, grid_markdown, overview
 from workbench.features.matrix.reuse import may_reuse
 from workbench.features.matrix.service import start_matrix
 from workbench.tui.dialogs import ask_to_save
-from workbench.tui.pages.form import fields_named
 from workbench.tui.pages.page import make_page
 from workbench.tui.pages.study import StudyForm, StudyPage
 from workbench.tui.reports import paint_lines
@@ -30,14 +28,13 @@ _NARROWEST_COLUMN = 12
 class MatrixScreen(StudyForm[Matrix]):
     COMMAND = "matrix"
     FOLDER = MatrixFolder
-    FIELDS = fields_named(
-        *keys_only_for("matrix"), "fresh", "suite", "until", "container", "slurm", "slurm_build", "slurm_test"
-    )
+    MAIN_KEYS = ("each_jax", "each_xla", "each_python", "each_rocm", "each_gfx", "each_container")
+    FOLDED = ("fresh", "container", "slurm", "slurm_build", "slurm_test")
     STUDY_PAGE = "grid"
     NONE_YET = "None yet. Give the form several JAX commits, Pythons, ROCms or targets, then press r."
 
     def begin(self) -> MatrixFolder:
-        return start_matrix(self.host.home, self.recipe, self.host.state.until, self.host.show_progress)
+        return start_matrix(self.host.home, self.host.recipe, self.host.state.until, self.host.show_progress)
 
     def summarise(self, study: Matrix) -> str:
         return Grid(self.host.home, study).summary()
@@ -55,7 +52,7 @@ class GridScreen(StudyPage[Grid]):
         Binding("enter", "open", "Open", tooltip="Open this cell's run"),
         Binding("right,l", "sideways(1)", "The next column", show=False),
         Binding("left,h", "sideways(-1)", "The previous column", show=False),
-        Binding("y", "copy", "Markdown", tooltip="Copy the grid as Markdown"),
+        Binding("y", "copy", "Copy as Markdown", tooltip="Copy the grid as Markdown"),
         Binding("J", "junit", "JUnit", tooltip="Save every cell's tests as JUnit XML"),
         Binding("R", "again", "Rerun", tooltip="Run the cells that have not passed"),
         Binding("c", "cancel", "Cancel", tooltip="Cancel the matrix and its runs"),
@@ -64,16 +61,14 @@ class GridScreen(StudyPage[Grid]):
     def __init__(self, number: int) -> None:
         super().__init__(number)
         self._folder = MatrixFolder(self.host.home, number)
-        self._overview = ChangingText(id="overview")
-        self._column_heads = ChangingText(classes="columns")
-        self._rows: Rows[str] = Rows(self._draw)
+        self._overview = ChangingText(id="overview", classes="box")
+        self._rows: Rows[str] = Rows(self._draw, heads=self._draw_heads, classes="box")
         self._details = Pane(id="details")
         self._grid: Grid | None = None
         self._column = 0
 
     def body(self) -> ComposeResult:
         yield self._overview
-        yield self._column_heads
         yield self._rows
         yield self._details
 
@@ -88,7 +83,7 @@ class GridScreen(StudyPage[Grid]):
     def _lay_out(self, grid: Grid) -> _Layout:
         label_width = min(max(map(len, grid.rows)) + 2, self.size.width // 2)
         column_width = max(_NARROWEST_COLUMN, *map(len, grid.columns)) + 2
-        fitting = max((self.size.width - label_width - 1) // column_width, 1)
+        fitting = max((self.size.width - label_width - 3) // column_width, 1)
         first = max(self._column - fitting + 1, 0)
         return _Layout(label_width, column_width, range(first, min(first + fitting, len(grid.columns))))
 
@@ -106,6 +101,12 @@ class GridScreen(StudyPage[Grid]):
             )
         return text
 
+    def _draw_heads(self, _width: int) -> Text:
+        assert self._grid is not None
+        layout = self._lay_out(self._grid)
+        heads = [f" {self._grid.columns[column]}".ljust(layout.column_width) for column in layout.columns]
+        return self.host.paint(" " * layout.label_width, ("".join(heads), "heading"))
+
     def _current_entry(self) -> Entry | None:
         if self._grid is None or self._rows.current is None:
             return None
@@ -115,9 +116,6 @@ class GridScreen(StudyPage[Grid]):
         if self._grid is None:
             return
         paint = self.host.paint
-        layout = self._lay_out(self._grid)
-        heads = [f" {self._grid.columns[column]}".ljust(layout.column_width) for column in layout.columns]
-        self._column_heads.update(paint(" " * layout.label_width, ("".join(heads), "heading")))
         entry = self._current_entry()
         self._details.border_title = paint(entry.cell.label() if entry else "")
         self._details.update(paint(entry.detail if entry else "This cell is excluded."))

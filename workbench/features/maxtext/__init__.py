@@ -1,7 +1,6 @@
 """A short MaxText training as a run's workload."""
 
-from workbench.engine.features import CommandSpec, Feature, FormSectionSpec, HelpSection, WorkloadSpec
-from workbench.engine.recipe.model import DEBUG_KEYS
+from workbench.engine.features import CommandSpec, Feature, HelpSection, WorkloadSpec
 from workbench.features.maxtext.options import AUTO, MaxTextOptions
 
 FEATURE = Feature(
@@ -16,23 +15,17 @@ FEATURE = Feature(
         WorkloadSpec(
             name="maxtext",
             title="MaxText",
+            stage_label="training",
+            describe=lambda recipe: " ".join(["MaxText", *recipe[MaxTextOptions].maxtext_option]),
             planner="maxtext.planning:MaxTextPlanner",
             runner="maxtext.stage:MaxTextRunner",
             provider="environment",
             is_selected=lambda recipe: bool(recipe[MaxTextOptions].maxtext),
+            form_fields=["maxtext", "maxtext_option", "command_timeout"],
+            usual_value=AUTO,
             runs_command=True,
             source_keys=["maxtext"],
         )
     ],
     checks=["maxtext"],
-    form_sections=[
-        FormSectionSpec(
-            title="MaxText",
-            key="m",
-            label="MaxText",
-            help="The form for a short MaxText run",
-            fields=["maxtext", "maxtext_option", "python", "env", "gpus", "set_env", "command_timeout", *DEBUG_KEYS],
-            defaults={"maxtext": AUTO},
-        )
-    ],
 )

@@ -89,10 +89,24 @@ def _fits(found: maxtext.MaxText, title: str, jax_version: str, python: str) -> 
     checks = []
     if found.jax_floor and jax_version and Version(jax_version) < found.jax_floor:
         message = f"{title} needs JAX {found.jax_floor} or later, and this is {jax_version}."
-        checks.append(error("maxtext", message, f"Choose a newer JAX, or --maxtext {AUTO} for a release that fits"))
+        checks.append(
+            error(
+                "maxtext",
+                message,
+                f"Choose a newer JAX, or --maxtext {AUTO} for a release that fits",
+                f"maxtext={AUTO}",
+            )
+        )
     if not found.python.contains(python.removesuffix("-ft")):
         fitting = next((f"3.{minor}" for minor in range(10, 30) if found.python.contains(f"3.{minor}")), "VERSION")
-        checks.append(error("maxtext", f"{title} needs Python {found.python}, not {python}.", f"--python {fitting}"))
+        checks.append(
+            error(
+                "maxtext",
+                f"{title} needs Python {found.python}, not {python}.",
+                f"--python {fitting}",
+                f"python={fitting}",
+            )
+        )
     message = f"{title} goes with JAX {jax_version} and Python {python}."
     if found.jax_floor and jax_version and Version(jax_version) > found.jax_floor:
         message += f" It was locked for JAX {found.jax_floor}, so flax and the like are the newest that take this one."

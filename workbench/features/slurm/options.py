@@ -1,17 +1,27 @@
 """The recipe keys that send a run to Slurm."""
 
-from workbench.engine.recipe.keys import ListKey, Options, SwitchKey
+from workbench.engine.recipe.keys import Group, ListKey, Options, SwitchKey
 
 
 class SlurmOptions(Options):
-    slurm = SwitchKey(56, "", "Submit to Slurm: one job builds, and another tests.", is_personal=True)
+    GROUP = Group.PLACE
+
+    slurm = SwitchKey(
+        56, "", "Submit to Slurm: one job builds, and another tests.", label="Use Slurm", is_personal=True
+    )
     slurm_build = ListKey(
-        57, "OPT", "An sbatch option for the build job, such as --partition=cpu.", is_free_text=True, is_personal=True
+        57,
+        "OPT",
+        "An sbatch option for the build job, such as --partition=cpu.",
+        label="Build job",
+        is_free_text=True,
+        is_personal=True,
     )
     slurm_test = ListKey(
         58,
         "OPT",
         "An sbatch option for the test job. {gfx} stands for the target.",
+        label="Test job",
         is_free_text=True,
         is_personal=True,
     )

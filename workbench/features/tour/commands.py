@@ -35,7 +35,9 @@ def state_on_tour(tour: Tour) -> AppState:
     state = load_state(tour.home)
     was_left_on_it = state.is_touring and state.tour == tour.file and not tour.is_new
     if not was_left_on_it:
+        own = state.recipe_before_tour if state.is_touring else state.recipe
         state.open_on(tour.recipe)
+        state.recipe_before_tour = own
     state.tour = tour.file
     state.is_touring = True
     return state

@@ -17,6 +17,8 @@ class Place(Stored, kw_only=True):
     recipe_file: str
     # Counted from 0.
     step: int = 0
+    # That step's title, by which it is found again when others have been added. Version 0.1.0 did not keep it.
+    title: str = ""
     runs_before: NewestRuns = NewestRuns()
     # The number of the newest bisection as this step began.
     bisections_before: int = 0

@@ -20,6 +20,10 @@ from workbench.features.tour.model import NewestRuns, Place
 from workbench.features.tour.practice.project import write_practice_project
 from workbench.features.tour.walkthrough import FIRST_DAY, PRACTICE, Done, Edit, Lesson, load_walkthrough
 
+# Where the tour has steps that it lacked in version 0.1.0, and how many.
+_FIRST_ADDED_STEP = 10
+_ADDED_STEPS = 3
+
 
 class Tour:
     def __init__(self, home: Home, file: str = "", *, restart: bool = False) -> None:
@@ -38,9 +42,14 @@ class Tour:
 
     def _place_to_resume(self) -> Place | None:
         place = load_to_change(self._place_file, Place)
-        if place and place.step < len(self.walkthrough.steps) and Path(place.recipe_file).exists():
-            return place
-        return None
+        if place is None or not Path(place.recipe_file).exists():
+            return None
+        titles = [lesson.title for lesson in self.walkthrough.steps]
+        if titles.count(place.title) == 1:
+            place.step = titles.index(place.title)
+        elif not self.file and not place.title and place.step >= _FIRST_ADDED_STEP:
+            place.step += _ADDED_STEPS
+        return place if place.step < len(titles) else None
 
     def _first_recipe_file(self) -> Path:
         """Return the walkthrough's recipe, after writing a practice project if it asks for one."""
@@ -76,6 +85,7 @@ class Tour:
     def remember(self, recipe: Recipe) -> None:
         """Save the user's place, with the recipe to go on with."""
         self.place.recipe = recipe
+        self.place.title = self.lesson.title if self.lesson else ""
         save(self._place_file, self.place)
 
     def is_done(self, screen: str, actions: Collection[str], recipe: Recipe) -> bool:

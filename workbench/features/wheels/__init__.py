@@ -7,6 +7,11 @@ FEATURE = Feature(
     "wheels",
     options=[WheelOptions],
     providers=[
-        ProviderSpec("environment", planner="wheels.planning:WheelsPlanner", stages="wheels.stages:WheelsStages")
+        ProviderSpec(
+            "environment",
+            planner="wheels.planning:WheelsPlanner",
+            stages="wheels.stages:WheelsStages",
+            words="wheels.report:steps_in_words",
+        )
     ],
 )

@@ -93,7 +93,7 @@ def _choose_release(context: PlanContext, kinds: list[WheelKind], checks: list[C
         checks.append(ok("prebuilt", message))
     else:
         message += f" That is not the chosen commit, {jax.label()}."
-        checks.append(warning("prebuilt", message, "To test that commit whole: --build all"))
+        checks.append(warning("prebuilt", message, "To test that commit whole: --build all", "build=all"))
     return version
 
 

@@ -1,157 +1,132 @@
 """A screen with some of the recipe's keys on its left. Any such form can be saved, or copied as a command."""
 
-import re
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal
+from textual.containers import Vertical
 from textual.widget import Widget
 
-from workbench.base.redaction import without_secrets
 from workbench.base.vocabulary import StageName
-from workbench.engine.recipe.keys import KEYS, EnumKey, Key, ListKey, Options, SwitchKey
-from workbench.engine.recipe.model import Recipe
-from workbench.engine.recipe.reading import load_recipe, override
+from workbench.engine.features import all_workloads, installed_features
+from workbench.engine.recipe.keys import KEYS, SwitchKey
+from workbench.engine.recipe.reading import load_recipe
 from workbench.engine.recipe.writing import as_command, as_toml
 from workbench.tui.dialogs import Choice, Picker, Prompt, ask_to_save, path_of
+from workbench.tui.form.fields import Field, Fields
+from workbench.tui.form.sections import Section
+from workbench.tui.form.value_dialogs import ask_for_value
+from workbench.tui.form.work import WORK, WORK_HELP, WORK_LABEL, with_workload, work_choices
 from workbench.tui.pages.page import Page
 from workbench.tui.widgets.changing_text import ChangingText
-from workbench.tui.widgets.rows import Rows
-
-_FULL_HASH = re.compile(r"\b([0-9a-f]{10})[0-9a-f]{30}\b")
-
-
-class _Until(Options):
-    """Not a key of the recipe, but a form shows it like one."""
-
-    until = EnumKey(-1, "STAGE", "The last stage to run.", default=StageName.TEST)
-
-
-UNTIL = _Until.until
-
-
-def fields_named(*names: str) -> list[Key[Any]]:
-    return [UNTIL if name == UNTIL.name else KEYS[name] for name in names]
-
-
-def _with_value(recipe: Recipe, field: Key[Any], text: str) -> Recipe:
-    """Return the recipe with a key set to what was typed. Empty text means the default."""
-    if not text.strip():
-        return recipe.without(field.name)
-    if field.name == "set_env":
-        # As a flag it adds variables, but the form shows and edits all of them.
-        recipe = recipe.without(field.name)
-    return override(recipe, {field.name: text}, Path.cwd())
-
-
-def _shortened(value: str, room: int) -> str:
-    """Return a value that fits. The end of a path or a source says more than its start."""
-    value = _FULL_HASH.sub(r"\1", without_secrets(value))
-    if len(value) <= room or room < 4:
-        return value
-    return f"…{value[1 - room :]}"
+from workbench.tui.widgets.columns import TwoColumns
+from workbench.tui.widgets.command_box import CommandBox
 
 
 class Form(Page):
     # The command that does what r does on this form.
     COMMAND = "run"
     BINDINGS = [
-        Binding("enter", "enter", "Edit", tooltip="Change this value, or open what is under the cursor"),
-        Binding("x", "reset", "Reset", tooltip="Put this value back to its default"),
-        Binding("y", "copy_command", "Copy", tooltip="Copy the form as a command"),
+        Binding("enter,space", "enter", "Edit", tooltip="Change this value, or open what is under the cursor"),
+        Binding("x", "reset", "Clear", tooltip="Put this value back to its default"),
+        Binding("u", "app.undo", "Undo", tooltip="Undo the last change to the recipe"),
+        Binding("slash", "find", "Search", key_display="/", tooltip="Search all of the recipe's options"),
         Binding("s", "save", "Save", tooltip="Save the form as a recipe file"),
-        Binding("o", "load", show=False, tooltip="Open a recipe file"),
-        Binding("slash", "find", show=False, key_display="/", tooltip="Search all of the recipe's keys"),
-        Binding("left,h,right,l", "app.focus_next", "To the other pane", show=False),
+        Binding("O", "load", "Open", tooltip="Open a recipe file"),
+        Binding("y", "copy_command", "Copy", show=False, tooltip="Copy the form as a command"),
     ]
 
     def __init__(self, beside: Widget) -> None:
         super().__init__()
-        self.fields: Rows[Key[Any]] = Rows(self._draw, id="fields")
+        self.fields = Fields(self.resolved, self.checks)
         self._beside = beside
-        self._help = ChangingText(id="field-help")
+        self._help = ChangingText(id="field-help", classes="box")
+        self._command = CommandBox("The same, as a command")
 
-    @property
-    def recipe(self) -> Recipe:
-        """The recipe as this form would start it."""
-        return self.host.recipe
+    def sections(self) -> list[Section]:
+        raise NotImplementedError
+
+    def resolved(self, _name: str) -> str:
+        """Return what a key's value turned out to mean, if the form knows."""
+        return ""
 
     def body(self) -> ComposeResult:
-        yield Horizontal(self.fields, self._beside)
-        yield self._help
+        yield TwoColumns(Vertical(self.fields, self._help), Vertical(self._beside, self._command))
 
-    def _current_field(self) -> Key[Any] | None:
-        # To a type checker, `fields.current` would be the key's value, since a key is a descriptor.
-        return self.fields.items[self.fields.cursor] if self.fields.items else None
-
-    def _text_of(self, field: Key[Any]) -> str:
-        value = self.host.state.until if field is UNTIL else self.recipe.value(field.name)
-        return field.as_text(value)
-
-    def _draw(self, field: Key[Any], width: int) -> Text:
-        label_width = max(len(other.name) for other in self.fields.items)
-        if width < 44 and label_width > 15:
-            # In a narrow pane, the values matter more than their being lined up.
-            label_width = 8
-        label = f" {field.name:{label_width}} "
-        value = self._text_of(field)
-        role = "muted" if value == field.as_text(field.default) else "accent"
-        return self.host.paint(label, (_shortened(value, width - len(label)), role))
+    def reload(self) -> None:
+        self.fields.show_sections(self.sections())
+        self._command.show_command(as_command(self.COMMAND, self.host.recipe, self.host.state.until))
 
     def on_rows_highlighted(self) -> None:
-        if field := self._current_field():
-            self._help.update(self.host.paint((f" {field.flag} ", "primary"), (field.help, "muted")))
+        paint = self.host.paint
+        row = self.fields.current
+        if isinstance(row, Section):
+            self._help.update(paint((", ".join(KEYS[name].label for name in row.names), "muted")))
+        elif row and row.name == WORK:
+            self._help.update(paint(WORK_HELP, ("  --until", "primary")))
+        elif row:
+            self._help.update(paint(KEYS[row.name].help, (f"  {KEYS[row.name].flag}", "primary")))
 
-    def _choose(self, field: Key[Any], text: str) -> None:
-        """Set a key to one of its own choices, or with empty text to its default. Neither reads a file."""
-        if field is UNTIL:
-            self.host.remember(until=StageName(text or UNTIL.default))
-            self.reload()
-        else:
-            self.host.use_recipe(_with_value(self.host.recipe, field, text))
-
-    def _edit(self, field: Key[Any]) -> None:
+    def edit(self, name: str) -> None:
         host = self.host
-        if isinstance(field, SwitchKey):
-            self._choose(field, str(not host.recipe.value(field.name)))
-        elif field.choices and not isinstance(field, ListKey):
-            choices = [Choice(name, name) for name in field.choices]
-            host.show(Picker(field.name, choices, intro=field.help), partial(self._choose, field))
+        tabs = [feature.chosen_on[name] for feature in installed_features() if name in feature.chosen_on]
+        if name == WORK:
+            host.show(Picker(WORK_LABEL, work_choices(), intro=WORK_HELP), self._choose_work)
+        elif tabs:
+            host.go_to_tab(tabs[0])
+        elif isinstance(KEYS[name], SwitchKey):
+            host.use_recipe(host.recipe.replace(**{name: not host.recipe.value(name)}))
         else:
-            explanation = f"{field.help}\n{', '.join(field.choices) or field.metavar}. Empty means the default."
-            prompt = Prompt(
-                field.name,
-                explanation,
-                self._text_of(field),
-                read=lambda text: _with_value(host.recipe, field, text),
-                use=host.use_recipe,
-            )
-            host.show(prompt)
+            ask_for_value(host, KEYS[name])
+
+    def _choose_work(self, choice: str) -> None:
+        host = self.host
+        workload = next((workload for workload in all_workloads() if workload.name == choice), None)
+        host.remember(until=StageName.TEST if workload else StageName(choice))
+        if workload is None:
+            host.use_recipe(host.recipe)
+        elif recipe := with_workload(host.recipe, workload):
+            host.use_recipe(recipe)
+        else:
+            self.edit(workload.form_fields[0])
 
     def action_enter(self) -> None:
-        if field := self._current_field():
-            self._edit(field)
+        row = self.fields.current
+        if not self.fields.has_focus or row is None:
+            return
+        if isinstance(row, Field):
+            self.edit(row.name)
+        else:
+            self.fields.toggle(row)
 
     def action_find(self) -> None:
-        choices = [Choice(name, name, field.help) for name, field in KEYS.items() if field.FITS_ONE_LINE]
-        self.host.show(Picker("Change a key", choices), lambda name: self._edit(KEYS[name]))
+        def edit(name: str) -> None:
+            self.fields.go_to_key(name)
+            self.edit(name)
+
+        keys = [key for key in KEYS.values() if key.FITS_ONE_LINE and key.owner.ONLY_FOR in ("", self.COMMAND)]
+        self.host.show(
+            Picker("Options", [Choice(key.name, key.label, f"{key.flag}  {key.help}") for key in keys]), edit
+        )
 
     def action_reset(self) -> None:
-        if self.fields.has_focus and (field := self._current_field()):
-            self._choose(field, "")
+        host = self.host
+        row = self.fields.current
+        if not self.fields.has_focus or row is None:
+            host.tell("Move to the form first, with Tab.")
+        elif isinstance(row, Section):
+            host.use_recipe(host.recipe.without(*row.names))
+        elif row.name == WORK:
+            self._choose_work(next(workload.name for workload in all_workloads() if workload.is_selected is None))
         else:
-            self.host.tell("Move to the form first, with h.")
+            host.use_recipe(host.recipe.without(row.name))
 
     def action_copy_command(self) -> None:
-        self.host.copy(as_command(self.COMMAND, self.recipe, self.host.state.until), "the command")
+        self._command.copy()
 
     def action_save(self) -> None:
         host = self.host
-        recipe = self.recipe
+        recipe = host.recipe
 
         def write(path: Path) -> None:
             path.write_text(as_toml(recipe))
@@ -162,7 +137,7 @@ class Form(Page):
     def action_load(self) -> None:
         prompt = Prompt(
             "Open a recipe",
-            "It replaces the current choices.",
+            "It replaces the current choices. u brings them back.",
             "recipe.toml",
             read=lambda text: load_recipe(path_of(text)),
             use=self.host.use_recipe,

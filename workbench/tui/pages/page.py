@@ -1,11 +1,16 @@
 """The frame that every screen has, and the making of screens from the manifests."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.screen import Screen
+from textual.widget import Widget
 
+from workbench.base.checks import Check
 from workbench.engine.features import PageSpec, all_pages, load_target
+from workbench.engine.records.record import Record
 from workbench.tui.bindings import add_bindings, added_actions, binding_of
 from workbench.tui.host import InWorkbench
 from workbench.tui.widgets.footer import Footer
@@ -20,6 +25,8 @@ class Page(InWorkbench, Screen[None]):
     """Make one with `make_page`, which gives it its id and the actions that other features add."""
 
     AUTO_FOCUS = "Rows, LogView, Pane"
+    # The classes of its widgets that have actions of their own, for the palette to list.
+    WIDGETS_WITH_KEYS: ClassVar[Sequence[type[Widget]]] = ()
     page_id: str
 
     def body(self) -> ComposeResult:
@@ -29,15 +36,30 @@ class Page(InWorkbench, Screen[None]):
         """Called whenever the page comes into view, and when the recipe or the theme changes under it."""
 
     def runs_changed(self) -> None:
-        """Called when a run starts or ends."""
+        """Called when a run starts or ends, and when the user comes back to the terminal."""
 
     def idle_actions(self) -> set[str]:
         """Return the ids of the actions that the footer leaves out just now. Their keys still give the reason."""
         return set()
 
+    def checks(self) -> list[Check]:
+        """Return the checks of the next run, if the page shows them."""
+        return []
+
+    def holds_key(self, _key: events.Key) -> bool:
+        """Return whether the page keeps this key for later, as it can't answer it yet."""
+        return False
+
+    def run_in_header(self) -> Record | None:
+        """Return the run whose recipe r would start here. With None, r starts the next run's recipe."""
+        return None
+
     def start(self) -> None:
         """Do what r does on this page."""
-        self.host.start_recipe(self.host.recipe)
+        if record := self.run_in_header():
+            self.host.start_recipe(record.recipe, record.until)
+        else:
+            self.host.start_recipe(self.host.recipe)
 
     def compose(self) -> ComposeResult:
         yield Header()

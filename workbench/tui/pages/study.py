@@ -1,24 +1,25 @@
 """What the screens of all studies share: a form beside the earlier studies, and a page that follows one of them."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from rich.text import Text
 from textual.binding import Binding
 
-from workbench.base.text import MARKS
-from workbench.base.vocabulary import Status
-from workbench.engine.recipe.keys import Key
+from workbench.base.text import MARKS, ago
+from workbench.engine.recipe.keys import keys_only_for
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import Record
 from workbench.engine.studies.folder import StudyFolder
 from workbench.engine.studies.model import Study
 from workbench.tui.dialogs import Confirm
+from workbench.tui.form.sections import Section, work_section
 from workbench.tui.pages.form import Form
 from workbench.tui.pages.page import Page, make_page
 from workbench.tui.poller import Poller
-from workbench.tui.widgets.rows import Rows
+from workbench.tui.widgets.table_rows import Column, TableRows
 
 S = TypeVar("S", bound=Study)
 T = TypeVar("T")
@@ -27,22 +28,33 @@ _LIST_SECONDS = 2
 _PAGE_SECONDS = 0.5
 
 
+_COLUMNS = [
+    Column("No.", 3, is_right_aligned=True),
+    Column("Status", 11),
+    Column("Answer", 10, grows=1),
+    Column("When", 8, is_right_aligned=True, shown_from=60),
+]
+
+
 class _StudyRow(NamedTuple):
-    number: int
-    status: Status
+    study: Study
     summary: str
 
 
 class StudyForm(Form, Generic[S]):
     FOLDER: ClassVar[type[StudyFolder[Any]]]
-    FIELDS: ClassVar[list[Key[Any]]]
+    # The names of its keys that matter most. The others of its command, and then `FOLDED`, are folded.
+    MAIN_KEYS: ClassVar[Sequence[str]]
+    FOLDED: ClassVar[Sequence[str]] = ()
     # The id of the `StudyPage` that follows one study.
     STUDY_PAGE: ClassVar[str]
     # What the list says before there is a study.
     NONE_YET: ClassVar[str]
 
     def __init__(self) -> None:
-        self._studies: Rows[_StudyRow] = Rows(self._draw_study, id="studies", empty=self.NONE_YET)
+        self._studies: TableRows[_StudyRow] = TableRows(
+            _COLUMNS, self._cells, id="studies", classes="box", empty=self.NONE_YET
+        )
         super().__init__(self._studies)
         self._list = Poller(self, self._read_studies, self._studies.show)
 
@@ -54,7 +66,16 @@ class StudyForm(Form, Generic[S]):
         """Return a study's line in the list. Called in the background."""
         raise NotImplementedError
 
+    def sections(self) -> list[Section]:
+        others = [name for name in keys_only_for(self.COMMAND) if name not in self.MAIN_KEYS]
+        return [
+            Section("The question", self.MAIN_KEYS),
+            work_section(self.host.recipe, self.host.state.until),
+            Section("More options", [*others, *self.FOLDED], folds=True),
+        ]
+
     def on_mount(self) -> None:
+        self.fields.border_subtitle = "The rest is the recipe on tab 2"
         self.fields.border_title = self.COMMAND.capitalize()
         self._studies.border_title = "Started so far"
         self._list.repeat(_LIST_SECONDS, only_while=lambda: self.is_active)
@@ -78,7 +99,7 @@ class StudyForm(Form, Generic[S]):
     def reload(self) -> None:
         if self.is_active:
             self.host.remember(open_study=None)
-        self.fields.show(self.FIELDS)
+        super().reload()
         self._list.refresh()
 
     def runs_changed(self) -> None:
@@ -86,20 +107,23 @@ class StudyForm(Form, Generic[S]):
 
     def _read_studies(self) -> list[_StudyRow]:
         studies = islice(self.FOLDER.all(self.host.home), _LISTED_STUDIES)
-        return [_StudyRow(study.id, study.status, self.summarise(study)) for study in studies]
+        return [_StudyRow(study, self.summarise(study)) for study in studies]
 
-    def _draw_study(self, row: _StudyRow, _width: int) -> Text:
-        return self.host.paint(f" {row.number:>2} ", (f"{MARKS[row.status]} {row.status}: ", row.status), row.summary)
+    def _cells(self, row: _StudyRow) -> list[Text]:
+        paint = self.host.paint
+        study = row.study
+        status = paint((f"{MARKS[study.status]} {study.status}", study.status))
+        return [paint(str(study.id)), status, paint(row.summary), paint((ago(time.time() - study.created), "muted"))]
 
     def action_enter(self) -> None:
         if not self._studies.has_focus:
             super().action_enter()
         elif row := self._studies.current:
-            self._open(row.number)
+            self._open(row.study.id)
 
 
 class StudyPage(Page, Generic[T]):
-    BINDINGS = [Binding("escape", "dismiss", "Back", show=False)]
+    BINDINGS = [Binding("escape", "dismiss", "Back")]
 
     def __init__(self, number: int) -> None:
         super().__init__()
@@ -117,13 +141,14 @@ class StudyPage(Page, Generic[T]):
         self._poller.repeat(_PAGE_SECONDS, only_while=lambda: self.is_active)
 
     def on_screen_resume(self) -> None:
-        self.host.remember(open_study=self.number)
+        if isinstance(self.host.tab, StudyForm):
+            self.host.remember(open_study=self.number)
 
     def reload(self) -> None:
         self._poller.refresh()
 
     def start(self) -> None:
-        self.host.tell("Press Esc for the form, where r starts another.")
+        self.host.tell("r starts nothing here. Press Esc to go back first.")
 
     def steer(self, change: Callable[[], object]) -> None:
         """Change the study in the background, and then show it."""

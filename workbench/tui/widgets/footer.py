@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from rich.style import Style
 from rich.text import Text
+from textual.reactive import reactive
 from textual.widget import Widget
 
 from workbench.tui.bindings import action_id
@@ -14,6 +15,9 @@ _ALWAYS_SHOWN = ("run", "help", "quit")
 
 
 class Footer(Hosted, Widget):
+    # What can be clicked keeps its own colours.
+    auto_links = reactive(False)
+
     def __init__(self, idle_actions: Callable[[], set[str]] = set) -> None:
         """`idle_actions` returns the ids of the actions to leave out just now."""
         super().__init__()

@@ -2,56 +2,82 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widget import Widget
-from textual.widgets import Input, Static
+from textual.widgets import Input
 
 from workbench.adapters.logs.diagnosis import Finding, diagnose
 from workbench.adapters.logs.logfile import LogFile
+from workbench.tui.drawing import Hint, keep_end, key_hints
 from workbench.tui.host import Hosted
 from workbench.tui.widgets.log_view import LogView
 from workbench.tui.widgets.search_box import SearchBox
 
+_HINTS = (Hint("slash", "Search"), Hint("ampersand", "Filter"), Hint("w", "Wrap"), Hint("e", "Error"))
+
 
 class LogPanel(Hosted, Widget):
     BINDINGS = [
-        Binding("slash", "search", "Search", key_display="/", tooltip="Search the log"),
+        Binding("slash", "search", "Search", show=False, key_display="/", tooltip="Search the log"),
         Binding("n", "next_match(False)", "Next match", show=False),
         Binding("N", "next_match(True)", "Previous match", show=False),
-        Binding("e", "first_error", "Error", tooltip="Jump to the first error"),
+        Binding(
+            "ampersand",
+            "filter",
+            "Filter",
+            show=False,
+            tooltip="Show only the lines that match the search, or all again",
+        ),
+        Binding("e", "first_error", "Error", show=False, tooltip="Jump to the first error"),
     ]
 
-    def __init__(self, path: Path, *, follow: bool, known_error_line: Callable[[], int | None] = lambda: None) -> None:
-        super().__init__()
-        self.view = LogView(path, follow=follow)
+    def __init__(self, title: str, view: LogView, known_error_line: Callable[[], int | None] = lambda: None) -> None:
+        super().__init__(classes="box")
+        self.view = view
+        self._title = title
         self._search = SearchBox(self.view, "Search the log")
-        self._status = Static(classes="log-status")
         self._note = ""
         self._known_error_line = known_error_line
+        self._must_filter = False
 
     def compose(self) -> ComposeResult:
         yield self.view
         yield self._search
-        yield self._status
 
     def on_log_view_moved(self) -> None:
         self._show_note(self._note)
 
     def _show_note(self, note: str) -> None:
         self._note = note
-        status = self.host.paint((f"{self.view.frame.position}  ", "muted"), (note, "warning"))
-        self._status.update(status, layout=False)
+        self.border_title = self.host.paint(f"{keep_end(self._title, max(self.size.width - 46, 12))}  ") + key_hints(
+            self.host, *_HINTS
+        )
+        frame = self.view.frame
+        search = ""
+        if frame.matches:
+            search = f"{'only ' if frame.is_filtered else ''}'{self.view.highlight}': {frame.matches} · "
+        unwrapped = "" if self.view.wraps else " · not wrapped"
+        self.border_subtitle = self.host.paint(
+            (f"{note} · " if note else "", "warning"), search, frame.position, unwrapped
+        )
 
     def action_search(self) -> None:
+        self._must_filter = False
         self._search.open()
+
+    def action_filter(self) -> None:
+        if self.view.highlight:
+            self.view.toggle_filter()
+        else:
+            self._must_filter = True
+            self._search.open()
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if not event.value:
             self.view.highlight = ""
-            self.view.refresh()
+            self.view.count_matches()
             self._show_note("")
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
@@ -84,11 +110,15 @@ class LogPanel(Hosted, Widget):
                 return log.search(text, start, backwards=backwards, keep_going=lambda: self.view.highlight == text)
 
         def show(found: int | None) -> None:
-            self.view.refresh()
+            # Counting comes second, so that it does not slow the search.
+            self.view.count_matches()
+            if self._must_filter and found is not None:
+                self._must_filter = False
+                self.view.toggle_filter()
             if found is None:
                 self._show_note(f"No line holds '{text}'.")
             else:
-                self._show_note(f"'{text}': n next, N previous")
+                self._show_note("n next, N previous")
                 self.view.go_to(found)
 
         self._show_note("Searching…")
@@ -105,6 +135,7 @@ class LogPanel(Hosted, Widget):
         if not findings:
             self._show_note("This log shows no error.")
             return
-        self._show_note(findings[0].cause)
+        self._show_note("")
+        self.host.tell(findings[0].cause)
         if findings[0].line:
             self.view.go_to_line(findings[0].line)

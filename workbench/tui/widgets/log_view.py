@@ -1,10 +1,12 @@
 """A view of a log file. It holds only the lines that it shows."""
 
-import re
 from collections.abc import Callable
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
+from rich.cells import chop_cells
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
@@ -14,14 +16,23 @@ from textual.widget import Widget
 
 from workbench.adapters.logs.logfile import Line
 from workbench.base.text import colours_only, counted, plain
+from workbench.tui.colouring import paint_log_line
 from workbench.tui.host import Hosted
+from workbench.tui.painter import Painter
 from workbench.tui.poller import Poller
 from workbench.tui.widgets.log_window import Copied, Frame, LogWindow
 from workbench.tui.widgets.rows import MOVES, as_strip
 
 _POLL_SECONDS = 0.1
 _WHEEL_LINES = 3
-_SEVERITY = re.compile(r"(?P<error>\b(?:ERROR|FAILED|FATAL|error):)|(?P<warning>\b(?:WARNING|warning):)")
+# A compiler's command line can fill a screen. Only the cursor's line is shown whole.
+_MOST_ROWS_OF_A_LINE = 4
+_CONTINUED = "↪ "
+
+
+class _Row(NamedTuple):
+    line: Line
+    text: Text
 
 
 class LogView(Hosted, Widget, can_focus=True):
@@ -29,9 +40,10 @@ class LogView(Hosted, Widget, can_focus=True):
         *MOVES,
         Binding("right,l", "sideways(20)", "Scroll right", show=False),
         Binding("left,h", "sideways(-20)", "Scroll left", show=False),
-        Binding("f", "follow", "Follow", tooltip="Follow the end of the log, or stop"),
+        Binding("w", "wrap", "Wrap", show=False, tooltip="Wrap long lines, or stop wrapping them"),
+        Binding("ctrl+f", "follow", "Follow", show=False, tooltip="Follow the end of the log, or stop"),
         Binding("v", "mark", "Select", show=False, tooltip="Start or drop a selection of lines"),
-        Binding("y", "copy", "Copy", tooltip="Copy the line, or the selection"),
+        Binding("y", "copy", "Copy", show=False, tooltip="Copy the line, or the selection"),
     ]
     COMPONENT_CLASSES = {"log-view--cursor", "log-view--marked"}
 
@@ -39,8 +51,12 @@ class LogView(Hosted, Widget, can_focus=True):
         def can_replace(self, message: Message) -> bool:
             return isinstance(message, LogView.Moved)
 
-    def __init__(self, path: Path, *, follow: bool) -> None:
+    def __init__(self, path: Path, *, follow: bool, paint: Callable[[Painter, str], Text] = paint_log_line) -> None:
+        """`paint` colours a line that has no colours of its own."""
         super().__init__()
+        self.wraps = True
+        self._paint = paint
+        self._rows: list[_Row] = []
         self.path = path
         self.frame = Frame([], is_following=follow)
         self.highlight = ""
@@ -61,9 +77,14 @@ class LogView(Hosted, Widget, can_focus=True):
 
     def on_resize(self) -> None:
         self._window.height = max(self.size.height, 1)
+        self.lay_out()
         self._frames.refresh()
 
     def _move(self, move: Callable[[], None]) -> None:
+        if self._rows:
+            self._window.queue(
+                partial(self._window.take_shown_top, self.frame.lines[0].start, self._rows[0].line.start)
+            )
         self._window.queue(move)
         # Where a move puts the window depends on its height.
         if self._has_size:
@@ -79,7 +100,7 @@ class LogView(Hosted, Widget, can_focus=True):
         if frame != self.frame:
             self.frame = frame
             self._coloured_lines = {line: text for line, text in self._coloured_lines.items() if line in frame.lines}
-            self.refresh()
+            self.lay_out()
             self.post_message(self.Moved().set_sender(self))
 
     def _copy(self, copied: Copied) -> None:
@@ -97,18 +118,53 @@ class LogView(Hosted, Widget, can_focus=True):
         self._first_column = 0
         self._move(partial(self._window.go_to_line, number))
 
-    def render_line(self, y: int) -> Strip:
-        if y >= len(self.frame.lines):
-            return as_strip(self, Text())
-        line = self.frame.lines[y]
+    def count_matches(self) -> None:
+        """Count the lines that hold `highlight`, or end the search if that is empty."""
+        self.lay_out()
+        self._move(partial(self._window.count_matches, self.highlight))
+
+    def toggle_filter(self) -> None:
+        self._move(self._window.toggle_filter)
+
+    def lay_out(self) -> None:
+        """Turn the frame's lines into the rows that fit, with the cursor's line among them."""
+        frame = self.frame
+        height = self.size.height
+        rows = [_Row(line, text) for line in frame.lines for text in self._rows_of(line)]
+        at_cursor = [index for index, row in enumerate(rows) if row.line.start == frame.cursor]
+        first = 0
+        if frame.is_following:
+            first = max(len(rows) - height, 0)
+        elif at_cursor:
+            first = min(max(at_cursor[-1] + 1 - height, 0), at_cursor[0])
+        self._rows = rows[first : first + height]
+        self.refresh()
+
+    def _rows_of(self, line: Line) -> list[Text]:
         if line not in self._coloured_lines:
             self._coloured_lines[line] = self._coloured(line.text)
         text = self._coloured_lines[line].copy()
         if self.highlight:
             text.highlight_words([self.highlight], "reverse bold", case_sensitive=False)
+        room = self.size.width - len(_CONTINUED)
+        if not self.wraps or text.cell_len <= self.size.width or room < 2:
+            return [text]
+        ends = list(accumulate(len(piece) for piece in chop_cells(text.plain, room)))
+        is_whole = line.start == self.frame.cursor and not self.frame.is_following
+        shown_ends = ends if is_whole else ends[:_MOST_ROWS_OF_A_LINE]
+        first, *others = text.divide(shown_ends)[: len(shown_ends)]
+        if shown_ends != ends:
+            others[-1].truncate(room - 1)
+            others[-1].append("…")
+        return [first, *(self.host.paint((_CONTINUED, "muted")) + other for other in others)]
+
+    def render_line(self, y: int) -> Strip:
+        if y >= len(self._rows):
+            return as_strip(self, Text())
+        line, text = self._rows[y]
         last_column = self._first_column + self.size.width
-        text.pad_right(last_column)
-        return as_strip(self, text, self._component_of(line)).crop(self._first_column, last_column)
+        strip = as_strip(self, text, self._component_of(line), last_column)
+        return strip.crop(self._first_column, last_column)
 
     def _component_of(self, line: Line) -> str:
         frame = self.frame
@@ -119,24 +175,30 @@ class LogView(Hosted, Widget, can_focus=True):
         return ""
 
     def _coloured(self, line: str) -> Text:
-        """Return a line in its own colours, or else with its severity coloured."""
-        if "\x1b" in line:
-            return Text.from_ansi(colours_only(line), end="")
-        text = Text(plain(line))
-        for found in _SEVERITY.finditer(text.plain):
-            text.stylize(self.host.colour(found.lastgroup or ""), *found.span())
+        has_colours = "\x1b" in line
+        text = Text.from_ansi(colours_only(line), end="") if has_colours else self._paint(self.host, plain(line))
+        text.expand_tabs(4)
         return text
+
+    def action_wrap(self) -> None:
+        self.wraps = not self.wraps
+        self._first_column = 0
+        self.lay_out()
+        self.post_message(self.Moved().set_sender(self))
 
     def action_move(self, count: int) -> None:
         self._move(partial(self._window.move_cursor, count))
 
     def action_page(self, direction: int) -> None:
-        self._move(partial(self._window.scroll, direction * max(self.size.height - 1, 1)))
+        shown_lines = len({row.line.start for row in self._rows})
+        self._move(partial(self._window.scroll, direction * max(shown_lines - 1, 1)))
 
     def action_edge(self, is_end: bool) -> None:
         self._move(partial(self._window.go_to_edge, is_end))
 
     def action_sideways(self, columns: int) -> None:
+        if self.wraps and columns > 0:
+            self.action_wrap()
         self._first_column = max(0, self._first_column + columns)
         self.refresh()
 
@@ -157,5 +219,5 @@ class LogView(Hosted, Widget, can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset is not None and offset.y < len(self.frame.lines):
-            self._move(partial(self._window.put_cursor, self.frame.lines[offset.y].start))
+        if offset is not None and offset.y < len(self._rows):
+            self._move(partial(self._window.put_cursor, self._rows[offset.y].line.start))

@@ -1,6 +1,7 @@
 """A list that draws only the rows on screen, so that its length does not matter."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from rich.text import Text
@@ -23,13 +24,13 @@ MOVES = [
 ]
 
 
-def as_strip(widget: Widget, text: Text, component: str = "") -> Strip:
+def as_strip(widget: Widget, text: Text, component: str = "", width: int = 0) -> Strip:
     """Return one line, on the widget's background or on that of one of its component classes."""
     base = widget.rich_style
     if component:
         base += widget.get_component_rich_style(component)
     text.expand_tabs(4)
-    return Strip(text.render(widget.app.console)).apply_style(base).extend_cell_length(widget.size.width, base)
+    return Strip(text.render(widget.app.console)).apply_style(base).extend_cell_length(width or widget.size.width, base)
 
 
 class Rows(ScrollView, Generic[T], can_focus=True):
@@ -41,9 +42,27 @@ class Rows(ScrollView, Generic[T], can_focus=True):
             super().__init__()
             self.rows = rows
 
-    def __init__(self, draw: Callable[[T, int], Text], *, id: str | None = None, empty: str = "") -> None:
-        """`draw` gets an item and the width that it may fill."""
-        super().__init__(id=id)
+    class Clicked(Message):
+        """A single click on the row that now has the cursor. `column` counts cells from the row's start."""
+
+        def __init__(self, rows: "Rows[Any]", column: int) -> None:
+            super().__init__()
+            self.rows = rows
+            self.column = column
+
+    def __init__(
+        self,
+        draw: Callable[[T, int], Text],
+        *,
+        heads: Callable[[int], Text] | None = None,
+        id: str | None = None,
+        classes: str | None = None,
+        empty: str = "",
+    ) -> None:
+        """`draw` gets an item and the width that it may fill. `heads` draws a line that stays above the rows."""
+        super().__init__(id=id, classes=classes)
+        self._heads = heads
+        self._head_lines = 1 if heads else 0
         self.items: Sequence[T] = ()
         self.cursor = 0
         self.empty = empty
@@ -63,32 +82,53 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         self.items = items
         if empty is not None:
             self.empty = empty
-        self.virtual_size = Size(0, len(items))
+        self.virtual_size = Size(0, len(items) + self._head_lines)
         self.go_to(self.cursor if cursor is None else cursor, reveal=cursor is not None)
         if cursor:
             self.call_after_refresh(self._reveal)
 
     def go_to(self, index: int, *, reveal: bool = True) -> None:
-        self.cursor = max(0, min(index, len(self.items) - 1))
+        self.cursor = self._nearest_stop(max(0, min(index, len(self.items) - 1)))
         if reveal:
             self._reveal()
         self.refresh()
         # A message stops at the widget that sent it, which would otherwise be whichever one called us.
         self.post_message(self.Highlighted(self).set_sender(self))
 
+    def is_stop(self, _item: T) -> bool:
+        """Return whether the cursor may rest on an item, or passes over it."""
+        return True
+
+    def _nearest_stop(self, index: int) -> int:
+        below = range(index, len(self.items))
+        above = range(index, -1, -1) if self.items else ()
+        nearby = chain(above, below) if index < self.cursor else chain(below, above)
+        return next((place for place in nearby if self.is_stop(self.items[place])), index)
+
     def _reveal(self) -> None:
-        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True)
+        # A heading comes into view with the row below it.
+        has_heading = self.cursor > 0 and not self.is_stop(self.items[self.cursor - 1])
+        top = self.cursor - 1 if has_heading else self.cursor
+        self.reveal_rows(top, self.cursor - top + 1)
+
+    def reveal_rows(self, first: int, count: int) -> None:
+        self.scroll_to_region(Region(0, first, 1, count + self._head_lines), animate=False, immediate=True)
 
     def render_line(self, y: int) -> Strip:
         width = self.scrollable_content_region.width
         if not self.items:
             return as_strip(self, self._line_of_empty_message(y, width))
-        index = y + self.scroll_offset.y
+        if self._heads and y == 0:
+            return as_strip(self, self._heads(width)).crop(0, width)
+        index = self._index_at(y)
         if index >= len(self.items):
             return as_strip(self, Text()).crop(0, width)
         text = self._draw(self.items[index], width)
         text.truncate(width, overflow="ellipsis")
         return as_strip(self, text, "rows--cursor" if index == self.cursor else "").crop(0, width)
+
+    def _index_at(self, y: int) -> int:
+        return y - self._head_lines + self.scroll_offset.y
 
     def _line_of_empty_message(self, y: int, width: int) -> Text:
         lines = Text(self.empty, style="italic").wrap(self.app.console, max(width - 2, 1))
@@ -98,7 +138,7 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         self.go_to(self.cursor + count)
 
     def action_page(self, direction: int) -> None:
-        self.action_move(direction * max(self.size.height - 1, 1))
+        self.action_move(direction * max(self.size.height - self._head_lines - 1, 1))
 
     def action_edge(self, is_end: bool) -> None:
         self.go_to(len(self.items) if is_end else 0)
@@ -108,9 +148,11 @@ class Rows(ScrollView, Generic[T], can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset is None or offset.y + self.scroll_offset.y >= len(self.items):
+        if offset is None or offset.y < self._head_lines or self._index_at(offset.y) >= len(self.items):
             return
-        self.go_to(offset.y + self.scroll_offset.y)
+        self.go_to(self._index_at(offset.y))
         is_double_click = event.chain > 1
         if is_double_click:
             self.app.simulate_key("enter")
+        else:
+            self.post_message(self.Clicked(self, offset.x).set_sender(self))

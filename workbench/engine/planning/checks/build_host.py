@@ -9,14 +9,13 @@ from packaging.version import Version
 from workbench.adapters.host import resources, tools
 from workbench.adapters.host.resources import GIB
 from workbench.adapters.upstream.releases import pythons_of, release_facts
-from workbench.base.checks import Check, error, ok, warning
+from workbench.base.checks import FETCH_TOOLS, FREE_SPACE, Check, error, ok, warning
 from workbench.base.settings import SHELL_SAFE
 from workbench.base.text import counted, size
 from workbench.base.vocabulary import Level
 from workbench.engine.planning.machine import Machine
 from workbench.engine.planning.needs import Needs
 
-FIX_IT = "workbench doctor --fix"
 _OLDEST_CLANG = 16
 
 
@@ -69,7 +68,12 @@ def _python_version(machine: Machine, needs: Needs) -> Check | None:
         return None
     oldest, newest = allowed[0].removesuffix("-ft"), allowed[-1].removesuffix("-ft")
     nearest = oldest if Version(plain_version) < Version(oldest) else newest
-    return error("python", f"This JAX takes Python {', '.join(allowed)}, not {version}.", f"--python {nearest}")
+    return error(
+        "python",
+        f"This JAX takes Python {', '.join(allowed)}, not {version}.",
+        f"--python {nearest}",
+        f"python={nearest}",
+    )
 
 
 def _python(machine: Machine, needs: Needs) -> Check:
@@ -79,7 +83,7 @@ def _python(machine: Machine, needs: Needs) -> Check:
         message = f"The image has no Python {python.version}. It has {', '.join(machine.image.pythons) or 'none'}."
         return error("python", message, "Change --python or the image")
     if needs.installs and not python.path:
-        return error("python", f"There is no Python {python.version} here.", f"{FIX_IT} --python {python.version}")
+        return error("python", f"There is no Python {python.version} here.", f"{FETCH_TOOLS} --python {python.version}")
     if machine.python_download:
         return ok("python", f"This run needs Python {python.version}, and fetches it from conda-forge.")
     place = f" at {python.path}" if python.path else ""
@@ -95,7 +99,7 @@ def _host_compiler(machine: Machine) -> Check:
 def _patchelf(machine: Machine) -> Check:
     if patchelf := machine.toolchain.patchelf:
         return ok("patchelf", f"patchelf is {patchelf}.")
-    return error("patchelf", "patchelf is missing. The build would only notice at its very end.", FIX_IT)
+    return error("patchelf", "patchelf is missing. The build would only notice at its very end.", FETCH_TOOLS)
 
 
 def _debugger(machine: Machine) -> Check:
@@ -107,13 +111,13 @@ def _debugger(machine: Machine) -> Check:
 def _clang(machine: Machine) -> Check:
     clang = machine.toolchain.clang
     if clang is None:
-        return error("compiler", "This commit builds with clang, and there is none.", FIX_IT)
+        return error("compiler", "This commit builds with clang, and there is none.", FETCH_TOOLS)
     if clang.clang_major is None:
-        return error("compiler", f"{clang.path} is not clang.", f"Leave --clang out, and run: {FIX_IT}")
+        return error("compiler", f"{clang.path} is not clang.", f"Leave --clang out, and run: {FETCH_TOOLS}", "clang=")
     if clang.clang_major < _OLDEST_CLANG:
-        return error("compiler", f"{clang.path} is clang {clang.clang_major}. Upstream builds with 18.", FIX_IT)
+        return error("compiler", f"{clang.path} is clang {clang.clang_major}. Upstream builds with 18.", FETCH_TOOLS)
     if not machine.image and not clang.has_cxx_driver():
-        return error("compiler", f"build.py needs a clang++ beside {clang.path}.", FIX_IT)
+        return error("compiler", f"build.py needs a clang++ beside {clang.path}.", FETCH_TOOLS)
     return ok("compiler", f"clang {clang.clang_major} at {clang.path}.")
 
 
@@ -123,12 +127,12 @@ def _bazel(wanted: str, bazel: tools.Bazel) -> Check:
         return warning("bazel", message, "If that fails, install Bazel and name it with --bazel")
     if bazel.download and not bazel.download.is_here and os.path.exists(bazel.path):
         message = f"The fetched Bazel {bazel.version} can't start, and is mended as a run starts."
-        return warning("bazel", message, FIX_IT)
+        return warning("bazel", message, FETCH_TOOLS)
     if bazel.download and not bazel.download.is_here:
         return ok("bazel", f"Bazel {bazel.version} is fetched from conda-forge as the run starts.")
     if not tools.bazel_fits(bazel.version, wanted):
         message = f"{bazel.path} is Bazel {bazel.version}, and this commit asks for {wanted}."
-        return error("bazel", message, "Leave --bazel out, and the right one is fetched")
+        return error("bazel", message, "Leave --bazel out, and the right one is fetched", "bazel=")
     return ok("bazel", f"Bazel {bazel.version} at {bazel.path}.")
 
 
@@ -152,7 +156,7 @@ def _disk(machine: Machine, needs: Needs) -> Check:
         free = resources.free_space(place)
         if free < wanted.ample:
             message = f"{place} has {size(free)} free, and this run may need {size(wanted.ample)}."
-            return Check("disk", wanted.level_of(free), message, "workbench gc")
+            return Check("disk", wanted.level_of(free), message, FREE_SPACE)
     return ok("disk", f"{size(free)} of disk is free.")
 
 
@@ -164,5 +168,10 @@ def _memory(needs: Needs) -> Check:
     fitting_jobs = resources.build_jobs(resources.cores(), memory)
     jobs = needs.build_jobs or fitting_jobs
     if jobs > resources.build_jobs(jobs, memory):
-        return warning("memory", f"{jobs} jobs may not fit in {size(memory)} of memory.", f"--jobs {fitting_jobs}")
+        return warning(
+            "memory",
+            f"{jobs} jobs may not fit in {size(memory)} of memory.",
+            f"--jobs {fitting_jobs}",
+            f"jobs={fitting_jobs}",
+        )
     return ok("memory", f"{counted(jobs, 'job')} in {size(memory)} of memory.")

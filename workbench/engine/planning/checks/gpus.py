@@ -7,11 +7,12 @@ from packaging.version import Version
 
 from workbench.adapters.host import resources
 from workbench.adapters.host.detect import OVERRIDE, OVERRIDE_FORM, targets_of
+from workbench.adapters.host.gpu import ProblemId
 from workbench.adapters.upstream.gfx import GENERIC, covers, supported_by_release
 from workbench.adapters.upstream.releases import is_newer_than_known
 from workbench.base.checks import Check, error, ok, warning
 from workbench.base.text import size
-from workbench.base.vocabulary import Level
+from workbench.base.vocabulary import Backend, Level
 from workbench.engine.planning.machine import Machine
 from workbench.engine.planning.needs import Needs
 
@@ -33,7 +34,10 @@ def check_gpus(machine: Machine, needs: Needs) -> Iterator[Check]:
 def _access(machine: Machine, needs: Needs) -> Iterator[Check]:
     detection = machine.detection
     if detection.problem:
-        yield error("gpu", detection.problem.message, detection.problem.fix)
+        problem = detection.problem
+        # With any other problem there is a GPU, and the machine is what needs mending.
+        change = f"backend={Backend.CPU}" if problem.id == ProblemId.MODULE_NOT_LOADED else ""
+        yield error("gpu", problem.message, problem.fix, change)
         return
     yield ok("gpu", f"{detection.summary()}, read from {detection.read_from}.")
     if detection.is_wsl and Version(needs.jax_version or _NEWEST) < Version("0.9.1"):
@@ -48,7 +52,7 @@ def _access(machine: Machine, needs: Needs) -> Iterator[Check]:
     shared = resources.shared_memory()
     if len(machine.gpus) > 1 and shared is not None and shared <= _SMALLEST_SHM:
         message = f"/dev/shm has only {size(shared)}, and operations across GPUs crash without more."
-        yield error("shm", message, "Start the container with --shm-size=16G, or use one GPU: --gpus 0")
+        yield error("shm", message, "Start the container with --shm-size=16G, or use one GPU: --gpus 0", "gpus=0")
 
 
 def _variables(machine: Machine) -> Iterator[Check]:
@@ -72,7 +76,7 @@ def check_targets(machine: Machine, needs: Needs) -> Check:
     used = targets_of(machine.gpus) if needs.runs_on_gpu else []
     if missing := [target for target in used if not covers(machine.targets, target)]:
         message = f"The build is for {', '.join(machine.targets)}, but the tests would run on {', '.join(missing)}."
-        return error("gfx-targets", message, "Leave --gfx out, or build for another machine with --until build")
+        return error("gfx-targets", message, "Leave --gfx out, or build for another machine with --until build", "gfx=")
     return ok("gfx-targets", f"Building for {', '.join(machine.targets)}.")
 
 

@@ -26,4 +26,4 @@ def check_offline(machine: Machine) -> Iterator[Check]:
 def check_unused_offline_keys(recipe: Recipe) -> Iterator[Check]:
     if not recipe.is_offline and (recipe.topology or recipe.gpu_spec):
         message = f"--topology and --gpu-spec describe an absent machine, so the {recipe.backend} backend ignores them."
-        yield warning("backend", message, "--backend offline")
+        yield warning("backend", message, "--backend offline", "backend=offline")

@@ -37,7 +37,7 @@ def overruled(checks: Iterable[Check], skipped: list[str]) -> list[Check]:
 def _lowered(check: Check) -> Check:
     if check.level != Level.ERROR:
         return check
-    return warning(check.id, f"Overruled: {check.message}", check.fix)
+    return warning(check.id, f"Overruled: {check.message}", check.fix, check.change)
 
 
 class ChecksFailed(NotReady):

@@ -56,7 +56,9 @@ def check_rocm(machine: Machine, needs: Needs) -> Iterator[Check]:
 
 def _unknown_version(rocm: Rocm | None) -> Check:
     if rocm is None:
-        return error("rocm", "There is no ROCm, and its version is part of the wheels' names.", "--rocm-major 7")
+        return error(
+            "rocm", "There is no ROCm, and its version is part of the wheels' names.", "--rocm-major 7", "rocm_major=7"
+        )
     message = f"Nothing in {rocm.path} says which version of ROCm or HIP it is, and that is part of the wheels' names."
     return error("rocm", message, "Ask 'hipconfig --version', and give its first number with --rocm-major")
 
@@ -117,7 +119,12 @@ def _version(machine: Machine, needs: Needs, is_needed: bool) -> Iterator[Check]
     installed = machine.rocm.major if machine.rocm else None
     major, release = machine.rocm_major, release_facts(needs.jax_version)
     if is_needed and installed and major != installed:
-        yield error("rocm-version", f"--rocm-major is {major}, but this is ROCm {installed}.", "Leave --rocm-major out")
+        yield error(
+            "rocm-version",
+            f"--rocm-major is {major}, but this is ROCm {installed}.",
+            "Leave --rocm-major out",
+            "rocm_major=",
+        )
     elif release and major and major not in release.rocm_majors:
         message = f"Upstream builds JAX {needs.jax_version} against ROCm {release.rocm}, not against ROCm {major}."
         yield warning("rocm-version", message, f"{GET_ROCM} of that series")

@@ -7,11 +7,9 @@ from pathlib import Path
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal
 
 from workbench.adapters.sources import history, remotes
 from workbench.adapters.sources.history import Commit
-from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.spec import PINNED, SourceSpec, parse_source
 from workbench.adapters.upstream.releases import JAX_REPOSITORIES, XLA_REPOSITORIES
 from workbench.base.text import one_line
@@ -25,19 +23,26 @@ from workbench.features.commits.chosen import (
     is_real_commit,
 )
 from workbench.features.commits.last_runs import LastRun, find_last_runs
+from workbench.features.commits.screens.details import Details, Subject
 from workbench.features.commits.screens.history_pane import HistoryPane, Side
 from workbench.features.commits.service import browsed_ref
 from workbench.tui.dialogs import Choice, DiffDialog, Picker
-from workbench.tui.host import Part
 from workbench.tui.pages.page import Page
+from workbench.tui.painter import Part
 from workbench.tui.poller import Poller
 from workbench.tui.widgets.changing_text import ChangingText
-from workbench.tui.widgets.pane import Pane
-from workbench.tui.widgets.rows import Rows
+from workbench.tui.widgets.columns import TwoColumns
+from workbench.tui.widgets.table_rows import Column
 
-_LONGEST_DETAILS = 4000
 # The recipe's keys for the two ends of a bisection, and their signs in the list.
 _END_SIGNS = {"good": "+", "bad": "-"}
+
+_COMMIT = Column("  Commit", 9)
+_DATE = Column("Date", 10, shown_from=86)
+_AUTHOR = Column("Author", 14, shown_from=120)
+_SUBJECT = Column("Subject", 10, grows=1)
+_JAX_COLUMNS = [_COMMIT, Column("Run", 3), Column("Pin", 3), _DATE, _AUTHOR, _SUBJECT]
+_XLA_COLUMNS = [_COMMIT, _DATE, _AUTHOR, _SUBJECT]
 
 
 def _short(chosen: str) -> str:
@@ -46,35 +51,29 @@ def _short(chosen: str) -> str:
     return chosen[:10] or "…"
 
 
-def _describe_working_tree(repository: Repository) -> str:
-    edits = repository.run("status", "--short").decode(errors="replace")[:_LONGEST_DETAILS]
-    return f"{repository.path}, copied as each run starts.\n{edits or 'It has no edits now.'}"
-
-
 class CommitsScreen(Page):
     BINDINGS = [
         Binding("enter", "choose", "Choose", tooltip="Choose this commit"),
+        Binding("b", "pick_ref", "Branch or tag", tooltip="Go to a branch, a tag or a pull request"),
         Binding("slash", "search", "Search", key_display="/", tooltip="Search the commits"),
-        Binding("b", "pick_ref", "Branch", tooltip="Go to a branch, a tag or a pull request"),
-        Binding("o", "pick_repository", "Repo", tooltip="Open another repository"),
+        Binding("O", "pick_repository", "Open repo", tooltip="Open another repository"),
         Binding("d", "diff", "Diff", tooltip="Show the commit's diff"),
-        Binding("f", "fetch", "Fetch", tooltip="Fetch the repository"),
+        Binding("ctrl+r", "fetch", "Refresh", show=False, tooltip="Fetch the repository"),
         Binding("plus", "mark('good')", "Good", key_display="+", tooltip="Mark this commit good, for a bisection"),
         Binding("minus", "mark('bad')", "Bad", key_display="-", tooltip="Mark this commit bad, for a bisection"),
-        Binding("p", "use_pin", show=False, tooltip="Use the XLA that JAX pins"),
-        Binding("y", "copy", show=False, tooltip="Copy the commit's hash"),
-        Binding("left,h", "focus_side('jax')", "To JAX", show=False),
-        Binding("right,l", "focus_side('xla')", "To XLA", show=False),
+        Binding("p", "use_pin", "Pinned XLA", show=False, tooltip="Use the XLA that JAX pins"),
+        Binding("y", "copy", "Copy", show=False, tooltip="Copy the commit's hash"),
         Binding("escape", "clear_search", "Clear the search", show=False),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self.jax = HistoryPane(Side.JAX, self._draw_jax)
-        self.xla = HistoryPane(Side.XLA, self._draw_xla)
-        self._details = Pane(id="details")
-        self._details.can_focus = False
-        self._chosen_line = ChangingText(id="chosen")
+        self.jax = HistoryPane(Side.JAX, _JAX_COLUMNS, self._jax_cells)
+        self.xla = HistoryPane(Side.XLA, _XLA_COLUMNS, self._xla_cells)
+        self._details = Details()
+        self._chosen_line = ChangingText(classes="one-line")
+        # By side, the source that its cursor was last sent to.
+        self._pointed_at: dict[Side, SourceSpec] = {}
         self._chosen = ChosenCommits()
         self._last_runs: dict[str, LastRun] = {}
         # Each pane says by itself why its repository can't be read.
@@ -82,13 +81,16 @@ class CommitsScreen(Page):
         self._runs_poller = Poller(self, lambda: find_last_runs(self.host.home), self._show_last_runs)
 
     def body(self) -> ComposeResult:
-        yield Horizontal(self.jax, self.xla, id="histories")
+        yield TwoColumns(self.jax, self.xla)
         yield self._details
         yield self._chosen_line
 
     @property
     def _pane(self) -> HistoryPane:
-        return self.xla if self.xla.has_focus_within else self.jax
+        """The side that has the focus, or that had it last."""
+        if self.jax.has_focus_within:
+            return self.jax
+        return self.xla if self.xla.has_focus_within or self.xla.has_class("-current") else self.jax
 
     def _source(self, side: Side) -> SourceSpec:
         """Return the recipe's source, with its repository filled in."""
@@ -106,7 +108,7 @@ class CommitsScreen(Page):
 
     def reload(self) -> None:
         if self.host.state.recipe is None:
-            self.jax.rows.show([], empty="Press o to open a repository.")
+            self.jax.rows.show([], empty="Press O to open a repository.")
             self.xla.rows.show([], empty="")
             return
         self._browse(self.jax)
@@ -124,9 +126,12 @@ class CommitsScreen(Page):
         if spec.repo:
             ref = browsed_ref(self.host.state.browsing, spec)
             pane.browse(spec.repo, ref, may_fetch=self.host.consume_fetch_request(spec.repo))
+            if self._pointed_at.get(pane.side) != spec:
+                self._pointed_at[pane.side] = spec
+                pane.point_at(spec.ref or WORKING_TREE.commit)
         else:
             pane.border_title = pane.side.upper()
-            message = "XLA's history shows here once a JAX commit is chosen. Press o to open one yourself."
+            message = "XLA's history shows here once a JAX commit is chosen. Press O to open one yourself."
             pane.rows.show([], empty=message)
 
     def _read_chosen(self) -> ChosenCommits:
@@ -156,33 +161,35 @@ class CommitsScreen(Page):
 
     # Drawing
 
-    def _draw_jax(self, commit: Commit, width: int) -> Text:
-        columns: list[Part] = []
-        pin = self.jax.pin_of(commit)
-        if width > 36:
-            columns.append((f"xla {pin.commit[:7]} " if pin else " " * 12, "muted"))
+    def _jax_cells(self, commit: Commit) -> list[Text]:
+        paint = self.host.paint
+        name, *others = self._cells(commit, self._chosen.jax)
+        fared = Text()
         if run := self._last_runs.get(commit.commit):
-            columns.append((run.mark, run.status if run.executed else "muted"))
-            columns.append(("■ " if run.has_stored_wheels else "  ", "muted"))
-        else:
-            columns.append("   ")
-        return self._draw(commit, width, columns, is_chosen=commit.commit == self._chosen.jax)
+            stored = "■" if run.has_stored_wheels else ""
+            fared = paint((run.mark, run.status if run.executed else "muted"), (stored, "muted"))
+        return [name, fared, paint(("↑" if self.jax.pin_before(commit) else "", "warning")), *others]
 
-    def _draw_xla(self, commit: Commit, width: int) -> Text:
+    def _xla_cells(self, commit: Commit) -> list[Text]:
+        *others, subject = self._cells(commit, self._chosen.xla)
         pin = self._chosen.pin
-        columns: list[Part] = [("pin ", "success")] if pin and commit.commit == pin.commit else []
-        return self._draw(commit, width, columns, is_chosen=commit.commit == self._chosen.xla)
+        return [*others, self.host.paint(("pin " if pin and commit.commit == pin.commit else "", "success")) + subject]
 
-    def _draw(self, commit: Commit, width: int, columns: list[Part], *, is_chosen: bool) -> Text:
-        """Return a commit's row, with its side's own `columns` after the hash."""
+    def _cells(self, commit: Commit, chosen: str) -> list[Text]:
+        """Return the cells that both sides have."""
+        paint = self.host.paint
+        is_chosen = commit.commit == chosen
         marks = self._marks_of(commit, is_chosen)
         role = "accent" if is_chosen else "primary"
         if not is_real_commit(commit):
-            return self.host.paint(marks, (commit.commit, role), (f"  {commit.subject}", "muted"))
-        date = f"{commit.date[:10]} " if width > 64 else ""
-        author = f"{one_line(commit.author)[:14]:14} " if width > 90 else ""
-        short_hash = (f"{commit.commit[:7]} ", role)
-        return self.host.paint(marks, short_hash, *columns, (date + author, "muted"), one_line(commit.subject))
+            return [paint(marks), Text(), Text(), paint((commit.commit, role), (f"  {commit.subject}", "muted"))]
+        tags = "".join(f"[{tag}] " for tag in commit.tags)
+        return [
+            paint(marks, (commit.commit[:7], role)),
+            paint((commit.date[:10], "muted")),
+            paint((one_line(commit.author), "muted")),
+            paint((tags, "warning"), one_line(commit.subject)),
+        ]
 
     def _marks_of(self, commit: Commit, is_chosen: bool) -> Part:
         pointer = "▶" if is_chosen else " "
@@ -191,42 +198,26 @@ class CommitsScreen(Page):
                 return (pointer + sign, end)
         return (f"{pointer} ", "accent")
 
-    def on_rows_highlighted(self, event: Rows.Highlighted) -> None:
+    def on_rows_highlighted(self) -> None:
         pane = self._pane
-        if event.rows is not pane.rows:
-            return
         commit = pane.rows.current
         if commit is None or pane.repository is None:
-            self._details.update(Text())
-            return
+            self._details.show_subject(None)
+        elif pane.side == Side.XLA:
+            self._details.show_subject(Subject(pane.repository, commit, [], self._chosen.pin))
+        else:
+            self._details.show_subject(Subject(pane.repository, commit, self._facts_about(commit), None))
 
-        def show(text: str) -> None:
-            heading = f"{commit.commit[:12]}  {commit.date[:10]}  {commit.author}"
-            self._details.border_title = self.host.paint(one_line(heading))
-            self._details.update(self.host.paint(text))
-
-        read = partial(self._read_details, pane.side, pane.repository, commit, self._known_facts(pane, commit))
-        self.host.in_background(self, read, show, only_latest="details", failed=lambda error: show(error.message))
-
-    def _known_facts(self, pane: HistoryPane, commit: Commit) -> list[str]:
+    def _facts_about(self, commit: Commit) -> list[str]:
         facts = []
-        if pane.side == Side.JAX and (pin := pane.pin_of(commit)):
+        pin = self.jax.pin_of(commit)
+        if pin and (earlier := self.jax.pin_before(commit)):
+            facts.append(f"↑ Moves the pin of XLA from {earlier.commit[:10]} to {pin.commit[:10]}.")
+        elif pin:
             facts.append(f"Pins {pin.repo} at {pin.commit[:10]}.")
         if run := self._last_runs.get(commit.commit):
             facts.append(run.describe())
         return facts
-
-    def _read_details(self, side: Side, repository: Repository, commit: Commit, facts: list[str]) -> str:
-        pin = self._chosen.pin
-        if commit is PINNED_ROW:
-            now = f"Now {pin.repo} at {pin.commit}." if pin else ""
-            return f"Each JAX commit names the XLA that it builds with.\n{now}"
-        if commit is WORKING_TREE:
-            return _describe_working_tree(repository)
-        if pin and side == Side.XLA:
-            facts.append(f"This is {history.distance_from_pin(repository, commit.commit, pin.commit)}.")
-        message = repository.text("show", "--no-patch", "--no-show-signature", "--format=%B", commit.commit)
-        return f"{' '.join(facts)}\n{message[:_LONGEST_DETAILS]}".strip()
 
     # Choosing
 
@@ -277,10 +268,6 @@ class CommitsScreen(Page):
     def action_clear_search(self) -> None:
         self._pane.search.action_dismiss()
 
-    def action_focus_side(self, side: str) -> None:
-        pane = self.jax if side == Side.JAX else self.xla
-        self.set_focus(pane.rows)
-
     def action_copy(self) -> None:
         commit = self._pane.rows.current
         if commit and is_real_commit(commit):
@@ -305,7 +292,7 @@ class CommitsScreen(Page):
         pane = self._pane
         repo = pane.repo
         if not repo:
-            host.tell("Press o to open a repository first.")
+            host.tell("Press O to open a repository first.")
             return
 
         def fetch() -> str:
@@ -327,7 +314,7 @@ class CommitsScreen(Page):
         pane = self._pane
         repository = pane.repository
         if repository is None:
-            host.tell("This repository is not here yet. Press f to fetch it.")
+            host.tell("This repository is not here yet. Press Ctrl+R to fetch it.")
             return
         hint = "Search, or type pr/123 or a commit"
         picker = Picker("Branches, tags and pull requests", [], hint=hint, typed_note="go there")
@@ -343,8 +330,16 @@ class CommitsScreen(Page):
             if isinstance(repository, remotes.Clone):
                 host.in_background(picker, lambda: history.pull_request_refs(repository.pull_requests()), offer)
 
-        host.show(picker, lambda ref: self._open(pane.side, lambda: SourceSpec(pane.repo, ref)))
-        host.in_background(picker, lambda: history.list_refs(repository), offer_then_ask_remote)
+        def choose(ref: str) -> None:
+            spec = SourceSpec(pane.repo, ref)
+            if ref in choices and not ref.startswith("pr/"):
+                # It is known to exist, so the very next key may be r.
+                self._use_source(pane.side, spec)
+            else:
+                self._open(pane.side, lambda: spec)
+
+        host.show(picker, choose)
+        host.in_background(picker, lambda: history.list_refs(repository), offer_then_ask_remote, holds_keys=True)
 
     def action_pick_repository(self) -> None:
         pane = self._pane
@@ -370,8 +365,9 @@ class CommitsScreen(Page):
             remotes.find_revision(host.home, spec.repo, spec.ref or "HEAD", host.show_progress)
             return spec
 
-        def use(spec: SourceSpec) -> None:
-            self._remember_branch(spec.repo, spec.ref or "HEAD")
-            self._set_source(side, spec)
+        host.in_background(self, find, partial(self._use_source, side), only_latest=f"open {side}", holds_keys=True)
 
-        host.in_background(self, find, use, only_latest=f"open {side}")
+    def _use_source(self, side: Side, spec: SourceSpec) -> None:
+        self._remember_branch(spec.repo, spec.ref or "HEAD")
+        self._pointed_at.pop(side, None)
+        self._set_source(side, spec)

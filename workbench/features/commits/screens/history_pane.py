@@ -1,6 +1,6 @@
 """One repository's history, as the Commits screen shows it twice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from functools import partial
 
@@ -17,8 +17,8 @@ from workbench.base.errors import WorkbenchError
 from workbench.features.commits.chosen import PINNED_ROW, WORKING_TREE, is_real_commit
 from workbench.features.commits.service import PAGE, FirstPage, read_first_page
 from workbench.tui.host import InWorkbench
-from workbench.tui.widgets.rows import Rows
-from workbench.tui.widgets.search_box import SearchBox
+from workbench.tui.widgets.search_box import SearchBox, holds_all
+from workbench.tui.widgets.table_rows import Column, TableRows
 
 # A longer history is searched in the background.
 _FILTERED_AT_ONCE = 3000
@@ -37,17 +37,21 @@ class HistoryPane(InWorkbench, Widget):
     class Fetched(Message):
         pass
 
-    def __init__(self, side: Side, draw: Callable[[Commit, int], Text]) -> None:
-        super().__init__(id=side.value)
+    def __init__(self, side: Side, columns: Sequence[Column], cells: Callable[[Commit], list[Text]]) -> None:
+        super().__init__(id=side.value, classes="box")
         self.side = side
-        self.rows = Rows(draw, empty="Loading…")
-        self.search = SearchBox(self.rows, "Subject, author, date or hash")
+        self.rows = TableRows(columns, cells, empty="Loading…")
+        self.search = SearchBox(self.rows, "Subject, tag, author, date or hash")
         self.repo = ""
         self.ref = ""
         self.repository: Repository | None = None
         self._head = ""
         self._commits: list[Commit] = []
         self._has_all_commits = False
+        # The tagged commits that are not in this history. Only a search shows them.
+        self._tagged_elsewhere: list[Commit] = []
+        # The start of the hash, or the name of the row, that the cursor has yet to go to.
+        self._wanted = ""
         self._is_fetching = False
         self._rows_above_commits: list[Commit] = []
         self._pins: dict[str, Pin | None] = {}
@@ -56,6 +60,21 @@ class HistoryPane(InWorkbench, Widget):
     def compose(self) -> ComposeResult:
         yield self.rows
         yield self.search
+
+    def point_at(self, wanted: str) -> None:
+        """Move the cursor to a row, now or once it is listed. `wanted` is its name, a hash's start, or the ref."""
+        self._wanted = wanted
+        self._go_to_wanted()
+
+    def _go_to_wanted(self) -> None:
+        wanted = self._head if self._wanted == self.ref else self._wanted
+        if not wanted or self.search.words:
+            return
+        for index, row in enumerate(self.rows.items):
+            if row.commit.startswith(wanted):
+                self._wanted = ""
+                self.rows.show(self.rows.items, index)
+                return
 
     def browse(self, repo: str, ref: str, *, may_fetch: bool = False) -> None:
         """Show the first page at once, and the rest as it arrives."""
@@ -82,6 +101,7 @@ class HistoryPane(InWorkbench, Widget):
         self.repository = None
         self._head = ""
         self._commits = []
+        self._tagged_elsewhere = []
         self.search.value = ""
         self.search.display = self.search.has_focus
         self.rows.show([], empty=message)
@@ -113,20 +133,34 @@ class HistoryPane(InWorkbench, Widget):
         if page.has_work_tree:
             self._rows_above_commits.append(WORKING_TREE)
         self._show_commits(page.head, page.commits, are_all=len(page.commits) < PAGE)
-        if not self._has_all_commits:
-            self.set_timer(_REST_DELAY_SECONDS, lambda: self._load_the_rest(page))
+        self.set_timer(_REST_DELAY_SECONDS, lambda: self._load_the_rest(page))
         if was_fetching:
             self.post_message(self.Fetched())
 
     def _load_the_rest(self, page: FirstPage) -> None:
-        read = partial(history.list_commits, page.repository, page.head)
-        self.host.in_background(self, read, partial(self._show_commits, page.head, are_all=True))
+        def read() -> tuple[list[Commit], list[Commit]]:
+            commits = page.commits if len(page.commits) < PAGE else history.list_commits(page.repository, page.head)
+            listed = {commit.commit for commit in commits if commit.tags}
+            return commits, [
+                commit for commit in history.tagged_commits(page.repository) if commit.commit not in listed
+            ]
+
+        def show(found: tuple[list[Commit], list[Commit]]) -> None:
+            if page.head == self._head:
+                commits, self._tagged_elsewhere = found
+                if self.rows.cursor:
+                    # The user has gone somewhere meanwhile.
+                    self._wanted = ""
+                self._show_commits(page.head, commits, are_all=True)
+
+        self.host.in_background(self, read, show)
 
     def _show_commits(self, head: str, commits: list[Commit], *, are_all: bool) -> None:
         if head == self._head:
             self._commits = commits
             self._has_all_commits = are_all
             self._list(has_search_changed=False)
+            self._go_to_wanted()
 
     def on_input_changed(self) -> None:
         self._list(has_search_changed=True)
@@ -150,9 +184,12 @@ class HistoryPane(InWorkbench, Widget):
     def _list_matches(self, cursor: int | None) -> None:
         words = self.search.words
         commits = self._commits
+        tagged = self._tagged_elsewhere
 
         def find() -> list[Commit]:
-            return [commit for commit in commits if commit.matches(words)]
+            matches = [commit for commit in (*tagged, *commits) if commit.matches(words)]
+            # Whoever types a tag's name wants that commit, and not the many whose subjects mention it.
+            return sorted(matches, key=lambda commit: not holds_all(" ".join(commit.tags), words))
 
         def show(matches: list[Commit]) -> None:
             if words == self.search.words and commits is self._commits:
@@ -171,8 +208,15 @@ class HistoryPane(InWorkbench, Widget):
             nearby = filter(is_real_commit, self.rows.items[max(0, top - PAGE // 2) : top + PAGE])
             wanted = {other.commit for other in (commit, *nearby)} - self._pins_asked_for
             self._pins_asked_for |= wanted
-            self.host.in_background(self, partial(history.pins_of, self.repository, list(wanted)), self._take_pins)
+            with_parents = [*wanted, *(f"{name}^" for name in wanted)]
+            self.host.in_background(self, partial(history.pins_of, self.repository, with_parents), self._take_pins)
         return self._pins.get(commit.commit)
+
+    def pin_before(self, commit: Commit) -> Pin | None:
+        """Return the pin of a commit's first parent, if the commit moves it."""
+        pin = self.pin_of(commit)
+        earlier = self._pins.get(f"{commit.commit}^")
+        return earlier if pin and earlier and earlier.commit != pin.commit else None
 
     def _take_pins(self, pins: dict[str, Pin | None]) -> None:
         self._pins |= pins

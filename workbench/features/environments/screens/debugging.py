@@ -26,22 +26,21 @@ def debug(page: RunPage) -> None:
     """Open gdb on the selected test, or else on the run's command."""
     host = page.host
     record = page.record
-    test = page.selected_test()
-    if record.env is None or not (test or record.command):
-        raise BadInput("There is no command or test to debug here.", "Press t, and move to a test.")
-    name = record.env.name
-    test_id = test.pytest_id if test else ""
-    argv = record.command.argv if record.command and not test else []
     command_dir = record.recipe[CommandOptions].command_dir
 
-    def find_environment() -> Environment:
-        environment = named_environment(host.home, name)
+    def find_target() -> tuple[Environment, str]:
+        test = page.find_test()
+        if record.env is None or not (test or record.command):
+            raise BadInput("There is no command or test to debug here.", "Press t, and move to a test.")
+        environment = named_environment(host.home, record.env.name)
         if environment.state.run != record.id:
-            raise BadInput(f"'{name}' has moved on since this run.", "Repeat the run with R, and debug that one.")
-        return environment
+            message = f"'{record.env.name}' has moved on since this run."
+            raise BadInput(message, "Press I to give it this run's wheels again.")
+        return environment, test.pytest_id if test else ""
 
-    def open_debugger(environment: Environment, terminal: Terminal) -> int:
+    def open_debugger(environment: Environment, test_id: str, terminal: Terminal) -> int:
+        argv = record.command.argv if record.command and not test_id else []
         user = service.Terminal(terminal.show, terminal.confirm)
         return service.open_debugger(environment, argv, test_id, user, cwd=Path(command_dir) if command_dir else None)
 
-    host.in_background(page, find_environment, lambda found: host.on_terminal(partial(open_debugger, found)))
+    host.in_background(page, find_target, lambda found: host.on_terminal(partial(open_debugger, *found)))

@@ -12,10 +12,11 @@ from textual.binding import Binding
 
 from workbench.adapters.envs.environment import Environment, EnvState, list_environments
 from workbench.adapters.envs.verify import Damage, find_damage
+from workbench.adapters.sources.kept import subjects_of
 from workbench.adapters.store.wheels import Entry, Store
 from workbench.adapters.wheels.inspection import inspect_wheel
 from workbench.base.errors import BadInput
-from workbench.base.process import Console, PlainConsole
+from workbench.base.process import Console
 from workbench.base.reports.blocks import Report
 from workbench.base.settings import parse_size
 from workbench.base.text import ago, counted, size
@@ -25,12 +26,28 @@ from workbench.features.environments.cleanup import clean_up
 from workbench.features.environments.inventory import wheel_users
 from workbench.features.environments.model import Cleanup
 from workbench.features.environments.report import describe_cleanup, gc_report, inspection_report
+from workbench.features.environments.screens.changing import change_environment
 from workbench.tui.dialogs import Choice, Confirm, Picker, Prompt, ReportDialog, words_of
 from workbench.tui.pages.page import Page
 from workbench.tui.poller import Poller
 from workbench.tui.terminal import Terminal
 from workbench.tui.widgets.pane import Pane
-from workbench.tui.widgets.rows import Rows
+from workbench.tui.widgets.table_rows import Column, TableRows
+
+_ENV_COLUMNS = [
+    Column("", 1),
+    Column("Name", 18, grows=1),
+    Column("Holds", 22),
+    Column("Python", 20, grows=3),
+]
+_WHEEL_COLUMNS = [
+    Column("", 1),
+    Column("Wheel", 26),
+    Column("Size", 7, is_right_aligned=True),
+    Column("Made by", 8),
+    Column("When", 8, is_right_aligned=True, shown_from=100),
+    Column("From", 20, grows=1),
+]
 
 
 class _Holdings(NamedTuple):
@@ -39,29 +56,46 @@ class _Holdings(NamedTuple):
     wheels: list[Entry]
     # By a wheel's key: the environments that have it.
     users: dict[str, list[str]]
+    # By commit.
+    subjects: dict[str, str]
 
 
 class WheelsScreen(Page):
     AUTO_FOCUS = "#store"
     BINDINGS = [
-        Binding("s", "switch", "Switch", tooltip="Give the marked environment this wheel, and those built with it"),
-        Binding("u", "roll_back", "Roll back", tooltip="Give the marked environment the wheels that it had before"),
+        Binding("I", "switch", "Install", tooltip="Give the marked environment this wheel, and those built with it"),
+        Binding("u", "roll_back", "Undo install", tooltip="Give the marked environment the wheels that it had before"),
         Binding("S", "shell", "Shell", tooltip="Open a shell in the marked environment"),
-        Binding("v", "verify", "Verify", tooltip="Check the marked environment's files against its wheels"),
-        Binding("e", "execute", show=False, tooltip="Run a command in the marked environment"),
-        Binding("U", "originals", show=False, tooltip="Put back the packages that your own environment had"),
+        Binding("V", "verify", "Verify", tooltip="Check the marked environment's files against its wheels"),
+        Binding(
+            "exclamation_mark", "execute", "Execute", show=False, tooltip="Run a command in the marked environment"
+        ),
+        Binding("Z", "originals", "Restore", show=False, tooltip="Put back the packages that your own environment had"),
         Binding("i", "inspect", "Inspect", tooltip="Show the wheel's gfx targets and libraries"),
-        Binding("slash", "search", show=False, key_display="/", tooltip="Search the stored wheels"),
-        Binding("x", "clean", "Free space", tooltip="Remove the least recently used wheels and caches"),
+        Binding("slash", "search", "Search", show=False, key_display="/", tooltip="Search the stored wheels"),
+        Binding("C", "clean", "Clean up", tooltip="Remove the least recently used wheels and caches"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self._envs = Rows(self._draw_environment, id="envs", empty="There are no environments yet. A run makes one.")
-        self._wheels = Rows(self._draw_wheel, id="store", empty="No wheels are stored yet. Press r to start a run.")
+        self._envs = TableRows(
+            _ENV_COLUMNS,
+            self._environment_cells,
+            id="envs",
+            classes="box",
+            empty="There are no environments yet. A run makes one.",
+        )
+        self._wheels = TableRows(
+            _WHEEL_COLUMNS,
+            self._wheel_cells,
+            id="store",
+            classes="box",
+            empty="No wheels are stored yet. Press r to start a run.",
+        )
         self._details = Pane(id="details")
         self._details.can_focus = False
         self._users: dict[str, list[str]] = {}
+        self._subjects: dict[str, str] = {}
         self._store = Store(self.host.home)
         self._holdings = Poller(self, self._read_holdings, self._show_holdings)
 
@@ -80,10 +114,12 @@ class WheelsScreen(Page):
     def _read_holdings(self) -> _Holdings:
         home = self.host.home
         wheels = sorted(self._store.entries(), key=lambda entry: entry.created, reverse=True)
-        return _Holdings(list_environments(home), wheels, wheel_users(home))
+        subjects = subjects_of(home, (commit for entry in wheels for commit in entry.commits.values()))
+        return _Holdings(list_environments(home), wheels, wheel_users(home), subjects)
 
     def _show_holdings(self, holdings: _Holdings) -> None:
         self._users = holdings.users
+        self._subjects = holdings.subjects
         marked = self._envs.current
         names = [state.spec.name for state in holdings.environments]
         cursor = names.index(marked.spec.name) if marked and marked.spec.name in names else 0
@@ -92,22 +128,30 @@ class WheelsScreen(Page):
         self._wheels.border_title = f"Store: {counted(len(holdings.wheels), 'wheel')}, {size(total)}"
         self._wheels.show(holdings.wheels)
 
-    def _draw_environment(self, state: EnvState, _width: int) -> Text:
-        mark = "▶ " if state is self._envs.current else "  "
-        held = counted(len(state.wheels), "wheel")
-        if state.run:
-            held += f" from run {state.run}"
-        name = (f"{state.spec.name:22} ", "primary")
-        return self.host.paint((mark, "accent"), name, f"{held:22} ", (state.spec.python, "muted"))
+    def _environment_cells(self, state: EnvState) -> list[Text]:
+        paint = self.host.paint
+        mark = "▶" if state is self._envs.current else ""
+        return [
+            paint((mark, "accent")),
+            paint((state.spec.name, "primary")),
+            paint(state.holdings),
+            paint((state.spec.python, "muted")),
+        ]
 
-    def _draw_wheel(self, entry: Entry, _width: int) -> Text:
-        made_by = f"run {entry.run}" if entry.run else "prebuilt"
-        return self.host.paint(
-            (f"{self._mark_of(entry)} ", "accent"),
-            f"{entry.title:27} {size(entry.size):>7}  ",
-            (f"{made_by:9}", "primary"),
-            (entry.origin, "muted"),
-        )
+    def _wheel_cells(self, entry: Entry) -> list[Text]:
+        paint = self.host.paint
+        commits = [
+            paint((f"{name} {commit[:7]} ", "muted"), self._subjects.get(commit, ""))
+            for name, commit in reversed(entry.commits.items())
+        ]
+        return [
+            paint((self._mark_of(entry), "accent")),
+            paint(entry.title),
+            paint(size(entry.size)),
+            paint((f"run {entry.run}" if entry.run else "prebuilt", "primary")),
+            paint((ago(time.time() - entry.created), "muted")),
+            Text("  ").join(commits) or paint((entry.origin, "muted")),
+        ]
 
     def _mark_of(self, entry: Entry) -> str:
         """Return ● for a wheel in the marked environment, and ○ for one in another."""
@@ -166,21 +210,7 @@ class WheelsScreen(Page):
     # Changing an environment
 
     def _change_environment(self, change: Callable[[Environment, Console], object], done: str) -> None:
-        """Change the marked environment, after asking if it is the user's own. `done` starts the notice."""
-        host = self.host
-        environment = self._marked_environment()
-
-        def changed(_result: object) -> None:
-            host.tell(f"{done} '{environment.spec.name}'.")
-            self.reload()
-
-        def begin() -> None:
-            host.in_background(self, lambda: change(environment, PlainConsole(host.tell)), changed)
-
-        if environment.spec.is_ours:
-            begin()
-        else:
-            host.show(Confirm("Change your own environment?", f"This installs into {environment.spec.python}.", begin))
+        change_environment(self, self._marked_environment(), change, done)
 
     def action_verify(self) -> None:
         environment = self._marked_environment()

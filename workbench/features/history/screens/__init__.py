@@ -1,1 +1,1 @@
-"""The list of runs, the page of one run, and its tests' results."""
+"""The page of one run, and its tests' results."""

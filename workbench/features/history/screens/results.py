@@ -12,17 +12,21 @@ from workbench.adapters.testing.results import FAILURES, Result, Results, by_cau
 from workbench.base.text import MARKS, duration
 from workbench.base.vocabulary import Outcome
 from workbench.engine.records.record import Record
-from workbench.tui.pages.run import RunPage
+from workbench.tui.colouring import paint_command, paint_traceback
+from workbench.tui.drawing import key_hints
+from workbench.tui.pages.run import OneRunPage
 from workbench.tui.poller import Poller
+from workbench.tui.run_account import TEST_HINTS
 from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.pane import Pane
-from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.search_box import SearchBox, holds_all
+from workbench.tui.widgets.table_rows import Column, TableRows
 
 _POLL_SECONDS = 0.5
 _TROUBLE = (*FAILURES, Outcome.FLAKY)
 _WORST_FIRST = (*FAILURES, Outcome.NOT_RUN, Outcome.FLAKY, Outcome.KNOWN_FAILED, Outcome.PASSED, Outcome.SKIPPED)
 _SHOWN_OUTPUT = 20_000
+_COLUMNS = [Column("Test", 20, grows=3), Column("Outcome", 20, grows=1), Column("Time", 6, is_right_aligned=True)]
 
 
 class _Group(NamedTuple):
@@ -50,19 +54,19 @@ def _start_and_end(output: str) -> str:
     return f"{output[:half]}\n… 'workbench results --failed' has the rest …\n{output[-half:]}"
 
 
-class ResultsScreen(RunPage):
+class ResultsScreen(OneRunPage):
     BINDINGS = [
         Binding("escape", "dismiss", "Back"),
         Binding("enter", "fold", "Open", tooltip="Open or close this group"),
-        Binding("c", "regroup", "By cause", tooltip="Group failures by cause, or all tests by file"),
+        Binding("a", "regroup", "Arrange", tooltip="Group failures by cause, or all tests by file"),
         Binding("slash", "search", "Search", key_display="/", tooltip="Search the tests"),
-        Binding("y", "copy", "Copy", tooltip="Copy the command that repeats this test"),
+        Binding("y", "copy", "Copy", show=False, tooltip="Copy the command that repeats this test"),
     ]
 
     def __init__(self, record: Record) -> None:
         super().__init__(record)
         self._results = Results(self.folder.results)
-        self._rows: Rows[_Group | Result] = Rows(self._draw, empty="No test has been collected.")
+        self._rows: TableRows[_Group | Result] = TableRows(_COLUMNS, self._cells, empty="No test has been collected.")
         self._search = SearchBox(self._rows, "Part of a test's name, or an outcome")
         self._box = Vertical(self._rows, self._search, id="results", classes="box")
         self._lanes = ChangingText(id="lanes")
@@ -71,6 +75,8 @@ class ResultsScreen(RunPage):
         # Groups with failures start open. These are the titles of those that the user has turned the other way.
         self._turned: set[str] = set()
         self._is_by_cause = False
+        # The test whose output is shown. Colouring that anew on every reading would be slow.
+        self._detailed: Result | None = None
         self._poller = Poller(self, self._read, self._show)
 
     def body(self) -> ComposeResult:
@@ -82,6 +88,7 @@ class ResultsScreen(RunPage):
         self._poller.repeat(_POLL_SECONDS, only_while=lambda: self.record.is_live)
 
     def reload(self) -> None:
+        self._detailed = None
         self._poller.refresh()
 
     def _read(self) -> _Reading:
@@ -99,7 +106,7 @@ class ResultsScreen(RunPage):
     def _show(self, reading: _Reading) -> None:
         is_first = not self._groups
         record = reading.record
-        self.record = record
+        self.shown_record = record
         self._groups = reading.groups
         lanes = record.progress.lines if record.progress and record.tests else []
         heading = (f"{record.mark} {reading.summary}", record.status)
@@ -133,43 +140,49 @@ class ResultsScreen(RunPage):
         rows = [row for group in self._groups for row in self._rows_of(group)]
         self._rows.show(rows, cursor, empty="No test has failed." if self._is_by_cause else "No test to show yet.")
 
-    def _draw(self, row: _Group | Result, _width: int) -> Text:
-        return self._draw_group(row) if isinstance(row, _Group) else self._draw_test(row)
+    def _cells(self, row: _Group | Result) -> list[Text]:
+        return self._group_cells(row) if isinstance(row, _Group) else self._test_cells(row)
 
-    def _draw_group(self, group: _Group) -> Text:
+    def _group_cells(self, group: _Group) -> list[Text]:
+        paint = self.host.paint
         outcomes = [outcome for outcome in _WORST_FIRST if group.counts[outcome]]
-        counts = ", ".join(f"{group.counts[outcome]:,} {_in_words(outcome)}" for outcome in outcomes)
+        counts = [paint((f"{group.counts[outcome]:,} {_in_words(outcome)}", outcome)) for outcome in outcomes]
         worst = outcomes[0]
-        arrow = " ▾ " if self._is_open(group) else " ▸ "
-        return self.host.paint((arrow, "muted"), (f"{MARKS[worst]} ", worst), group.title, (f"  {counts}", "muted"))
+        title = paint(("▾ " if self._is_open(group) else "▸ ", "muted"), (f"{MARKS[worst]} ", worst), group.title)
+        seconds = sum(result.seconds for result in group.results)
+        return [title, Text(", ").join(counts), paint((duration(seconds), "muted"))]
 
-    def _draw_test(self, result: Result) -> Text:
-        state = MARKS[result.outcome]
-        if result.outcome not in (Outcome.PASSED, Outcome.NOT_RUN):
-            state += f" {_in_words(result.outcome)}"
+    def _test_cells(self, result: Result) -> list[Text]:
+        paint = self.host.paint
         name_in_file = result.id.partition("::")[2] or result.id
-        name = result.id if self._is_by_cause else name_in_file
-        took = f"  {duration(result.seconds)}" if result.attempts else ""
-        return self.host.paint((f"     {state} ", result.outcome), name, (took, "muted"))
+        return [
+            paint((f"    {MARKS[result.outcome]} ", result.outcome), result.id if self._is_by_cause else name_in_file),
+            paint((_in_words(result.outcome), result.outcome)),
+            paint((duration(result.seconds) if result.attempts else "", "muted")),
+        ]
 
-    def selected_test(self) -> Result | None:
+    def find_test(self) -> Result | None:
         """Return the test under the cursor, or a group's first test that can be repeated."""
         row = self._rows.current
         if isinstance(row, _Group):
             return next((result for result in row.results if result.command), None)
-        return row
+        return row or super().find_test()
 
     def on_rows_highlighted(self) -> None:
         paint = self.host.paint
-        result = self.selected_test()
+        result = self.find_test() if self._rows.current else None
+        if result and result is self._detailed:
+            return
+        self._detailed = result
         self._details.border_title = paint(result.id if result else "")
+        self._details.border_subtitle = key_hints(self.host, *TEST_HINTS) if result else ""
         if result is None:
             self._details.update(paint(("Move to a test to see its output.", "muted")))
             return
         title = headline(result) or _in_words(result.outcome)
-        text = paint((f"{title}\n", result.outcome), _start_and_end(result.output))
+        text = paint((f"{title}\n", result.outcome)) + paint_traceback(self.host, _start_and_end(result.output))
         if result.command:
-            text += paint(("\n\nRepeat it with\n", "heading"), result.command)
+            text += paint(("\n\nRepeat it with\n", "heading")) + paint_command(self.host, result.command)
         self._details.update(text)
 
     def action_fold(self) -> None:
@@ -192,7 +205,7 @@ class ResultsScreen(RunPage):
         self._list(0)
 
     def action_copy(self) -> None:
-        result = self.selected_test()
+        result = self._detailed
         if result and result.command:
             self.host.copy(result.command, "the command that repeats it")
         elif result:

@@ -67,6 +67,8 @@ class Guide(AppExtension):
         host.in_background(host.tab, load, lambda loaded: self._follow(*loaded), only_latest="tour", holds_keys=True)
 
     def _follow(self, tour: "Tour", recipe: Recipe) -> None:
+        if not self.host.state.is_touring:
+            self.host.remember(recipe_before_tour=self.host.state.recipe)
         if tour.is_new or not self.host.state.is_touring:
             self.host.use_recipe(recipe)
         self.tour = tour
@@ -106,8 +108,7 @@ class Guide(AppExtension):
         if self.tour is None:
             return
         if self.tour.lesson is None:
-            self.leave()
-            self.host.tell("That was the last step. ? lists the keys of any screen, and Ctrl+P finds any action.")
+            self._finish()
         elif recipe != self.host.recipe:
             self.host.use_recipe(recipe)
         self._update_panels()
@@ -117,14 +118,25 @@ class Guide(AppExtension):
         self._update_panels()
         self.host.report(error)
 
+    def _finish(self) -> None:
+        """Keep the recipe that the last steps have made, with the user's earlier one an undo away."""
+        made = self.host.recipe
+        undo = " u brings back your earlier recipe." if self.host.state.recipe_before_tour else ""
+        self.leave()
+        self.host.use_recipe(made)
+        self.host.tell(f"That was the last step. ? lists the keys of any screen, and Ctrl+P finds any action.{undo}")
+
     def leave(self) -> None:
+        """Save the user's place, and give them their own recipe back."""
         if self._checker:
             self._checker.stop()
         if self.tour:
             save_recipe = partial(self.tour.remember, self.host.recipe)
             self.host.in_background(self.host.tab, save_recipe, lambda _none: None, holds_keys=True)
         self.tour = None
-        self.host.remember(is_touring=False)
+        if own := self.host.state.recipe_before_tour:
+            self.host.use_recipe(own)
+        self.host.remember(is_touring=False, recipe_before_tour=None)
         self._update_panels()
 
 

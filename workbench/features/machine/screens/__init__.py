@@ -1,0 +1,1 @@
+"""The Machine screen, and the key that applies a fix."""
