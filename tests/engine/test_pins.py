@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.support.modules import bzlmod_files, module_file
 from tests.support.planning import build_argv, messages, plan_for, recipe_of
 from tests.support.repos import PIN, Repo, diff, jax_files, pin_file
-from tests.support.user import using
+from tests.support.user import on_tab
 from workbench.adapters.sources import fitting
 from workbench.adapters.sources.history import measure_distance
 from workbench.adapters.sources.repository import Repository
@@ -132,8 +132,8 @@ def test_a_bisection_enters_xla(cli, tmp_path, xla, shape):
 @both_shapes
 async def test_the_commits_screen_shows_the_live_pin(home, tmp_path, xla, shape):
     jax = Repo(tmp_path / "jax", bzlmod_files(shape, xla.head))
-    async with using(WorkbenchApp(home, recipe_of(jax=jax, xla=f"{xla}@pinned")), f"xla {xla.head[:7]}") as user:
-        await user.sees("pin Start")
+    async with on_tab(WorkbenchApp(home, recipe_of(jax=jax, xla=f"{xla}@pinned")), "1", f"({xla.head[:10]})") as user:
+        await user.presses("l", until="pin Start")
 
 
 @pytest.fixture

@@ -115,17 +115,20 @@ async def test_the_app_shows_an_unreadable_run_as_one_row(home):
     add_run(home)
     make_newer(add_run(home).record_file)
     save_state(home, AppState(recipe=recipe_of(), screen="runs", open_run=2))
-    async with using(WorkbenchApp(home), "2 ! unreadable  run.json was written by a newer workbench") as user:
-        await user.sees("1 ✓ passed")
+    async with using(
+        WorkbenchApp(home), "2  ! unreadable  run.json was written by a newer workbench", (140, 24)
+    ) as user:
+        await user.sees("1  ✓ passed")
         await user.presses("enter", until="Upgrade this one")
         await user.presses("j", "enter", until="the log of run 1")
 
 
-async def test_an_offline_pass_has_its_own_mark_in_both_lists(cli, home):
+async def test_an_offline_pass_has_its_own_mark_in_every_list(cli, home):
     add_run(home)
     add_run(home, executed=False)
     rows = cli("runs").stdout.splitlines()[1:]
     assert [row.split()[:3] for row in rows] == [["2", "◇", "passed"], ["1", "✓", "passed"]]
     save_state(home, AppState(recipe=recipe_of(), screen="runs"))
-    async with using(WorkbenchApp(home), "2 ◇ passed") as user:
+    async with using(WorkbenchApp(home), "2 ◇ offline: compiled") as user:
+        await user.presses("4", until="2 ◇ passed")
         await user.sees("1 ✓ passed")

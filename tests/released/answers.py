@@ -131,6 +131,9 @@ def _changed_items(promised, actual, path):
 
 
 def _missing_shapes(promised, actual, path):
+    # Whether a run has warnings depends on the machine, such as on its free disk.
+    if path.endswith(".warnings") and not actual:
+        return
     for sort in promised:
         tries = [list(differences(sort, item, is_shape=True, path=f"{path}[]")) for item in actual]
         yield from min(tries, key=len, default=[f"{path} is empty"])

@@ -159,7 +159,7 @@ async def test_the_app_opens_as_it_was_left_and_shows_all_that_is_stored(user):
         assert person.app.theme == "team"
         assert person.app.current_theme.primary == "#AA3377"
         await person.presses("t", until="test_total")
-        await person.presses("4", until="6 ✗ lost")
+        await person.presses("4", until="6  ✗ lost")
         await person.sees("2 passed, 1 skipped on cpu")
         await person.presses("2", until="team/jax@good")
         await person.presses("5", until="small")

@@ -13,7 +13,7 @@ class User:
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def sees(self, text, *, gone=False):
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + 10
         while (text in self.screen()) == gone:
             assert time.monotonic() < deadline, f"{text!r} on\n{self.screen()}"
             await asyncio.sleep(0.02)
@@ -28,4 +28,11 @@ async def using(app, until, size=(80, 24)):
     async with app.run_test(size=size, notifications=True) as pilot:
         user = User(pilot)
         await user.sees(until)
+        yield user
+
+
+@asynccontextmanager
+async def on_tab(app, key, until, size=(80, 24)):
+    async with using(app, "Next run", size) as user:
+        await user.presses(key, until=until)
         yield user

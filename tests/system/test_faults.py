@@ -20,7 +20,7 @@ from tests.support.command_line import CommandLine, need, wait_until
 from tests.support.planning import recipe_of
 from tests.support.repos import Repo, jax_files
 from tests.support.stand_ins import make_wheel, rocm_tree, serve
-from tests.support.user import using
+from tests.support.user import on_tab, using
 from workbench.adapters.envs.choosing import choose_environment
 from workbench.adapters.envs.environment import Environment
 from workbench.adapters.envs.install import Installer
@@ -150,7 +150,7 @@ async def test_two_apps_and_a_script_on_one_home(cli, jax, home):
 
     async def start_a_run(app):
         app.state.until = "build"
-        async with using(app, "working tree") as user:
+        async with using(app, "Next run") as user:
             # Only the run's own screen shows its log. "passed" may be news of another run.
             await user.presses("r", until="── sources ──")
             await user.sees("passed after")
@@ -213,7 +213,7 @@ async def test_a_50_mb_line_invalid_utf8_and_escapes_stay_text(cli, jax, home):
         assert "\x9b" not in said, command
         assert "[bold" in said, command
     assert cli("logs", 1).stdout.count("x") >= 50_000_000
-    async with using(WorkbenchApp(home, recipe_of(jax=jax)), "[bold]end") as user:
+    async with on_tab(WorkbenchApp(home, recipe_of(jax=jax)), "1", "[bold]end") as user:
         await user.presses("4", until="failed")
         await user.presses("enter", until="ERROR: ")
         assert "\x1b" not in user.screen()

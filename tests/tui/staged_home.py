@@ -1,6 +1,7 @@
 """A home with something to show on every screen, and the same on every machine."""
 
 import os
+import platform
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -115,6 +116,7 @@ def _stage_machine(monkeypatch, machine, has_gpus):
     monkeypatch.setattr(machine_service, "installed_rocms", list)
     monkeypatch.setattr(Machine, "rocm", Rocm(str(machine.rocm), "7.2.0"))
     monkeypatch.setattr(machine_service, "Hardware", _hardware_at_usual_path)
+    monkeypatch.setattr(platform, "platform", lambda: "Linux")
     make_plan = planner.make_plan
     monkeypatch.setattr(planner, "make_plan", lambda *given: _as_on_any_machine(make_plan(*given)))
 

@@ -6,7 +6,7 @@ import os
 from tests.support.planning import recipe_of
 from tests.support.records import add_run
 from tests.support.stand_ins import program
-from tests.support.user import using
+from tests.support.user import on_tab, using
 from workbench.adapters.logs.logfile import LogFile
 from workbench.base.storage import save, try_lock
 from workbench.features.slurm.jobs import SlurmJob, Submission
@@ -22,7 +22,7 @@ def app_on_runs(home, **state):
 
 async def test_runs_are_followed_again_once_their_folder_is_back(home):
     add_run(home)
-    async with using(app_on_runs(home), "1 ✓ passed") as user:
+    async with on_tab(app_on_runs(home), "4", "1 ✓ passed") as user:
         home.runs.rename(home.data / "away")
         home.runs.touch()
         await user.sees("Not a directory")
@@ -65,9 +65,9 @@ async def test_keys_work_while_squeue_hangs_and_it_is_asked_once(home, tmp_path,
     folder = add_run(home, status="queued", recipe=recipe_of(slurm="yes"))
     save(folder.path / "slurm.json", Submission(jobs=[SlurmJob("987654", "build")]))
     try:
-        async with using(app_on_runs(home), "1 ○ queued") as user:
+        async with on_tab(app_on_runs(home), "4", "1 ○ queued") as user:
             await user.presses("enter", until="Slurm job 987654 (asking Slurm)")
-            await user.presses("escape", "question_mark", until="Keep this run")
+            await user.presses("escape", "question_mark", until="Open this run")
             await user.presses("escape", "enter", until="the log of run 1")
             go_on.touch()
             await user.sees("Slurm ended job 987654 at its time limit")

@@ -1,9 +1,9 @@
-"""Every screen, character for character. WORKBENCH_UPDATE_SNAPSHOTS=1 writes them anew."""
+"""Every screen, character for character and colour for colour. WORKBENCH_UPDATE_SNAPSHOTS=1 writes them anew."""
 
 import asyncio
 import os
-import re
 import time
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -14,33 +14,64 @@ from workbench.tui.app import WorkbenchApp
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 IS_UPDATING = bool(os.environ.get("WORKBENCH_UPDATE_SNAPSHOTS"))
+MAIN_SCREENS = ("home", "commits", "recipe", "run-building", "results", "machine")
 
 
 @pytest.mark.process
-@pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["80x24", "160x48"])
-async def test_each_screen_looks_as_it_did(size, monkeypatch, machine):
+@pytest.mark.parametrize(
+    ("name", "size", "theme", "has_gpus", "kept"),
+    [
+        ("80x24", (80, 24), "dark", True, SCREENS),
+        ("160x48", (160, 48), "dark", True, SCREENS),
+        ("light-no-gpu", (120, 36), "light", False, MAIN_SCREENS),
+    ],
+    ids=["80x24", "160x48", "light-no-gpu"],
+)
+async def test_each_screen_looks_as_it_did(name, size, theme, has_gpus, kept, monkeypatch, machine):
     differing = []
-    with staged_home(monkeypatch) as (home, recipe):
-        async with using(WorkbenchApp(home, recipe), "1× gfx942", size) as user:
-            for name, (keys, text) in SCREENS.items():
+    with staged_home(monkeypatch, machine, has_gpus=has_gpus) as (home, recipe):
+        app = WorkbenchApp(home, recipe)
+        app.theme = theme
+        async with using(app, "Runs (8)", size) as user:
+            for screen, (keys, text) in SCREENS.items():
                 await user.presses(*keys.split(), until=text)
-                file = SNAPSHOTS / f"{name}-{size[0]}x{size[1]}.txt"
+                if screen not in kept:
+                    continue
+                file = SNAPSHOTS / name / f"{screen}.txt"
                 expected = file.read_text() if file.exists() else ""
-                found = await screen_once_it_is(user, expected, seconds=3 if IS_UPDATING else 15)
+                found = await picture_once_it_is(app, expected, seconds=1.5 if IS_UPDATING else 15)
                 if IS_UPDATING:
+                    file.parent.mkdir(exist_ok=True)
                     file.write_text(found)
                 elif found != expected:
-                    differing.append(f"{file.name} is now\n{found}")
+                    differing.append(f"{name}/{file.name} is now\n{found}")
     assert not differing, "\n".join(differing)
 
 
-async def screen_once_it_is(user, expected, seconds):
-    """Return the screen as soon as it is the expected one, or else after the wait. Its parts arrive from threads."""
+async def picture_once_it_is(app, expected, seconds):
+    """Return the picture as soon as it is the expected one, or else after the wait. Its parts arrive from threads."""
     deadline = time.monotonic() + seconds
-    while tidy(user.screen()) != expected and time.monotonic() < deadline:
-        await asyncio.sleep(0.05)
-    return tidy(user.screen())
+    while (found := picture(app)) != expected and time.monotonic() < deadline:
+        # A notice goes by itself, at a moment that no test can know.
+        app.clear_notifications()
+        await asyncio.sleep(0.1)
+    return found
 
 
-def tidy(screen):
-    return re.sub(r" +$", "", screen, flags=re.MULTILINE) + "\n"
+def picture(app):
+    """Return the screen's text, then its styles by letter, and then each row as letters with their lengths."""
+    strips = app.screen._compositor.render_strips()
+    letters = {}
+    rows = []
+    for strip in strips:
+        cells = [look_of(segment.style) for segment in strip for _ in range(segment.cell_length)]
+        for look in cells:
+            letters.setdefault(look, chr(ord("a") + len(letters) % 26) * (len(letters) // 26 + 1))
+        rows.append(" ".join(f"{letters[look]}{len(list(same))}" for look, same in groupby(cells)))
+    legend = [f"{letter}: {look}" for look, letter in letters.items()]
+    return "\n".join([*(strip.text.rstrip() for strip in strips), "", *legend, "", *rows, ""])
+
+
+def look_of(style):
+    colours = [colour.get_truecolor().hex if colour else "-" for colour in (style.color, style.bgcolor)]
+    return " on ".join(colours) + "".join(f" {name}" for name in ("bold", "reverse") if getattr(style, name))

@@ -7,7 +7,7 @@ import pytest
 from textual.binding import Binding
 
 from tests.support.records import add_run
-from tests.support.user import using
+from tests.support.user import on_tab, using
 from workbench.base.errors import WorkbenchError
 from workbench.engine.features import ActionSpec, Feature, PageSpec, all_pages, install
 from workbench.engine.recipe.model import Recipe
@@ -75,7 +75,7 @@ async def test_a_poller_logs_an_unexpected_error_and_goes_on(viewer, home):
 async def test_an_unexpected_error_of_a_key_names_the_debug_log_and_ends_nothing(viewer, home, monkeypatch):
     monkeypatch.setattr(LogView, "action_follow", fail)
     async with using(viewer, "a line") as user:
-        await user.presses("f", until="The workbench itself failed")
+        await user.presses("ctrl+f", until="The workbench itself failed")
         assert any(str(home.debug_log) in notice.message for notice in viewer._notifications)
         await user.presses("y", until="Copied 1 line")
     assert "ZeroDivisionError: on purpose" in home.debug_log.read_text()
@@ -118,9 +118,15 @@ async def test_the_keys_of_a_runs_page_keep_the_ids_that_walkthroughs_use(home):
     [
         ({"pages": [PageSpec("runs", "x:Y")]}, "the page runs"),
         ({"pages": [PageSpec("new", "x:Y", key="4")]}, "the key 4 in the app"),
-        ({"actions": [ActionSpec(id="new", key="T", target="x:y", help="")]}, "the key T in the app"),
-        ({"actions": [ActionSpec(id="new", key="H", target="x:y", help="", pages=["run"])]}, "key H in the page run"),
-        ({"actions": [ActionSpec(id="export", key="Z", target="x:y", help="", pages=["run"])]}, "the action export"),
+        ({"actions": [ActionSpec(id="new", key="T", target="x:y", help="", label="")]}, "the key T in the app"),
+        (
+            {"actions": [ActionSpec(id="new", key="H", target="x:y", help="", label="", pages=["run"])]},
+            "key H in the page run",
+        ),
+        (
+            {"actions": [ActionSpec(id="dumps", key="Z", target="x:y", help="", label="", pages=["run"])]},
+            "the action dumps",
+        ),
     ],
 )
 def test_an_id_or_a_key_is_claimed_only_once(added, claim):
@@ -135,7 +141,7 @@ def test_a_feature_cannot_take_a_key_that_the_app_has_itself(home):
 
 async def test_a_run_far_down_the_list_is_read_as_it_comes_into_view(home):
     add_run(home, status="failed")
-    for _ in range(100):
+    for _ in range(300):
         add_run(home)
-    async with using(WorkbenchApp(home, state=AppState(recipe=Recipe(), screen="runs")), "101 ✓ passed") as user:
+    async with on_tab(WorkbenchApp(home, Recipe()), "4", "301 ✓ passed") as user:
         await user.presses("G", until=" 1 ✗ failed")

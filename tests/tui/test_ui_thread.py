@@ -23,25 +23,26 @@ UNAUDITED = ("stat", "lstat", "fstat", "pread", "readlink", "access")
 ACTIONS = [
     ("escape ctrl+n", "Tour 2/"),
     ("T", "goes on from here"),
-    ("j d", "diff --git"),
+    ("h j d", "diff --git"),
     ("escape plus b", "known-good"),
-    ("escape 2 escape enter", "Empty means the default"),
-    ("enter m", "maxtext_option"),
+    ("escape 2 slash o n l y space n a m e s enter", "Leave it empty"),
+    ("p tab", "p/"),
     ("escape s enter", "Saved"),
-    ("o enter 3", "linalg_test.py"),
+    ("O enter 3", "linalg_test.py"),
     ("j enter", "TestAdd"),
-    ("j space", "[ ] TestAdd"),
-    ("4 4 K", "Run 1 is kept"),
-    ("m k equals_sign", "Run 1 → run 2"),
-    ("escape k enter", "does not compile"),
+    ("j space", "[x] TestAdd"),
+    ("4 4 g j j j K", "Run 5 is kept"),
+    ("m j equals_sign", "Run 4 → run 5"),
+    ("escape k B", "Press r to start"),
+    ("4 k enter", "does not compile"),
     ("e v k y", "Copied 2 lines"),
-    ("slash d u b l e enter", "n next"),
-    ("o", "no compile error in a checkout"),
-    ("b", "Copied a report"),
-    ("H", "has no HLO dumps"),
-    ("escape j enter H", "jit_step"),
+    ("slash d u b l e enter", "1 of 1"),
+    ("ampersand", "only 'duble'"),
+    ("M", "Copied the report"),
+    ("escape H", "has no HLO dumps"),
+    ("escape j j j j enter H", "jit_step"),
     ("equals_sign", "No other run has dumps"),
-    ("5 x enter", "Nothing goes"),
+    ("5 C enter", "Nothing goes"),
     ("escape 8 y", "Copied the grid"),
     ("J enter", "matrix-1.xml"),
 ]
@@ -97,13 +98,12 @@ def test_a_read_on_the_ui_thread_is_noticed(home):
 
 
 @pytest.mark.process
-async def test_no_screen_touches_a_file_on_the_ui_thread(monkeypatch, machine, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    with staged_home(monkeypatch) as (home, recipe):
+async def test_no_screen_touches_a_file_on_the_ui_thread(monkeypatch, machine):
+    with staged_home(monkeypatch, machine) as (home, recipe):
         monkeypatch.setenv("WORKBENCH_HOME", str(home.root))
         app = WorkbenchApp(home, recipe)
         with calls_on_ui_thread() as calls:
-            async with using(app, "1× gfx942", (120, 40)) as user:
+            async with using(app, "Runs (8)", (120, 40)) as user:
                 for keys, text in [*SCREENS.values(), *ACTIONS]:
                     await user.presses(*keys.split(), until=text)
         assert sorted(calls) == []

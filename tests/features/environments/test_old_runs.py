@@ -8,7 +8,7 @@ import pytest
 from tests.support.planning import recipe_of
 from tests.support.records import add_run, make_newer
 from tests.support.repos import Repo, git, jax_files
-from tests.support.user import using
+from tests.support.user import on_tab
 from workbench.base.storage import try_lock
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import run_numbers
@@ -121,9 +121,9 @@ def test_days_must_be_a_number(cli, days):
 async def test_keeping_and_removing_in_the_app(home):
     _, kept = add_run(home, days_old=40), add_run(home, days_old=40)
     save_state(home, AppState(recipe=recipe_of(), screen="runs"))
-    async with using(WorkbenchApp(home), "2 ✓ passed") as user:
-        await user.presses("K", until="kept  until build")
-        await user.presses("x", until="Older than how many days")
+    async with on_tab(WorkbenchApp(home), "4", "2 ✓ passed") as user:
+        await user.presses("K", until="kept  built")
+        await user.presses("C", until="Older than how many days")
         await user.presses("enter", until="Old runs that stay: 1 kept")
         await user.presses("y", until="Removed 1 run.")
         await user.sees("1 ✓ passed", gone=True)
