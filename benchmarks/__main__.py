@@ -21,6 +21,7 @@ _ALL = (
     app.many_runs,
     app.key_presses,
     app.first_commits,
+    app.idle_home,
     app.start_up,
     suite.other_files,
     suite.smoke_suite,

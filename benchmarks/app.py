@@ -8,9 +8,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 from benchmarks.bench import WORKBENCH, Bench, Row, Terminal, timed
+from benchmarks.stand_in_gpus import StandInGpus
 from workbench.adapters.host.tools import uv_program
 
+_IDLE_SECONDS = 45
 _LINE = "\x1b[32m[{0} / 9999999]\x1b[0m Compiling xla/service/gpu/pass_{0}.cc; 3s local, 12 running\n"
 _STREAM = """
 import sys, time
@@ -135,19 +139,21 @@ def _home_with(bench: Bench, count: int) -> dict[str, str]:
 def many_runs(bench: Bench) -> Iterator[Row]:
     homes = [_home_with(bench, count) for count in (1000, 100)]
 
-    def screen(name: str, text: str) -> Callable[[dict[str, str]], float]:
+    def screen(key: str, text: str) -> Callable[[dict[str, str]], float]:
         def first_key(home: dict[str, str]) -> float:
-            Path(home["WORKBENCH_HOME"], "app.json").write_text(json.dumps({"recipe": {}, "screen": name}))
+            Path(home["WORKBENCH_HOME"], "app.json").write_text(json.dumps({"recipe": {}}))
             with Terminal([WORKBENCH], None, **home) as app:
+                app.wait_for("Next run")
+                app.press(key, restart_clock=False)
                 app.wait_for(text)
                 app.press("?", restart_clock=False)
-                return app.wait_for("Keys")
+                return app.wait_for("Enter does it")
 
         return first_key
 
     measures: list[tuple[str, Callable[[dict[str, str]], float], float]] = [
-        ("first answered key on Runs", screen("runs", "passed"), 1.5),
-        ("first answered key on Wheels", screen("wheels", "jax_practice_pjrt"), 1.5),
+        ("first answered key on Runs", screen("4", "✓ passed"), 1.5),
+        ("first answered key on Wheels", screen("5", "jax_practice_pjrt"), 1.5),
         ("`runs --json`", lambda home: timed(lambda: bench.workbench("runs", env=home)), 10),
         ("`wheels --json`", lambda home: timed(lambda: bench.workbench("wheels", env=home)), 10),
     ]
@@ -172,7 +178,7 @@ def key_presses(bench: Bench) -> Iterator[Row]:
         return statistics.quantiles(delays, n=20)[-1] * 1000
 
     with Terminal([WORKBENCH, "open", bench.practice, *command]) as app:
-        app.wait_for("working tree")
+        app.wait_for("Next run")
         app.press("r")
         app.wait_for("pass_")
         streaming = slowest_in_twenty(app)
@@ -188,7 +194,9 @@ def first_commits(bench: Bench) -> Iterator[Row]:
     """From the start until j, pressed as soon as the commits show, has moved to the second one."""
     source = f"{bench.jax}@HEAD"
     newest, second = bench.workbench("commits", bench.jax, "-n2")
-    plan = bench.workbench("plan", "--jax", source, "--build=jax", "--until=build")
+    clone = bench.workbench("plan", "--jax", source, "--build=jax", "--until=build")["sources"]["jax"]["path"]
+    # Each list has 7 digits of a hash, and 12 show for the current commit.
+    second_is_current = second["commit"][:12]
 
     def first_key(terminal: Terminal, answer: str) -> float:
         with terminal:
@@ -197,14 +205,39 @@ def first_commits(bench: Bench) -> Iterator[Row]:
             return terminal.wait_for(answer)
 
     def ours(_round: int) -> float:
-        # The list has 7 digits of each hash, and the details have 12 of the current one.
-        return first_key(Terminal([WORKBENCH, "open", "--jax", source]), second["commit"][:12])
+        terminal = Terminal([WORKBENCH, "open", "--jax", source])
+        terminal.wait_for("Next run")
+        terminal.press("1", restart_clock=False)
+        terminal.wait_for("Subject")
+        return first_key(terminal, second_is_current)
+
+    def bare(_round: int) -> float:
+        script = Path(__file__).with_name("bare_textual.py")
+        return first_key(Terminal([sys.executable, script, clone]), second_is_current)
 
     def tig(_round: int) -> float:
-        return first_key(Terminal(["tig"], plan["sources"]["jax"]["path"]), "commit 2 of")
+        return first_key(Terminal(["tig"], clone), "commit 2 of")
 
-    mine, theirs = bench.side_by_side(ours, tig, rounds=bench.rounds * 2)
-    yield Row("Start to the first answered key on JAX's commits", "tig", mine, theirs, 2)
+    mine, of_bare, of_tig = bench.side_by_side(ours, bare, tig, rounds=bench.rounds * 2)
+    yield Row("Start, through Home, to the first answered key on JAX's commits", "A bare Textual app", mine, of_bare, 2)
+    yield Row("… the same", "tig", mine, of_tig, None)
+
+
+def idle_home(bench: Bench) -> Iterator[Row]:
+    """The CPU time of the app and its children, on Home with 100 runs and eight GPUs whose load keeps changing."""
+    home = _home_with(bench, 100)
+    gpus = StandInGpus(bench.folder / "gpus")
+    with Terminal(gpus.command("open", bench.practice), None, **home, **gpus.variables) as app:
+        app.wait_for("GPU 6")
+        app.wait_for("Ready")
+        app.rest(3)
+        process = psutil.Process(app.pid)
+        before = sum(process.cpu_times()[:4])
+        for _ in range(_IDLE_SECONDS):
+            gpus.change_load()
+            app.rest(1)
+        percent = 100 * (sum(process.cpu_times()[:4]) - before) / _IDLE_SECONDS
+    yield Row("Home, idle with eight GPUs", "One core", percent, 100, 0.03, "%")
 
 
 def start_up(bench: Bench) -> Iterator[Row]:

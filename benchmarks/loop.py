@@ -162,7 +162,7 @@ def watched_build(bench: Bench) -> Iterator[Row]:
     def ours(_: int) -> float:
         write_sources(bench.practice / "xla")
         with Terminal([WORKBENCH, "open", *recipe]) as app:
-            app.wait_for("working tree")
+            app.wait_for("Next run")
             app.rest(1)
             app.press("r")
             return app.wait_for("✓ build", timeout=900)

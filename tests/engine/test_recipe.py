@@ -96,7 +96,9 @@ def test_flags_override_the_file():
 
 @pytest.mark.parametrize("claim", [{"name": "jax"}, {"flag": "--xla"}, {"position": Recipe.gfx.position}])
 def test_a_name_a_flag_or_a_position_is_claimed_only_once(claim):
-    key = TextKey(claim.get("position", 10_000), "TEXT", "A second claim.", flag=claim.get("flag", "--second"))
+    key = TextKey(
+        claim.get("position", 10_000), "TEXT", "A second claim.", label="Second", flag=claim.get("flag", "--second")
+    )
     with pytest.raises(ValueError, match="claim the same"):
         register_keys(type("Second", (Options,), {claim.get("name", "second"): key}))
 

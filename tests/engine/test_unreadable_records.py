@@ -116,7 +116,7 @@ async def test_the_app_shows_an_unreadable_run_as_one_row(home):
     make_newer(add_run(home).record_file)
     save_state(home, AppState(recipe=recipe_of(), screen="runs", open_run=2))
     async with using(
-        WorkbenchApp(home), "2  ! unreadable  run.json was written by a newer workbench", (140, 24)
+        WorkbenchApp(home), "2  ! unreadable  run.json was written by a newer workbench", (180, 24)
     ) as user:
         await user.sees("1  ✓ passed")
         await user.presses("enter", until="Upgrade this one")

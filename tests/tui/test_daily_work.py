@@ -87,6 +87,7 @@ async def test_two_test_files_take_four_keys_even_while_the_tests_load(home, jax
         may_load.set()
         await user.sees("Chosen util_test.py, core_test.py")
         assert user.app.recipe.value("test") == ["tests/util_test.py", "tests/core_test.py"]
+        await user.sees("[x] util_test.py")
         assert user.screen().count("[x]") == 2
 
 
@@ -184,7 +185,15 @@ async def test_help_filters_and_runs_its_entry_and_the_palette_finds_other_scree
 
 async def test_a_study_folds_to_one_row(home):
     matrix = MatrixFolder.new(home)
-    matrix.write(Matrix(id=1, status="passed", recipe=Recipe(), until="build", cells=[Cell({}, 1), Cell({}, 3)]))
+    matrix.write(
+        Matrix(
+            id=1,
+            status="passed",
+            recipe=Recipe(),
+            until="build",
+            cells=[Cell({"python": "3.11"}, 1), Cell({"python": "3.12"}, 3)],
+        )
+    )
     for study in ("matrix 1", "", "matrix 1"):
         add_run(home, study=study)
     async with using(WorkbenchApp(home, Recipe()), "Matrix 1, 2 runs") as user:
@@ -192,3 +201,8 @@ async def test_a_study_folds_to_one_row(home):
         assert " 3 " not in user.screen().partition("Runs (3)")[2].partition("Compare")[0]
         await user.presses("space", until="1 │ ✓ built")
         await user.presses("enter", until="Matrix 1 passed")
+
+
+async def test_a_repository_that_r_would_fetch_is_no_error(home, machine):
+    async with using(WorkbenchApp(home, Recipe()), "! jax-ml/jax has to be fetched first. r does that.") as user:
+        assert "✗" not in user.screen()

@@ -69,7 +69,7 @@ async def test_an_offline_run_never_gives_a_commit_a_tick(home, tmp_path):
         add_run(home, sources={"jax": Source(str(jax), commit)}, executed=executed)
     async with on_tab(WorkbenchApp(home, recipe_of(jax=jax)), "1", "◇       Only compiled") as user:
         await user.sees("✓       Ran on a GPU")
-        await user.presses("j", until="passed offline")
+        await user.presses("j", until="offline, where nothing ran")
 
 
 async def test_the_form_shows_the_plan_keeps_a_mistake_and_saves(home, machine, tmp_path, monkeypatch):

@@ -69,6 +69,7 @@ def test_a_failed_test_is_rerun_edited_and_bisected_from_where_it_shows(practice
     monkeypatch.setenv("EDITOR", str(program(tmp_path / "editor", f'echo "$@" > {tmp_path}/edited')))
     good = practice.json("run", "p", "--jax=known-good")
     bad = practice.json("run", "p", "--jax=known-bad", "--retries=0", code=1)
+    assert bad["peaks"]["memory_used"] > 0
     terminal.open("open", "p")
     terminal.sees("F Rerun failed")
     terminal.presses("t", until=". Only this test again")

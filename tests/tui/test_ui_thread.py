@@ -33,7 +33,7 @@ ACTIONS = [
     ("j space", "[x] TestAdd"),
     ("4 4 g j j j K", "Run 5 is kept"),
     ("m j equals_sign", "Run 4 → run 5"),
-    ("escape k B", "Press r to start"),
+    ("escape k B", "plan of run 5"),
     ("4 k enter", "does not compile"),
     ("e v k y", "Copied 2 lines"),
     ("slash d u b l e enter", "1 of 1"),

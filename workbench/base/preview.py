@@ -15,6 +15,8 @@ from typing import TypeVar
 from workbench.base.errors import Cancelled
 
 T = TypeVar("T")
+# The end of the message of a failure that only a preview has.
+NEEDS_FETCH = "has to be fetched first."
 
 
 @dataclass

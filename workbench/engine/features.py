@@ -124,6 +124,8 @@ class ActionSpec(Struct, frozen=True, kw_only=True):
     # Otherwise only the help and the palette list it.
     in_footer: bool = True
     when: RunHas = RunHas.ANYTHING
+    # Wherever a failed test is shown, its key is named beside it.
+    is_about_test: bool = False
 
     def claims(self) -> list[str]:
         places = [f"the page {page}" for page in self.pages] or ["the app"]

@@ -6,26 +6,12 @@ from typing import NamedTuple
 
 from rich.style import Style
 from rich.text import Text
+from textual.keys import format_key
 
 from workbench.adapters.sources.kept import ChangedFile
 from workbench.base.text import one_line
 from workbench.tui.painter import Painter
 
-# How Textual's names of keys are shown. Any other is shown as it is.
-_KEY_SIGNS = {
-    "enter": "⏎",
-    "escape": "esc",
-    "slash": "/",
-    "equals_sign": "=",
-    "question_mark": "?",
-    "ctrl+p": "^p",
-    "full_stop": ".",
-    "ampersand": "&",
-    "down": "↓",
-    "asterisk": "*",
-    "right_square_bracket": "]",
-    "left_square_bracket": "[",
-}
 _CHANGE_SIGNS = 8
 
 
@@ -40,7 +26,7 @@ def key_hints(painter: Painter, *hints: Hint) -> Text:
     """Return hints such as "⏎ Open  r Run", for a panel's border or its text. A click on one presses its key."""
     labels = []
     for hint in hints:
-        label = painter.paint((_KEY_SIGNS.get(hint.key, hint.key), "heading"), (f" {hint.label}", "muted"))
+        label = painter.paint((format_key(hint.key).replace("ctrl+", "^"), "heading"), (f" {hint.label}", "muted"))
         label.stylize(Style.from_meta({"@click": f"app.simulate_key({hint.key!r})"}))
         labels.append(label)
     return Text("  ").join(labels)

@@ -7,7 +7,9 @@ from rich.text import Text
 
 from workbench.base.checks import Check, first_fixable, problems_in
 from workbench.base.errors import WorkbenchError
+from workbench.base.preview import NEEDS_FETCH
 from workbench.base.text import counted, one_line
+from workbench.base.vocabulary import Level
 from workbench.tui.drawing import Hint
 from workbench.tui.host import InWorkbench
 from workbench.tui.painter import Painter
@@ -71,13 +73,15 @@ class OutlookWatch:
 
     def verdict(self, painter: Painter) -> Text:
         """Return one line that says whether r would start the run, and how long that took last time."""
-        if self.failure:
-            return painter.paint((f"✗ {one_line(self.failure.message)}", "error"))
+        messages = [self.failure.message] if self.failure else []
+        messages += [check.message for check in self.checks if check.level == Level.ERROR]
+        if errors := [message for message in messages if not message.endswith(NEEDS_FETCH)]:
+            count = f"{len(errors)} problems. " if len(errors) > 1 else ""
+            return painter.paint((f"✗ {count}{one_line(errors[0])}", "error"))
+        if messages:
+            return painter.paint((f"! {one_line(messages[0])} r does that.", "warning"))
         if self.outlook is None:
             return painter.paint(("Planning…", "muted"))
-        if errors := self.outlook.plan.errors:
-            count = f"{len(errors)} problems. " if len(errors) > 1 else ""
-            return painter.paint((f"✗ {count}{one_line(errors[0].message)}", "error"))
         ready = painter.paint(("✓ Ready. ", "success"))
         if warnings := problems_in(self.checks):
             ready = painter.paint((f"! Ready, with {counted(len(warnings), 'warning')}. ", "warning"))

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from workbench.adapters.testing.results import first_failure
 from workbench.base.vocabulary import Status
+from workbench.engine.features import all_actions
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.places import Excerpt, find_excerpt
 from workbench.engine.records.record import Record
@@ -17,12 +18,6 @@ from workbench.tui.painter import Painter
 
 _LANGUAGES = {".cc": "cpp", ".h": "cpp", ".cu": "cpp", ".c": "cpp", ".py": "python", ".bzl": "python"}
 _LONGEST_SOURCE_LINE = 300
-TEST_HINTS = (
-    Hint("full_stop", "Only this test again"),
-    Hint("o", "Editor"),
-    Hint("D", "Debug"),
-    Hint("B", "Bisect"),
-)
 
 
 class Account(NamedTuple):
@@ -52,8 +47,12 @@ def excerpt_lines(painter: Painter, excerpt: Excerpt, around: int, width: int) -
     return lines
 
 
+def hints_about_test() -> list[Hint]:
+    return [Hint(action.key, action.label) for action in all_actions() if action.is_about_test]
+
+
 def next_keys(account: Account) -> list[Hint]:
     """Return what one can do about the way in which the run ended."""
     if account.summary.failed_tests:
-        return [Hint("t", "Tests"), *TEST_HINTS]
+        return [Hint("t", "Tests"), *hints_about_test()]
     return [Hint("o", "Editor")] if account.excerpt else []

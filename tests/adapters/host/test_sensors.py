@@ -7,8 +7,12 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.sysfs import GIB, Sysfs, eight_gpus, mi300x
-from workbench.adapters.host import kfd, sensors
+from workbench.adapters.host import sensors
+from workbench.adapters.host.detect import detect_gpus
+from workbench.adapters.host.load import LoadMeter
 from workbench.adapters.host.sensors import GpuUsage, Sensors
+from workbench.engine.records.peaks import GpuPeak, Peaks
+from workbench.engine.runs.peaks import raised
 from workbench.features.machine.commands import gpus as gpus_command
 
 
@@ -18,8 +22,13 @@ def sysfs(tmp_path, monkeypatch):
     return Sysfs(tmp_path)
 
 
+def gpus_of(sysfs):
+    sysfs.write({"dev/kfd": ""})
+    return detect_gpus(None, {}, sysfs.root).gpus
+
+
 def read(sysfs):
-    return Sensors([gpu for _node, gpu in kfd.read_topology(sysfs.root)]).read()
+    return Sensors(gpus_of(sysfs)).read()
 
 
 def test_an_mi300x_gives_its_figures_in_plain_units(sysfs):
@@ -30,7 +39,7 @@ def test_an_mi300x_gives_its_figures_in_plain_units(sysfs):
 def test_a_card_is_found_by_its_render_node_and_not_by_its_place(sysfs):
     for busy in (10, 20, 30):
         sysfs.add_card(mi300x(busy))
-    third, first = (kfd.read_topology(sysfs.root)[place][1] for place in (2, 0))
+    first, _, third = gpus_of(sysfs)
     assert [usage.busy_percent for usage in Sensors([third, first]).read()] == [30, 10]
 
 
@@ -79,3 +88,14 @@ def test_the_gpus_command_shows_the_same(machine, tmp_path, monkeypatch):
     answer = json.loads(CliRunner().invoke(gpus_command, ["--json"]).output)
     assert [gpu["usage"]["busy_percent"] for gpu in answer["gpus"]] == [98, 91, 64, 87, 35, 0, 0, None]
     assert answer["host"]["memory_total"] > answer["host"]["memory_used"] > 0
+
+
+def test_each_peak_is_the_highest_of_its_own_figure(sysfs):
+    device = sysfs.add_card({})
+    meter = LoadMeter(gpus_of(sysfs), sysfs.root)
+    peaks = Peaks()
+    for files in (mi300x(99, 10, 500, 60), mi300x(20, 150, 700, 55), {"power/runtime_status": "suspended"}):
+        sysfs.write(files, device)
+        peaks = raised(peaks, meter.read())
+    assert peaks.gpus == [GpuPeak(0, 99, 150 * GIB, 700, 60)]
+    assert peaks.summary().endswith("GPU 99%, 150 GiB, 700 W, 60 °C")

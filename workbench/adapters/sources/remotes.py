@@ -9,7 +9,7 @@ from workbench.adapters.sources.repository import PULL_REQUEST, Repository
 from workbench.adapters.sources.spec import SourceSpec
 from workbench.adapters.upstream.releases import JAX_REPOSITORIES, XLA_REPOSITORIES
 from workbench.base.errors import BadInput, NotReady, suggest
-from workbench.base.preview import current_preview
+from workbench.base.preview import NEEDS_FETCH, current_preview
 from workbench.base.redaction import without_credentials
 from workbench.base.settings import Home
 from workbench.base.storage import digest, locked
@@ -55,7 +55,7 @@ class Clone(Repository):
     def fetch(self, progress: ProgressCallback, refspecs: list[str] | None = None) -> None:
         """Bring all branches and tags up to date, or fetch only `refspecs`."""
         if current_preview():
-            raise Unreachable(f"{self.name} has to be fetched first.", "A run does that, and so does f on Commits.")
+            raise Unreachable(f"{self.name} {NEEDS_FETCH}", "A run does that, and so does Ctrl+R on Commits.")
         # GitPython adds 80 ms to the start of a command, and few commands fetch.
         from workbench.adapters.sources.fetching import git_fetch
 

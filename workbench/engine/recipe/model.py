@@ -218,7 +218,7 @@ class Recipe(Options, JsonObject):
     plugin_package = TextKey(
         38,
         "NAME",
-        "Names a plugin that is not ROCm's, such as the practice project's.",
+        "The package name of a plugin that is not ROCm's.",
         label="Other plugin",
         read=readers.name,
     )

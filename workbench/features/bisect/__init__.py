@@ -30,6 +30,7 @@ FEATURE = Feature(
             help="Find the commit that broke this test, or the first failed one",
             pages=[ANY_RUN_PAGE],
             label="Bisect",
+            is_about_test=True,
             in_footer=False,
         ),
     ],

@@ -1,4 +1,4 @@
-"""The runs as a list, in which all runs of one study fold into one row."""
+"""The runs as a list, in which all runs of one study can fold into one row."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -49,8 +49,9 @@ class Listing(NamedTuple):
 class Lister:
     """Reads only as far back as it is asked to, and reads nothing twice that can't have changed."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, folds_studies: bool) -> None:
         self._home = home
+        self._folds_studies = folds_studies
         self._ended: dict[int, Record] = {}
         self._studies: dict[str, StudyRow] = {}
         self._subjects: dict[str, str] = {}
@@ -71,7 +72,7 @@ class Lister:
         return Listing(rows, dict(self._subjects), len(numbers), is_whole)
 
     def _add(self, groups: dict[str | int, list[Row]], run: RunRow, unfolded: Collection[str]) -> None:
-        name = run.record.study if isinstance(run.record, Record) else ""
+        name = run.record.study if self._folds_studies and isinstance(run.record, Record) else ""
         if name and name not in groups and (study := self._study_row(name)):
             groups[name] = [study]
         if name not in groups:

@@ -90,6 +90,7 @@ FEATURE = Feature(
             help="Open gdb on this test, the first failed one, or the command",
             pages=[ANY_RUN_PAGE],
             label="Debug",
+            is_about_test=True,
             in_footer=False,
         ),
     ],

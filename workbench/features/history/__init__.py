@@ -63,6 +63,7 @@ FEATURE = Feature(
             help="Open the failed test or the compile error in $EDITOR",
             pages=[ANY_RUN_PAGE],
             label="Editor",
+            is_about_test=True,
             in_footer=False,
         ),
         ActionSpec(

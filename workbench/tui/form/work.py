@@ -34,6 +34,6 @@ def with_workload(recipe: Recipe, workload: WorkloadSpec) -> Recipe | None:
     """Return the recipe with this workload, or None if the user has to give its first key a value."""
     key = KEYS[workload.form_fields[0]]
     if workload in selected_workloads(recipe) or workload.is_selected is None:
-        others = [other for other in KEYS.values() if other.selects_workload and other.owner is not key.owner]
-        return recipe.without(*(other.name for other in others))
+        others = {name for other in all_workloads() for name in other.form_fields} - set(workload.form_fields)
+        return recipe.without(*others)
     return override(recipe, {key.name: workload.usual_value}, Path()) if workload.usual_value else None

@@ -10,6 +10,7 @@ from textual.containers import Vertical
 from workbench.adapters.envs.environment import EnvState, list_environments
 from workbench.base.checks import Check
 from workbench.engine.recipe.writing import as_command
+from workbench.features.dashboard.listing import StudyRow
 from workbench.features.dashboard.screens.next_run import NextRun
 from workbench.features.dashboard.screens.runs import RunsScreen
 from workbench.features.dashboard.screens.story import StoryPane
@@ -26,7 +27,10 @@ _SECONDS_BEFORE_PLANNING = 0.25
 
 class HomeScreen(RunsScreen):
     IS_BRIEF = True
-    BINDINGS = [Binding("y", "copy_command", "Copy", show=False, tooltip="Copy the next run as a command")]
+    BINDINGS = [
+        Binding("space", "fold", "Unfold", tooltip="Show the runs of this bisection or matrix, or hide them"),
+        Binding("y", "copy_command", "Copy", show=False, tooltip="Copy the next run as a command"),
+    ]
 
     def __init__(self) -> None:
         super().__init__()
@@ -84,3 +88,9 @@ class HomeScreen(RunsScreen):
 
     def action_copy_command(self) -> None:
         self._command.copy()
+
+    def idle_actions(self) -> set[str]:
+        return super().idle_actions() | (set() if isinstance(self.runs.current, StudyRow) else {"fold"})
+
+    def action_fold(self) -> None:
+        self.runs.toggle_fold()

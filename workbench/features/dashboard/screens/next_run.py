@@ -28,7 +28,10 @@ class NextRun(InWorkbench, Drawn):
         if self.host.state.recipe is None:
             return [self.host.paint("Nothing is chosen yet. Press P to choose what to work on.")]
         lines = [self._source_line("JAX", "jax"), self._source_line("XLA", "xla"), self._hardware_line()]
-        return [*lines, *self._step_lines(height - len(lines) - 1), self.watch_plan.verdict(self.host)]
+        lines += [*self._step_lines(height - len(lines) - 1), self.watch_plan.verdict(self.host)]
+        if failure := self.watch_plan.failure:
+            lines.append(self.host.paint((one_line(failure.fix), "muted")))
+        return lines
 
     def _line(self, label: str, words: str, more: str = "") -> Text:
         return self.host.paint((label.ljust(_LABEL_WIDTH), "muted"), one_line(words), (f"  {one_line(more)}", "muted"))

@@ -63,7 +63,7 @@ class RunList(TableRows[Row]):
         super().__init__(columns, self._cells_of, id="runs", classes="box")
         self.border_title = "Runs"
         self._marked_run = marked_run
-        self._lister = Lister(self.host.home)
+        self._lister = Lister(self.host.home, folds_studies=is_brief)
         self._listing = Listing([], {}, 0, is_whole=True)
         self._unfolded: frozenset[str] = frozenset()
         self._is_going_to_end = False
@@ -125,13 +125,10 @@ class RunList(TableRows[Row]):
         status = row.study.status
         name = row.name.capitalize()
         runs = counted(len(row.study.used_runs()), "run")
-        is_brief = self.columns is _BRIEF_COLUMNS
         return {
             "Run": paint(("▾" if row.name in self._unfolded else "▸", "muted")),
-            "Status": paint((f"{MARKS[status]} {status}", status)),
             "Brief": paint((f"{MARKS[status]} ", status), (name, "accent"), (f", {runs}", "muted")),
-            "Result": paint((f"{name}: ", "accent"), row.summary.line),
-            "Commit": paint(row.summary.line) if is_brief else paint((runs, "muted")),
+            "Commit": paint(row.summary.line),
             "When": self._age(row.study.created),
         }
 
@@ -145,13 +142,14 @@ class RunList(TableRows[Row]):
             unreadable = paint(("! unreadable", "warning"))
             return {"Run": number, "Status": unreadable, "Brief": unreadable, "Result": kept + paint((why, "muted"))}
         mark = paint(("│ " if row.is_in_study else "", "muted"), (f"{record.mark} ", record.status))
+        study = f"{record.study}: " if record.study else ""
         jax = record.sources.get("jax")
         xla = record.own_xla
         return {
             "Run": number,
             "Status": mark + paint((record.status, record.status)),
             "Brief": mark + kept + (self._live_in_brief(record) if record.is_live else paint(_in_brief(record))),
-            "Result": kept + paint(progress_line(record) if record.is_live else record.outcome()),
+            "Result": kept + paint((study, "accent"), progress_line(record) if record.is_live else record.outcome()),
             "Commit": self._source_cell("xla ", xla) if xla else self._source_cell("", jax),
             "With JAX": self._source_cell("", jax) if xla else Text(),
             "Took": paint((duration(record.elapsed()), "muted")),

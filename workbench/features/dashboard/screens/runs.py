@@ -26,7 +26,6 @@ class RunsScreen(RunPage):
     IS_BRIEF = False
     BINDINGS = [
         Binding("enter", "open", "Open", tooltip="Open this run"),
-        Binding("space", "fold", "Unfold", tooltip="Show the runs of this bisection or matrix, or hide them"),
         Binding("m", "mark", "Mark", show=False, tooltip="Mark this run, to compare others with it"),
         Binding("L", "use_recipe", "Load recipe", show=False, tooltip="Make this run's recipe the current one"),
         Binding(
@@ -62,9 +61,6 @@ class RunsScreen(RunPage):
         self.runs.border_subtitle = key_hints(self.host, *hints)
         self.query(Footer).refresh()
 
-    def idle_actions(self) -> set[str]:
-        return super().idle_actions() | (set() if isinstance(self.runs.current, StudyRow) else {"fold"})
-
     @property
     def _number(self) -> int | None:
         row = self.runs.current
@@ -79,9 +75,6 @@ class RunsScreen(RunPage):
 
     def _open(self, number: int) -> None:
         self.host.in_background(self, RunFolder(self.host.home, number).record, self.host.show_run, holds_keys=True)
-
-    def action_fold(self) -> None:
-        self.runs.toggle_fold()
 
     def action_mark(self) -> None:
         self.marked_run = None if self.marked_run == self._number else self._number

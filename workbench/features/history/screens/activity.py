@@ -107,8 +107,8 @@ class Activity(Hosted, Horizontal):
         line = self.host.paint((f"{device} ", "primary"))
         loads = self._load.readings[-1].gpus if self._load.readings else []
         busy = next((usage.busy_percent for gpu, usage in loads if device == f"GPU {gpu.index}"), None)
-        if busy is not None:
-            line += meter(self.host, busy / 100, max(width // 12, 1)) + Text(" ")
+        if device.startswith("GPU") and loads:
+            line += meter(self.host, (busy or 0) / 100, max(width // 12, 1)) + Text(" ")
         others = f" +{len(tests) - 1}" if len(tests) > 1 else ""
         test = keep_end(one_line(tests[0]).removeprefix("tests/"), width - line.cell_len - len(others))
         return line + self.host.paint(test, (others, "muted"))

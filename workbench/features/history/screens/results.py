@@ -16,7 +16,7 @@ from workbench.tui.colouring import paint_command, paint_traceback
 from workbench.tui.drawing import key_hints
 from workbench.tui.pages.run import OneRunPage
 from workbench.tui.poller import Poller
-from workbench.tui.run_account import TEST_HINTS
+from workbench.tui.run_account import hints_about_test
 from workbench.tui.widgets.changing_text import ChangingText
 from workbench.tui.widgets.pane import Pane
 from workbench.tui.widgets.search_box import SearchBox, holds_all
@@ -175,7 +175,7 @@ class ResultsScreen(OneRunPage):
             return
         self._detailed = result
         self._details.border_title = paint(result.id if result else "")
-        self._details.border_subtitle = key_hints(self.host, *TEST_HINTS) if result else ""
+        self._details.border_subtitle = key_hints(self.host, *hints_about_test()) if result else ""
         if result is None:
             self._details.update(paint(("Move to a test to see its output.", "muted")))
             return
