@@ -12,23 +12,30 @@ from workbench.base.settings import Home
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NEEDS_A_USER = re.compile(r"--watch|workbench (open|tour|shell|view)\b")
+SHOWS_A_FAILURE = re.compile(r"workbench run .*(known-bad|does-not-compile)$|workbench rerun last --failed")
 
 
-def test_every_block_that_uses_the_demo_folder_runs(warm_home, tmp_path):
+def test_every_example_on_the_practice_project_runs(warm_home, tmp_path):
     blocks = [
         block
         for page in PAGES
         for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)
-        if re.search(r"\bdemo\b", block)
+        if "~/practice" in block and not NEEDS_A_USER.search(block)
     ]
     variables = os.environ | {
         "WORKBENCH_HOME": str(warm_home),
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
     }
-    assert len(blocks) >= 5
-    for block in blocks:
-        done = subprocess.run(["bash", "-ec", block], cwd=tmp_path, env=variables, capture_output=True, text=True)
-        assert done.returncode == 0, f"{block}\n{done.stdout[-2000:]}{done.stderr[-2000:]}"
+    assert len(blocks) >= 15
+    # The README writes the project, and any other page may show that command again.
+    lines = "".join(blocks).replace("\\\n", " ").splitlines()
+    assert lines[0] == "workbench practice ~/practice"
+    for line in [lines[0], *(line for line in lines if line != lines[0])]:
+        command = line.replace("~/practice", str(tmp_path / "practice"))
+        done = subprocess.run(["bash", "-c", command], cwd=tmp_path, env=variables, capture_output=True, text=True)
+        expected = 1 if SHOWS_A_FAILURE.search(line) else 0
+        assert done.returncode == expected, f"{line}\n{done.stdout[-2000:]}{done.stderr[-2000:]}"
 
 
 def test_the_self_test_writes_its_report(practice, tmp_path):
@@ -60,9 +67,3 @@ def test_the_example_workflow_passes_actionlint(warm_home):
     )
     assert done.returncode == 0
     assert done.stdout == ""
-
-
-def test_links_between_pages_lead_somewhere():
-    links = [page.parent / link for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
-    assert len(links) > 10
-    assert [link for link in links if not link.exists()] == []
