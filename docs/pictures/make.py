@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import tempfile
 from pathlib import Path
 
 from textual.pilot import Pilot
@@ -72,7 +71,7 @@ async def make_pictures(home: Home, project: Path) -> None:
             file.write_text(_SLOW_SOURCE.format(name=file.stem))
         run = await photographer.start(own_xla)
         await _until_compiling(run)
-        await photographer.take("run")
+        await photographer.take("run", "w")
         await _until_ended(run)
         for file in slow_files:
             file.unlink()
@@ -89,7 +88,9 @@ async def make_pictures(home: Home, project: Path) -> None:
 
 if __name__ == "__main__":
     install_features()
-    user = Path(tempfile.mkdtemp())
+    # This path shows in the pictures.
+    user = Path("/tmp/demo")
+    user.mkdir()
     # The screens then show the project as ~/practice.
     os.environ["HOME"] = str(user)
     scratch = Home(user / "workbench")

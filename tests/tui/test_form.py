@@ -61,7 +61,7 @@ async def test_it_says_what_r_will_do_and_how_long_that_took(home, jax):
         stage.status, stage.seconds = "passed", 300 if stage.name == "build" else 15
     add_run(home, stages=stages)
     async with form(home, jax=jax) as user:
-        await user.sees("Last time this took 6m00s: build 5m00s, test 15s.")
+        await user.sees("Lately this took 6m00s: build 5m00s, test 15s.")
         assert re.search(r"Run +smoke suite on 1 GPU", user.screen())
         assert not re.search(r"rocm-rc|wheel-set|LIST", user.screen())
 

@@ -70,6 +70,7 @@ def test_a_failed_test_is_rerun_edited_and_bisected_from_where_it_shows(practice
     good = practice.json("run", "p", "--jax=known-good")
     bad = practice.json("run", "p", "--jax=known-bad", "--retries=0", code=1)
     assert bad["peaks"]["memory_used"] > 0
+    terminal.cli = practice
     terminal.open("open", "p")
     terminal.sees("F Rerun failed")
     terminal.presses("t", until=". Only this test again")

@@ -17,7 +17,7 @@ def pipeline_lines(painter: Painter, record: Record, width: int) -> list[Text]:
     names = [f"{MARKS[stage.status]} {record.label_of(stage)} " for stage in record.stages]
     times = [f"  {_time_of(stage, record)} " for stage in record.stages]
     least = [max(len(name) + 2, len(took)) for name, took in zip(names, times, strict=True)]
-    seconds = [max(stage.elapsed(), (stage.expected_seconds or 0) * record.is_live, 1) for stage in record.stages]
+    seconds = [max(_length_of(stage, record), 1) for stage in record.stages]
     spare = max(width - sum(least), 0)
     top = Text(no_wrap=True)
     bottom = Text(no_wrap=True)
@@ -28,6 +28,11 @@ def pipeline_lines(painter: Painter, record: Record, width: int) -> list[Text]:
         top += painter.paint((names[index] + "━" * done, stage.status), ("─" * (track - done), "muted"), " ")
         bottom += painter.paint((times[index].ljust(room), "muted"))
     return [top, bottom]
+
+
+def _length_of(stage: Stage, record: Record) -> float:
+    is_ahead = record.is_live and stage.status in (Status.PENDING, Status.RUNNING)
+    return max(stage.elapsed(), stage.expected_seconds or 0) if is_ahead else stage.seconds
 
 
 def _time_of(stage: Stage, record: Record) -> str:

@@ -67,6 +67,8 @@ def running_actions(status: Iterable[str]) -> list[RunningAction]:
     """Return the actions that Bazel's status names, the longest-running first."""
     found = filter(None, map(_RUNNING_ACTION.match, status))
     actions = [RunningAction(action["action"], int(action["seconds"])) for action in found]
+    # One that still waits for its turn is marked, as in "[Sched] Compiling a.cc".
+    actions = [action for action in actions if not action.what.startswith("[")]
     return sorted(actions, key=lambda action: action.seconds, reverse=True)
 
 

@@ -41,9 +41,9 @@ class Outlook(NamedTuple):
             f"{stage_label(self.plan.recipe, stage.name)} {duration(stage.expected_seconds or 0)}" for stage in known
         ]
         if total := self.expected_seconds:
-            return f"Last time this took {duration(total)}" + (f": {', '.join(parts)}." if parts else ".")
+            return f"Lately this took {duration(total)}" + (f": {', '.join(parts)}." if parts else ".")
         if parts:
-            return f"Last time: {', '.join(parts)}. The rest has not run in this way yet."
+            return f"Lately: {', '.join(parts)}. The rest has not run in this way yet."
         return "Nothing like it has been timed yet."
 
 

@@ -72,6 +72,7 @@ class CommitsScreen(Page):
         self.xla = HistoryPane(Side.XLA, _XLA_COLUMNS, self._xla_cells)
         self._details = Details()
         self._chosen_line = ChangingText(classes="one-line")
+        self._sources = dict.fromkeys(Side, SourceSpec("", PINNED))
         # By side, the source that its cursor was last sent to.
         self._pointed_at: dict[Side, SourceSpec] = {}
         self._chosen = ChosenCommits()
@@ -94,7 +95,7 @@ class CommitsScreen(Page):
 
     def _source(self, side: Side) -> SourceSpec:
         """Return the recipe's source, with its repository filled in."""
-        spec = parse_source(self.host.recipe.value(side) or "HEAD")
+        spec = self._sources[side]
         return spec._replace(repo=spec.repo or self._usual_repo(side))
 
     def _usual_repo(self, side: Side) -> str:
@@ -111,6 +112,16 @@ class CommitsScreen(Page):
             self.jax.rows.show([], empty="Press O to open a repository.")
             self.xla.rows.show([], empty="")
             return
+        recipe = self.host.recipe
+
+        def read() -> dict[Side, SourceSpec]:
+            # Only the disk can tell a folder with an @ in its name from a repository and a ref.
+            return {side: parse_source(recipe.value(side) or "HEAD") for side in Side}
+
+        self.host.in_background(self, read, self._show_sources, only_latest="sources", holds_keys=True)
+
+    def _show_sources(self, sources: dict[Side, SourceSpec]) -> None:
+        self._sources = sources
         self._browse(self.jax)
         self._browse(self.xla)
         self._chosen_poller.restart()
