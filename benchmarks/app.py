@@ -198,25 +198,30 @@ def first_commits(bench: Bench) -> Iterator[Row]:
     # Each list has 7 digits of a hash, and 12 show for the current commit.
     second_is_current = second["commit"][:12]
 
-    def first_key(terminal: Terminal, answer: str) -> float:
+    def first_key(terminal: Terminal) -> float:
         with terminal:
             terminal.wait_for(newest["subject"][:12].strip())
             terminal.press("j", restart_clock=False)
-            return terminal.wait_for(answer)
+            return terminal.wait_for(second_is_current)
 
     def ours(_round: int) -> float:
         terminal = Terminal([WORKBENCH, "open", "--jax", source])
         terminal.wait_for("Next run")
         terminal.press("1", restart_clock=False)
         terminal.wait_for("Subject")
-        return first_key(terminal, second_is_current)
+        return first_key(terminal)
 
     def bare(_round: int) -> float:
         script = Path(__file__).with_name("bare_textual.py")
-        return first_key(Terminal([sys.executable, script, clone]), second_is_current)
+        return first_key(Terminal([sys.executable, script, clone]))
 
     def tig(_round: int) -> float:
-        return first_key(Terminal(["tig"], clone), "commit 2 of")
+        with Terminal(["tig"], clone) as terminal:
+            terminal.wait_for(second["subject"][:20])
+            terminal.forget_output()
+            terminal.press("j", restart_clock=False)
+            # It draws the row again, with the cursor on it.
+            return terminal.wait_for(second["subject"][:20])
 
     mine, of_bare, of_tig = bench.side_by_side(ours, bare, tig, rounds=bench.rounds * 2)
     yield Row("Start, through Home, to the first answered key on JAX's commits", "A bare Textual app", mine, of_bare, 2)

@@ -132,9 +132,12 @@ class Terminal:
         while (left := deadline - time.perf_counter()) > 0:
             self._read(left)
 
+    def forget_output(self) -> None:
+        self._seen = b""
+
     def press(self, keys: str, *, restart_clock: bool = True) -> None:
         if restart_clock:
-            self._seen = b""
+            self.forget_output()
             self._since = time.perf_counter()
         self._child.send(keys)
 

@@ -28,6 +28,7 @@ class Page(InWorkbench, Screen[None]):
     # The classes of its widgets that have actions of their own, for the palette to list.
     WIDGETS_WITH_KEYS: ClassVar[Sequence[type[Widget]]] = ()
     page_id: str
+    _is_in_view = False
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
@@ -67,8 +68,16 @@ class Page(InWorkbench, Screen[None]):
         yield from self.host.extension_panels()
         yield Footer(self.idle_actions)
 
-    def on_screen_resume(self) -> None:
-        self.reload()
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        # A new theme or size restyles the page by itself, and doing it again here would delay the next key.
+        event.refresh_styles = False
+        # Textual resumes a new tab twice.
+        if not self._is_in_view:
+            self._is_in_view = True
+            self.reload()
+
+    def on_screen_suspend(self) -> None:
+        self._is_in_view = False
 
     def action_added(self, action_id: str) -> None:
         self.host.actions_taken.add(action_id)
@@ -83,5 +92,11 @@ def make_page(page_id: str, *arguments: Any) -> Page:
     spec = next(spec for spec in all_pages() if spec.id == page_id)
     page: Page = load_target(spec.target)(*arguments)
     page.page_id = page_id
+    # Textual would take a new screen's styles for outdated, and parse every style sheet twice more.
+    page._css_update_count = page.app._css_update_count
     add_bindings(page, map(binding_of, added_actions(page_id).values()))
+    # With the classes for its size from the start, it is styled once.
+    width, height = page.app.size
+    for length, breakpoints in ((width, page.app.HORIZONTAL_BREAKPOINTS), (height, page.app.VERTICAL_BREAKPOINTS)):
+        page.add_class(*page._get_breakpoint_classes(length, breakpoints or []), update=False)
     return page
