@@ -7,7 +7,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -34,6 +34,8 @@ from workbench.adapters.testing.schedule import Batch, Schedule, longest_first
 from workbench.adapters.testing.selection import match_names, pytest_arguments
 from workbench.base.vocabulary import Outcome
 
+# Put before a command, this starts it once another test process has had time for its imports.
+_AFTER_A_WHILE = ("/bin/sh", "-c", 'sleep 0.85; exec "$@"', "sh")
 # A process may take at least this many seconds to collect its file, and this many to exit after its last test.
 _SHORTEST_COLLECTION_LIMIT = 600
 _EXIT_LIMIT = 120
@@ -93,8 +95,10 @@ class Runner:
 
     def warm_up(self) -> None:
         """Start processes that import pytest and NumPy, and wait. None of them touches JAX before it gets a file."""
-        for lane in self.job.lanes[: len(self.job.selection.files)]:
-            self._warm_processes[lane.name] = self._start_process(lane)
+        # The run is waiting for the smoke test just now, so one core is left to that.
+        spare_cores = resources.cores() - 1
+        for index, lane in enumerate(self.job.lanes[: len(self.job.selection.files)]):
+            self._warm_processes[lane.name] = self._start_process(lane, () if index < spare_cores else _AFTER_A_WHILE)
 
     def run(self) -> None:
         """Run every test: first those for one device, side by side, and then those that need every GPU."""
@@ -121,8 +125,9 @@ class Runner:
     def _should_stop(self) -> bool:
         return self.problem is not None or self._is_cancelled()
 
-    def _start_process(self, lane: Lane) -> PytestProcess:
-        return PytestProcess(self.job.step_in(lane, self.job.step.argv), self._should_stop, self.memory_alarm)
+    def _start_process(self, lane: Lane, prefix: Sequence[str] = ()) -> PytestProcess:
+        step = self.job.step_in(lane, [*prefix, *self.job.step.argv])
+        return PytestProcess(step, self._should_stop, self.memory_alarm)
 
     def _run_batches(self, batches: list[Batch], lanes: list[Lane]) -> None:
         self._schedule = Schedule(batches, self._earlier_seconds)

@@ -84,7 +84,8 @@ def with_backend_variables(machine: Machine, variables: dict[str, str]) -> dict[
 
 def upstream_step(machine: Machine, tree: Tree | None, stage: StageName, cwd: str, argv: list[str]) -> Step:
     """Return a step that has the variables of upstream's tests at `tree`, unless the run has a command instead."""
-    defaults = {}
+    # NumPy's idle threads would otherwise spin for a while in each new process, and take cores from the others.
+    defaults = {"OPENBLAS_THREAD_TIMEOUT": machine.inherited.get("OPENBLAS_THREAD_TIMEOUT", "4")}
     if machine.recipe.backend == Backend.ROCM and not runs_command(machine.recipe):
-        defaults = test_setup.rocm_test_variables(tree.read if tree else lambda _path: None)
+        defaults |= test_setup.rocm_test_variables(tree.read if tree else lambda _path: None)
     return jax_step(machine, stage, cwd, argv, defaults, ["PYTHONPATH", "PYTEST_ADDOPTS"])

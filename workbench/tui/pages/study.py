@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from rich.text import Text
+from textual import events
 from textual.binding import Binding
 
 from workbench.base.text import MARKS, ago
@@ -140,7 +141,7 @@ class StudyPage(Page, Generic[T]):
     def on_mount(self) -> None:
         self._poller.repeat(_PAGE_SECONDS, only_while=lambda: self.is_active)
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, _event: events.ScreenResume) -> None:
         if isinstance(self.host.tab, StudyForm):
             self.host.remember(open_study=self.number)
 

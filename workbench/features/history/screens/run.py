@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 
@@ -82,7 +83,7 @@ class RunScreen(OneRunPage):
     def on_resize(self) -> None:
         self.reload()
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, _event: events.ScreenResume) -> None:
         if self.host.current_mode == RUNS_TAB:
             self.host.remember(open_run=self.record.id)
 
