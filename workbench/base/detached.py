@@ -1,12 +1,15 @@
 """Work that outlives its terminal: a numbered folder, and one process that holds that folder's lock while it lives."""
 
 import os
+import pkgutil
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -19,6 +22,8 @@ _HEARTBEAT_SECONDS = 5
 # A worker on another host is lost after this long without a heartbeat. NFS caches file times for much less.
 SILENCE_SECONDS = 150
 _HIGHEST = ".highest.json"
+# By target, the channel to a process that is waiting to be given such work.
+_waiting_workers: dict[str, socket.socket] = {}
 
 
 class _Highest(Stored, kw_only=True):
@@ -71,18 +76,58 @@ def spawn(target: str, folder: Path, lock: int, feed: bytes, variables: dict[str
     with tempfile.TemporaryFile() as standard_input, (folder / OUTPUT).open("ab") as output:
         standard_input.write(feed)
         standard_input.seek(0)
-        worker = subprocess.Popen(
-            worker_command(target, folder.name, str(lock)),
-            cwd="/",
-            env=os.environ | variables,
-            stdin=standard_input,
-            stdout=output,
-            stderr=output,
-            pass_fds=[lock],
-            start_new_session=True,
-        )
+        if channel := _waiting_workers.pop(target, None):
+            # One that has died meanwhile is replaced below.
+            with suppress(ConnectionError):
+                socket.send_fds(channel, [folder.name.encode()], [standard_input.fileno(), output.fileno(), lock])
+                return
+        command = worker_command(target, folder.name, str(lock))
+        _start(command, variables, standard_input.fileno(), output.fileno(), [lock])
+
+
+def _start(command: list[str], variables: dict[str, str], standard_input: int, output: int, kept: list[int]) -> None:
+    worker = subprocess.Popen(
+        command,
+        cwd="/",
+        env=os.environ | variables,
+        stdin=standard_input,
+        stdout=output,
+        stderr=output,
+        pass_fds=kept,
+        start_new_session=True,
+    )
     # Waiting keeps the worker from lingering as a zombie under a long-lived parent, such as the app.
     threading.Thread(target=worker.wait, daemon=True).start()
+
+
+@contextmanager
+def worker_in_waiting(target: str, variables: dict[str, str]) -> Iterator[None]:
+    """Start the process for the next `spawn` of `target` now, so that it does its imports while the caller plans."""
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs:
+            command = worker_command(f"{__name__}:wait_for_work", target)
+            _start(command, variables, theirs.fileno(), subprocess.DEVNULL, [])
+        _waiting_workers[target] = ours
+        try:
+            yield
+        finally:
+            _waiting_workers.pop(target, None)
+
+
+def wait_for_work(target: str) -> None:
+    """Be the process of `worker_in_waiting`. It ends at once if its starter goes without giving it work."""
+    work = pkgutil.resolve_name(target)
+    with socket.socket(fileno=os.dup(0)) as channel:
+        number, descriptors, _flags, _address = socket.recv_fds(channel, 64, maxfds=3)
+    if not number:
+        return
+    standard_input, output, lock = descriptors
+    for given, standard in ((standard_input, 0), (output, 1), (output, 2)):
+        os.dup2(given, standard)
+    os.close(standard_input)
+    os.close(output)
+    work(number.decode(), str(lock))
 
 
 def take_over(lock: str) -> bytes:

@@ -6,8 +6,9 @@ has been seen beside its name, its bare value is hidden too, in logs and in the 
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from enum import Enum
+from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
@@ -78,6 +79,7 @@ _FREE_TEXT = frozenset({
 })  # fmt: skip
 # These fields may name a download, and some servers want a token in its path.
 _DOWNLOADS = ("wheel", "rocm", "each_rocm", "file", "url")
+_NO_TEXT = (int, float, Enum)
 # These fields keep their URLs, since two tests whose parameters differ only in a login must stay two tests.
 _TEST_IDS = ("id", "tests", "test")
 
@@ -214,7 +216,7 @@ def public(record: T) -> T:
     def hide_in_free_text(text: str, _field: str, is_free_text: bool) -> str:
         return _hide_in_text(text, secrets) if is_free_text else text
 
-    return cast(T, _map_text(record, hide_in_free_text))
+    return cast(T, _map_text(record, cache(hide_in_free_text)))
 
 
 def _hide_in_structured_fields(record: T) -> tuple[T, str]:
@@ -238,29 +240,37 @@ def _hide_in_structured_fields(record: T) -> tuple[T, str]:
         texts.append(text)
         return text
 
-    copy = _map_text(record, hide)
+    copy = _map_text(record, cache(hide))
     return copy, "\0".join(texts)
 
 
 def _map_text(value: Any, change: _TextChange, field: str = "", is_free_text: bool = False) -> Any:
     """Return a copy of `value` with `change` applied to each string, and without the values of secret names."""
-    if isinstance(value, Enum):
-        return value
-    if isinstance(value, str):
+    if isinstance(value, str) and not isinstance(value, Enum):
         is_download = field in _DOWNLOADS and "://" in value
         return change(value, field, is_free_text or is_download)
-    if isinstance(value, JsonObject):
-        free_fields = value.free_text_fields()
-        fields = {key: _map_entry(key, inner, change, key in free_fields) for key, inner in value.to_json().items()}
-        return value.from_json(fields)
     if isinstance(value, msgspec.Struct):
-        fields = _map_text(msgspec.structs.asdict(value), change)
-        return msgspec.structs.replace(value, **fields)
-    if isinstance(value, dict):
-        return {_printable_key(key): _map_entry(key, inner, change, is_free_text) for key, inner in value.items()}
+        return msgspec.structs.replace(value, **_map_fields(msgspec.structs.asdict(value), change))
     if isinstance(value, list | tuple):
         return _map_items(value, change, field, is_free_text)
+    if isinstance(value, dict):
+        return {_printable_key(key): _map_entry(key, inner, change, is_free_text) for key, inner in value.items()}
+    if isinstance(value, JsonObject):
+        fields = value.to_json()
+        changed = _map_fields(fields, change, value.free_text_fields())
+        return value.from_json(fields | changed) if changed else value
     return value
+
+
+def _map_fields(fields: dict[str, Any], change: _TextChange, free_text: Collection[str] = ()) -> dict[str, Any]:
+    """Return the fields that change. Most hold no text, and a list of a thousand runs must not pay for those."""
+    changed = {}
+    for name, value in fields.items():
+        if value and not isinstance(value, _NO_TEXT):
+            copy = _map_entry(name, value, change, name in free_text)
+            if copy is not value and copy != value:
+                changed[name] = copy
+    return changed
 
 
 def _map_items(sequence: list[Any] | tuple[Any, ...], change: _TextChange, field: str, is_free_text: bool) -> Any:

@@ -11,6 +11,7 @@ from workbench.cli.output import ProgressLine, print_json, say
 from workbench.engine.planning.planner import make_plan
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
+from workbench.engine.records.launcher import launcher_for
 from workbench.engine.records.plan import Plan
 from workbench.engine.runs.launch import cancel_run, start_run
 
@@ -39,7 +40,8 @@ def start(
 
         return run_on_every_save(home, recipe, until, as_json=as_json)
     with github_step(github):
-        folder = start_run(home, plan_with_progress(home, recipe, until))
+        with launcher_for(recipe).getting_ready(home):
+            folder = start_run(home, plan_with_progress(home, recipe, until))
         exit_code = follow_until_done(folder, as_json=as_json, detach=detach)
         if github:
             write_run_for_github(folder)

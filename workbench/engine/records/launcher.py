@@ -15,6 +15,8 @@ from workbench.engine.features import installed_features, load_target
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.record import Failure
 
+_WORKER = "workbench.engine.runs.stage_loop:run_detached"
+
 
 class Launch(Struct, frozen=True):
     """What a launcher needs to know of a run."""
@@ -44,6 +46,10 @@ class Launcher(ABC):
     @abstractmethod
     def check(self, launch: Launch) -> list[Check]:
         """Check that the run could be started."""
+
+    def getting_ready(self, home: Home) -> AbstractContextManager[None]:
+        """Return a context in which one run is planned and started, for whatever can be done meanwhile."""
+        return nullcontext()
 
     @abstractmethod
     def start(self, launch: Launch, folder: Path, lock: int, plan: bytes) -> None:
@@ -76,8 +82,11 @@ class LocalLauncher(Launcher):
     def check(self, launch: Launch) -> list[Check]:
         return []
 
+    def getting_ready(self, home: Home) -> AbstractContextManager[None]:
+        return detached.worker_in_waiting(_WORKER, home.variables())
+
     def start(self, launch: Launch, folder: Path, lock: int, plan: bytes) -> None:
-        detached.spawn("workbench.engine.runs.stage_loop:run_detached", folder, lock, plan, launch.home.variables())
+        detached.spawn(_WORKER, folder, lock, plan, launch.home.variables())
 
     def find_absence(self, folder: Path, host: str) -> Absence | None:
         return None if detached.is_alive(folder, host) else Absence(Status.LOST, failure=worker_is_gone(folder))
