@@ -14,10 +14,15 @@ _FIXTURES = {
     "system": {"warm_home", "terminal"},
     "process": {"cli", "jax_python", "stand_in_python", "downloads"},
 }
-# These start slow programs without the help of a fixture above.
+# These start slow programs, or go long ways through the app, without the help of a fixture above.
 _PATHS = {
     "system": ("system",),
-    "process": ("adapters/envs/test_install.py", "adapters/testing/test_accounting.py"),
+    "process": (
+        "adapters/envs/test_install.py",
+        "adapters/testing/test_accounting.py",
+        "tui/test_daily_work.py",
+        "tui/test_form.py",
+    ),
 }
 
 

@@ -4,6 +4,9 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from textual import events
+from textual.widgets import Input
+
 
 class User:
     def __init__(self, pilot):
@@ -19,7 +22,12 @@ class User:
             await asyncio.sleep(0.02)
 
     async def presses(self, *keys, until=""):
-        await self.pilot.press(*keys)
+        for key in keys:
+            if len(key) == 1 and isinstance(self.app.focused, Input):
+                # The pilot would rest after each letter.
+                self.app.post_message(events.Key(key, key))
+            else:
+                await self.pilot.press(key)
         await self.sees(until)
 
 

@@ -47,10 +47,9 @@ async def does_with_shown_keys(user, *steps):
     """Each step is the hint that must be on screen, and the keys to press then."""
     for hint, *keys in steps:
         await user.sees(hint)
-        await user.pilot.press(*keys)
+        await user.presses(*keys)
 
 
-@pytest.mark.process
 async def test_building_a_tag_takes_four_keys_and_r_twice_starts_one_run(home, machine, jax):
     jax.commit("Slow", {"behaviour.py": "import time; time.sleep(3)"})
     jax.git("tag", "slow-v1")
@@ -177,7 +176,7 @@ async def test_the_clone_that_the_app_starts_in_is_offered(home, jax, tmp_path, 
 async def test_help_filters_and_runs_its_entry_and_the_palette_finds_other_screens_actions(home, practice):
     async with on_tab(WorkbenchApp(home, practice), "1", "19 commits") as user:
         await user.presses("j", "question_mark", *"diff", until="Show the commit's diff")
-        assert "Search the commits" not in user.screen()
+        await user.sees("Search the commits", gone=True)
         await user.presses("enter", until="diff --git")
         await user.presses("escape", "ctrl+p", *"use a suite", until="3 *")
         await user.presses("enter", until="multi-gpu")
@@ -206,3 +205,12 @@ async def test_a_study_folds_to_one_row(home):
 async def test_a_repository_that_r_would_fetch_is_no_error(home, machine):
     async with using(WorkbenchApp(home, Recipe()), "! jax-ml/jax has to be fetched first. r does that.") as user:
         assert "✗" not in user.screen()
+
+
+async def test_home_is_one_key_away_and_its_header_is_up_to_date(home, jax):
+    add_run(home, sources={"jax": Source(str(jax), jax.head, ref="jax-v0.10.1")})
+    async with using(WorkbenchApp(home, recipe_of(jax=jax)), "[jax-v0.10.1]") as user:
+        await user.presses("enter", until="the log of run 1")
+        await user.presses("1", "b", until="jax-v0.10.2")
+        await user.presses(*"jax-v0.10.2", "enter", "0", until="Next run")
+        assert "jax@jax-v0.10.2 ▸" in user.screen().split("\n")[1]

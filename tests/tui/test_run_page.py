@@ -20,7 +20,7 @@ async def test_a_search_counts_its_matches_and_filters_also_as_the_log_grows(hom
     async with using(viewer_of(home, tmp_path, lines), "noise 1") as user:
         await user.presses("slash", *"WARNING", "enter", until="'WARNING': 1 of 10")
         await user.presses("n", until="2 of 10")
-        await user.presses("ampersand", until="warning 1000")
+        await user.presses("ampersand", "enter", until="warning 1000")
         assert "noise" not in user.screen()
         await user.presses("v", "j", "y", until="line 300 ")
         assert user.app.clipboard == "warning 200\nwarning 300"
@@ -28,7 +28,9 @@ async def test_a_search_counts_its_matches_and_filters_also_as_the_log_grows(hom
             log.write("noise\nwarning at last\n")
         await user.sees("3 of 11")
         await user.sees("warning at last")
-        await user.presses("ampersand", until="noise 299")
+        await user.presses("escape", until="noise 299")
+        await user.presses("ampersand", *"noise 77", "enter", until="only 'noise 77'")
+        assert "warning" not in user.screen()
 
 
 async def test_long_lines_wrap_and_paging_skips_none(home, tmp_path):

@@ -217,7 +217,11 @@ class WorkbenchApp(BaseApp):
         return self.screen_stack[0]
 
     def action_go(self, page_id: str) -> None:
-        self.go_to_tab(page_id)
+        # The first tab is where one goes to find one's way again, so nothing may lie on top of it.
+        if page_id == self._tabs[0].id:
+            self.open_tab_top(page_id)
+        else:
+            self.go_to_tab(page_id)
 
     def go_to_tab(self, page_id: str) -> None:
         if page_id != self.state.screen:

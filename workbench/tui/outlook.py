@@ -8,7 +8,7 @@ from rich.text import Text
 from workbench.base.checks import Check, first_fixable, problems_in
 from workbench.base.errors import WorkbenchError
 from workbench.base.preview import NEEDS_FETCH
-from workbench.base.text import counted, one_line
+from workbench.base.text import duration, one_line
 from workbench.base.vocabulary import Level
 from workbench.tui.drawing import Hint
 from workbench.tui.host import InWorkbench
@@ -82,10 +82,11 @@ class OutlookWatch:
             return painter.paint((f"! {one_line(messages[0])} r does that.", "warning"))
         if self.outlook is None:
             return painter.paint(("Planning…", "muted"))
-        ready = painter.paint(("✓ Ready. ", "success"))
         if warnings := problems_in(self.checks):
-            ready = painter.paint((f"! Ready, with {counted(len(warnings), 'warning')}. ", "warning"))
-        return ready + painter.paint(self.outlook.time_in_words())
+            seconds = self.outlook.expected_seconds
+            ready = f"Ready, and lately took {duration(seconds)}" if seconds else "Ready"
+            return painter.paint((f"! {ready}. ", "warning"), one_line(warnings[0].message))
+        return painter.paint(("✓ Ready. ", "success"), self.outlook.time_in_words())
 
     def fix_hints(self) -> list[Hint]:
         return [Hint("f", "Fix")] if first_fixable(self.checks) else []

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from workbench.base.errors import BadInput
+from workbench.base.text import counted
 from workbench.base.vocabulary import Backend, StageName
 from workbench.engine.recipe.keys import KEYS
 from workbench.engine.recipe.model import DEBUG_KEYS, ON_TOP_KEYS, Recipe
@@ -34,7 +35,7 @@ def recipe_parts(recipe: Recipe, until: StageName, hardware: Hardware) -> list[s
         parts.append("debugging")
     others = [name for name in recipe.chosen_values() if name not in _SPELLED_OUT and not KEYS[name].selects_workload]
     if others:
-        parts.append(f"+{len(others)} more")
+        parts.append(f"+{counted(len(others), 'option')}")
     return [part for part in parts if part]
 
 

@@ -40,6 +40,9 @@ class DrawnReport:
         match block:
             case Title():
                 return paint_line(paint, block)
+            case Line() if block.mark:
+                row = (paint((block.mark, block.role)), paint((block.text, block.role)))
+                return Padding.indent(_two_columns([row]), _INDENT * block.indent)
             case Line():
                 return Padding.indent(paint_line(paint, block), _INDENT * block.indent)
             case Heading():

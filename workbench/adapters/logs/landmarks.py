@@ -12,7 +12,8 @@ from workbench.base.text import one_line
 
 # A build can warn ten thousand times. The log's search finds the rest.
 _MOST_OF_A_KIND = 100
-_LONGEST_TEXT = 400
+# A command's program comes after its variables, which are long.
+_LONGEST_TEXT = 4000
 
 
 class Kind(StrEnum):

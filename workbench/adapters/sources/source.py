@@ -16,6 +16,12 @@ class Source(msgspec.Struct, frozen=True):
     path: str = ""
     objects: str = ""
 
+    @property
+    def named_ref(self) -> str:
+        """The branch, tag or pull request that the user named. It is empty for any other way of choosing."""
+        ref = self.ref or ""
+        return "" if self.pinned or ref == "HEAD" or self.commit.startswith(ref) else ref
+
     def label(self) -> str:
         if self.edited:
             return f"{self.commit[:10]} + edits"

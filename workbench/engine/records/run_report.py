@@ -195,7 +195,11 @@ def run_facts(record: Record, *, in_full: bool = False) -> list[Fact]:
     facts += [Fact("compiled", program.summary()) for program in record.compiled or ()]
     if record.peaks:
         facts.append(Fact("peaks", record.peaks.summary()))
-    facts += [Fact("variable", f"{name}={value}") for name, value in shown_variables(record).items()]
+    return facts + _circumstances(record)
+
+
+def _circumstances(record: Record) -> list[Fact]:
+    facts = [Fact("variable", f"{name}={value}") for name, value in shown_variables(record).items()]
     facts += [Fact("warning", message) for message in record.warnings]
     if record.is_live:
         facts.append(Fact("now", progress_line(record)))

@@ -74,6 +74,7 @@ class Page(InWorkbench, Screen[None]):
         # Textual resumes a new tab twice.
         if not self._is_in_view:
             self._is_in_view = True
+            self.query(Header).refresh()
             self.reload()
 
     def on_screen_suspend(self) -> None:

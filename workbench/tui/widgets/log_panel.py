@@ -21,6 +21,7 @@ _HINTS = (Hint("slash", "Search"), Hint("ampersand", "Filter"), Hint("w", "Wrap"
 class LogPanel(Hosted, Widget):
     BINDINGS = [
         Binding("slash", "search", "Search", show=False, key_display="/", tooltip="Search the log"),
+        Binding("escape", "clear_search", "Clear the search"),
         Binding("n", "next_match(False)", "Next match", show=False),
         Binding("N", "next_match(True)", "Previous match", show=False),
         Binding(
@@ -28,7 +29,7 @@ class LogPanel(Hosted, Widget):
             "filter",
             "Filter",
             show=False,
-            tooltip="Show only the lines that match the search, or all again",
+            tooltip="Show only the lines that hold some text",
         ),
         Binding("e", "first_error", "Error", show=False, tooltip="Jump to the first error"),
     ]
@@ -63,22 +64,30 @@ class LogPanel(Hosted, Widget):
             (f"{note} · " if note else "", "warning"), search, frame.position, unwrapped
         )
 
+    def check_action(self, action: str, _parameters: tuple[object, ...]) -> bool:
+        # Without a search, Esc is the page's.
+        return action != "clear_search" or bool(self.view.highlight)
+
     def action_search(self) -> None:
-        self._must_filter = False
-        self._search.open()
+        self._ask("Search the log", must_filter=False)
 
     def action_filter(self) -> None:
-        if self.view.highlight:
-            self.view.toggle_filter()
-        else:
-            self._must_filter = True
-            self._search.open()
+        self._ask("Show only the lines that hold this", must_filter=True)
+
+    def _ask(self, question: str, *, must_filter: bool) -> None:
+        self._must_filter = must_filter
+        self._search.placeholder = question
+        self._search.open()
+
+    def action_clear_search(self) -> None:
+        self._search.action_dismiss()
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if not event.value:
             self.view.highlight = ""
             self.view.count_matches()
             self._show_note("")
+            self.refresh_bindings()
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.view.highlight = event.value
@@ -114,7 +123,7 @@ class LogPanel(Hosted, Widget):
             self.view.count_matches()
             if self._must_filter and found is not None:
                 self._must_filter = False
-                self.view.toggle_filter()
+                self.view.show_only_matches()
             if found is None:
                 self._show_note(f"No line holds '{text}'.")
             else:

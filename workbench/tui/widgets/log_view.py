@@ -123,8 +123,8 @@ class LogView(Hosted, Widget, can_focus=True):
         self.lay_out()
         self._move(partial(self._window.count_matches, self.highlight))
 
-    def toggle_filter(self) -> None:
-        self._move(self._window.toggle_filter)
+    def show_only_matches(self) -> None:
+        self._move(self._window.show_only_matches)
 
     def lay_out(self) -> None:
         """Turn the frame's lines into the rows that fit, with the cursor's line among them."""

@@ -170,8 +170,8 @@ class LogWindow:
             self._matches = Matches(self._file, text)
         self._scan_for_matches()
 
-    def toggle_filter(self) -> None:
-        self._is_filtered = self._matches is not None and not self._is_filtered
+    def show_only_matches(self) -> None:
+        self._is_filtered = self._matches is not None
         self._top = self._top_for_last_line(self._cursor)
 
     def go_to(self, start: int) -> None:

@@ -14,6 +14,7 @@ from workbench.adapters.sources.history import Commit
 from workbench.adapters.sources.repository import Repository
 from workbench.adapters.upstream.pins import Pin
 from workbench.base.errors import WorkbenchError
+from workbench.engine.records.labels import short_path
 from workbench.features.commits.chosen import PINNED_ROW, WORKING_TREE, is_real_commit
 from workbench.features.commits.service import PAGE, FirstPage, read_first_page
 from workbench.tui.host import InWorkbench
@@ -224,5 +225,7 @@ class HistoryPane(InWorkbench, Widget):
 
 
 def _short_name(repo: str) -> str:
-    """Return the last two parts of a path or a URL."""
+    """Return a path as the header has it, or the last two parts of a URL."""
+    if repo.startswith("/"):
+        return short_path(repo)
     return "/".join(repo.rstrip("/").split("/")[-2:])

@@ -26,7 +26,7 @@ _READ_AHEAD = 100
 _WIDTH_FOR_BOTH_SOURCES = 130
 _RUN = Column("Run", 5, is_right_aligned=True)
 _WHEN = Column("When", 8, is_right_aligned=True)
-_BRIEF_COLUMNS = [_RUN, Column("Result", 20, grows=1), Column("Commit", 12, grows=3), _WHEN]
+_BRIEF_COLUMNS = [_RUN, Column("Result", 22, grows=1), Column("Commit", 12, grows=3), _WHEN]
 _FULL_COLUMNS = [
     _RUN,
     Column("Status", 12),
@@ -48,7 +48,11 @@ def _in_brief(record: Record) -> str:
     if not record.executed:
         return f"offline: {'compiled' if record.status == Status.PASSED else record.status}"
     if tests and record.status in (Status.PASSED, Status.FAILED) and (tests.failures or tests.passed):
-        count = f"{tests.failures:,} failed" if tests.failures else f"{tests.passed:,} passed"
+        count = (
+            f"{tests.failures:,} of {tests.failures + tests.passed:,} failed"
+            if tests.failures
+            else f"{tests.passed:,} passed"
+        )
         if record.status == Status.PASSED or tests.failures:
             return f"{count} on cpu" if tests.backend == Backend.CPU else count
     if record.status == Status.PASSED or (record.command and record.status == Status.FAILED):
@@ -169,5 +173,8 @@ class RunList(TableRows[Row]):
         if source is None:
             return self.host.paint(("prebuilt wheels", "muted"))
         subject = self._listing.subjects.get(source.commit, "")
+        ref = f"[{source.named_ref}] " if source.named_ref else ""
         edits = "+edits " if source.edited else ""
-        return self.host.paint((f"{prefix}{source.commit[:7]} ", "primary"), (edits, "accent"), subject)
+        return self.host.paint(
+            (f"{prefix}{source.commit[:7]} ", "primary"), (edits, "accent"), (ref, "warning"), subject
+        )

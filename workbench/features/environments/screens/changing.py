@@ -58,7 +58,9 @@ def go_back(page: RunPage) -> None:
 
 def _choice_of(found: WheelSet) -> Choice:
     record = found.record
-    note = f"{record.mark} {record.telling_commit[:7]} {found.subject or record.outcome()}"
+    source = record.own_xla or record.sources.get("jax")
+    name = source.named_ref if source else ""
+    note = f"{record.mark} {name or record.telling_commit[:7]} {found.subject or record.outcome()}"
     if found.is_installed:
         note = f"(installed) {note}"
     return Choice(str(record.id), f"Run {record.id}, {day_and_time(record.created)}", note)
