@@ -1,5 +1,6 @@
 """A view of a log file. It holds only the lines that it shows."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from itertools import accumulate
@@ -24,6 +25,8 @@ from workbench.tui.widgets.log_window import Copied, Frame, LogWindow
 from workbench.tui.widgets.rows import MOVES, as_strip
 
 _POLL_SECONDS = 0.1
+# A log that has not changed for this long is looked at only this often.
+_RESTING_SECONDS = 0.45
 _WHEEL_LINES = 3
 # A compiler's command line can fill a screen. Only the cursor's line is shown whole.
 _MOST_ROWS_OF_A_LINE = 4
@@ -62,11 +65,25 @@ class LogView(Hosted, Widget, can_focus=True):
         self.highlight = ""
         self._window = LogWindow(path, follow=follow)
         self._frames = Poller(self, self._window.next_frame, self._show)
+        self._changed_at = 0.0
+        self._looked_at = 0.0
         self._first_column = 0
         self._coloured_lines: dict[Line, Text] = {}
 
     def on_mount(self) -> None:
-        self._frames.repeat(_POLL_SECONDS, only_while=lambda: self._has_size and self.screen.is_current)
+        self._frames.repeat(_POLL_SECONDS, only_while=self._is_time_to_look)
+
+    def _is_time_to_look(self) -> bool:
+        now = time.monotonic()
+        is_resting = now - self._changed_at > _RESTING_SECONDS
+        if (
+            not self._has_size
+            or not self.screen.is_current
+            or (is_resting and now - self._looked_at < _RESTING_SECONDS)
+        ):
+            return False
+        self._looked_at = now
+        return True
 
     def on_unmount(self) -> None:
         self.host.in_background(self, self._window.close, lambda _none: None)
@@ -93,6 +110,7 @@ class LogView(Hosted, Widget, can_focus=True):
     def _show(self, frame: Frame | None) -> None:
         if frame is None:
             return
+        self._changed_at = time.monotonic()
         if frame.copied:
             self._copy(frame.copied)
         if not frame.is_counted:

@@ -26,7 +26,7 @@ _READ_AHEAD = 100
 _WIDTH_FOR_BOTH_SOURCES = 130
 _RUN = Column("Run", 5, is_right_aligned=True)
 _WHEN = Column("When", 8, is_right_aligned=True)
-_BRIEF_COLUMNS = [_RUN, Column("Result", 22, grows=1), Column("Commit", 12, grows=3), _WHEN]
+_BRIEF_COLUMNS = [_RUN, Column("Result", 22, grows=1), Column("Commit", 12, grows=3), _WHEN._replace(shown_from=62)]
 _FULL_COLUMNS = [
     _RUN,
     Column("Status", 12),

@@ -1,5 +1,6 @@
 """One run: its stages, what it is doing or how it ended, and its log."""
 
+import time
 from typing import NamedTuple
 
 from textual import events
@@ -27,7 +28,9 @@ from workbench.tui.widgets.log_panel import LogPanel
 from workbench.tui.widgets.log_view import LogView
 
 _POLL_SECONDS = 0.25
-_OUTLINE_SECONDS = 1
+# Drawing takes time from the build, so within a stage it is done once a second.
+_REDRAW_SECONDS = 0.9
+_OUTLINE_SECONDS = 2
 _BORDER_AND_PADDING = 4
 
 
@@ -56,6 +59,7 @@ class RunScreen(OneRunPage):
         self._outline = Outline()
         self._log = LogPanel("Log", LogView(self.folder.log, follow=True), self._error_line)
         self._reading: _Reading | None = None
+        self._drawn_at = 0.0
         self._poller = Poller(self, self._read, self._show)
         self._landmark_poller = Poller(self, Landmarks(self.folder.log).read, self._show_landmarks)
 
@@ -102,13 +106,14 @@ class RunScreen(OneRunPage):
         earlier = self._reading
         self._reading = reading
         self.shown_record = reading.record
-        self._draw_run()
+        has_moved_on = earlier is None or reading.record.stages != earlier.record.stages or not self.record.is_live
+        if has_moved_on or time.monotonic() - self._drawn_at > _REDRAW_SECONDS:
+            self._draw_run()
         if earlier is None or len(reading.steps) != len(earlier.steps):
             self._draw_charts()
-        if earlier is None or reading.record.stages != earlier.record.stages:
+        if has_moved_on:
             self._landmark_poller.refresh()
         if not self.record.is_live:
-            self._landmark_poller.refresh()
             self.refresh_bindings()
 
     def reload(self) -> None:
@@ -116,6 +121,7 @@ class RunScreen(OneRunPage):
         self._draw_charts()
 
     def _draw_run(self) -> None:
+        self._drawn_at = time.monotonic()
         self._overview.show_run(self.record, self._reading.account if self._reading else None)
         if self._activity and self.record.is_live:
             self._activity.show_run(self.record)
