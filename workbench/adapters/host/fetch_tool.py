@@ -15,6 +15,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 READY = "ready"
+# A library has no program to try, so this file of it is looked for.
+_LIBRARIES = {"gtest": "include/gtest/gtest.h"}
 _TRIAL_SECONDS = 300
 _YEAR_SECONDS = 366 * 24 * 3600
 
@@ -26,7 +28,7 @@ def is_ready(prefix: Path, specs: Sequence[str]) -> bool:
     program = _program(specs)
     if program == "bazel":
         return _bazel_can_start(prefix)
-    return (prefix / "bin" / program).exists()
+    return (prefix / _LIBRARIES.get(program, f"bin/{program}")).exists()
 
 
 def _bazel_can_start(prefix: Path) -> bool:
@@ -80,6 +82,8 @@ def _date_install_base(prefix: Path) -> None:
 
 def try_program(prefix: Path, program: str) -> str:
     """Start the program, and return what went wrong, or nothing."""
+    if header := _LIBRARIES.get(program):
+        return "" if (prefix / header).exists() else f"it has no {header}"
     with tempfile.TemporaryDirectory(dir=prefix.parent, ignore_cleanup_errors=True) as scratch:
         argv = [str(prefix / "bin" / program), "--version"]
         workspace = Path(scratch, "workspace")

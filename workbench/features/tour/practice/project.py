@@ -7,10 +7,13 @@ from pathlib import Path
 import msgspec
 
 from workbench.adapters.sources.repository import Repository
+from workbench.adapters.sources.tree import EXECUTABLE, REGULAR_FILE
 from workbench.base.errors import BadInput
 from workbench.base.storage import remove_tree
 
 _HERE = Path(__file__).parent
+# Both repositories start with these stand-ins for the rule sets that Bazel would download.
+_OFFLINE = _HERE / "seed/offline"
 # Fixed dates give the commits fixed hashes. There is one commit a day.
 _FIRST_DAY = 1_767_607_200
 _DAY = 86_400
@@ -72,20 +75,26 @@ def _write_repository(folder: Path, start: int, pins: dict[str, str]) -> dict[st
 
 
 def _fast_import_stream(changes: list[Change], seed: Path, start: int, pins: dict[str, str]) -> str:
-    files: dict[str, str] = {}
+    files = {f"third_party/offline/{path.relative_to(_OFFLINE)}": path.read_text() for path in _offline_files()}
+    before: dict[str, str] = {}
     commands = []
     for number, change in enumerate(changes, 1):
-        before = dict(files)
         _apply(change, files, seed, pins)
         commands.append(f"commit refs/heads/main\nmark :{number}\n")
         commands.append(f"committer {_AUTHOR} {start + number * _DAY} +0000\n")
         commands.append(_data(change.subject + "\n"))
         for path, text in files.items():
             if before.get(path) != text:
-                commands.append(f"M 100644 inline {path}\n{_data(text)}")
+                mode = EXECUTABLE if path.endswith(".sh") else REGULAR_FILE
+                commands.append(f"M {mode} inline {path}\n{_data(text)}")
+        before = dict(files)
         if change.tag:
             commands.append(f"reset refs/tags/{change.tag}\nfrom :{number}\n")
     return "".join(commands)
+
+
+def _offline_files() -> list[Path]:
+    return [path for path in _OFFLINE.rglob("*") if path.is_file()]
 
 
 def _apply(change: Change, files: dict[str, str], seed: Path, pins: dict[str, str]) -> None:

@@ -1,18 +1,22 @@
 package(default_visibility = ["//visibility:public"])
 
+exports_files(["run_lit.sh"])
+
 cc_library(
     name = "ffi",
     hdrs = ["ffi/call.h"],
 )
 
 cc_library(
-    name = "runtime",
-    srcs = glob(["runtime/*.cc"]),
+    name = "util",
     hdrs = glob([
-        "runtime/*.h",
         "util/*.h",
     ]),
-    deps = [":ffi"],
+)
+
+cc_library(
+    name = "runtime",
+    deps = ["//xla/runtime"],
 )
 
 cc_library(

@@ -1,0 +1,2 @@
+def local_java_repository(**_settings):
+    pass
