@@ -19,6 +19,7 @@ from workbench.features import (
     slurm,
     tour,
     wheels,
+    xla_tests,
 )
 
 FEATURES = [
@@ -27,6 +28,7 @@ FEATURES = [
     commits.FEATURE,
     wheels.FEATURE,
     jax_tests.FEATURE,
+    xla_tests.FEATURE,
     command.FEATURE,
     environments.FEATURE,
     maxtext.FEATURE,

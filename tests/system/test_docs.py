@@ -13,7 +13,9 @@ from workbench.base.settings import Home
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEEDS_A_USER = re.compile(r"--watch|workbench (open|tour|shell|view)\b")
-SHOWS_A_FAILURE = re.compile(r"workbench run .*(known-bad|does-not-compile)$|workbench rerun last --failed")
+SHOWS_A_FAILURE = re.compile(
+    r"workbench run .*(known-bad|does-not-compile|wrong-result --suite affected)$|workbench rerun last --failed"
+)
 
 
 def test_every_example_on_the_practice_project_runs(warm_home, tmp_path):

@@ -13,6 +13,7 @@ from typing import Any
 from msgspec import Struct
 
 from workbench.base.errors import BadInput
+from workbench.base.vocabulary import StageName
 from workbench.engine.recipe.keys import Options, register_keys
 from workbench.engine.recipe.model import Recipe
 
@@ -46,6 +47,8 @@ class ProviderSpec(Struct, frozen=True):
     stages: str
     # A function of a `Plan` that returns what the provider will do, as `Fact`s such as "Build: plugin, pjrt".
     words: str
+    # The stages that it has no use for, and that its runs go without.
+    unused_stages: Sequence[StageName] = ()
 
 
 class WorkloadSpec(Struct, frozen=True, kw_only=True):
@@ -69,6 +72,8 @@ class WorkloadSpec(Struct, frozen=True, kw_only=True):
     usual_value: str = ""
     # It runs one program and fills the record's `command`, and not its `tests`.
     runs_command: bool = False
+    # The page on which its tests are chosen, if that is not the tab of the usual workload.
+    page: str = ""
     # Its keys that may name a repository, which is then resolved and kept like JAX's.
     source_keys: Sequence[str] = ()
     # Whether it may import packages that the user installed by hand, which only the user's environment has.

@@ -34,7 +34,7 @@ _REFUSED_OPTION = re.compile(r"option: '?(?P<flag>--[^\s'=]+)|Config value '(?P<
 
 def build_failure(build: Build, code: int, log: Path, start: int) -> WorkbenchError:
     """Return the error for a build command that has just ended with `code`. Its output is from byte `start` on."""
-    message = f"The build of {', '.join(build.kinds)} ended with {describe_exit(code)}."
+    message = f"The build of {', '.join(build.kinds) or build.name} ended with {describe_exit(code)}."
     workspace = Path(build.step.cwd)
     reason = _machine_fault(log, start, code, workspace)
     if not reason and resources.free_space(workspace) < _FULL_DISK_BYTES:

@@ -55,6 +55,8 @@ class EnvState(Stored, kw_only=True):
     spec: EnvSpec
     wheels: list[Wheel] = []
     previous: list[Wheel] = []
+    # The user's own JAX packages that stay beside the wheels.
+    kept: list[str] = []
     # By wheel hash, how its installed files looked just after the install.
     stamps: dict[str, str] = {}
     # The `smoke_identity` of each of the last few smoke tests that passed.

@@ -84,15 +84,19 @@ class Installer:
         # What the user's own environment had before our wheels first replaced it.
         self._originals = Backup(environment.folder / "originals")
 
-    def install(self, wheels: list[Wheel], run: int | None) -> None:
-        """Give the environment exactly these wheels, and note `run` as their source. A failure changes nothing."""
+    def install(self, wheels: list[Wheel], run: int | None, kept: Sequence[str] | None = None) -> None:
+        """Give the environment exactly these wheels, and note `run` as their source. A failure changes nothing.
+
+        The user's own packages that are `kept` stay beside them. By default these are the ones that stayed last time.
+        """
         self._create_if_missing()
         state = self.environment.state
         installed = self.environment.packages()
         stamps = self._stamps(wheels, installed)
+        kept = [name for name in (state.kept if kept is None else kept) if name not in _package_names(wheels)]
         changes = _Changes(
-            requirements=self._unmet_requirements(wheels, installed),
-            leftovers=_leftovers(wheels, state.wheels, installed),
+            requirements=self._unmet_requirements(wheels, installed, kept),
+            leftovers=[name for name in _leftovers(wheels, state.wheels, installed) if name not in kept],
             wheels=[wheel for wheel in wheels if stamps[wheel.sha256] != state.stamps.get(wheel.sha256)],
         )
         if changes.is_empty:
@@ -102,7 +106,7 @@ class Installer:
             stamps |= self._stamps(changes.wheels, self.environment.packages())
         is_same_set = {wheel.sha256 for wheel in wheels} == {wheel.sha256 for wheel in state.wheels}
         previous = state.previous if is_same_set else state.wheels
-        self.environment.update(wheels=wheels, previous=previous, stamps=stamps, run=run)
+        self.environment.update(wheels=wheels, kept=kept, previous=previous, stamps=stamps, run=run)
         Guard(self.environment).refresh()
 
     def _create_if_missing(self) -> None:
@@ -123,9 +127,9 @@ class Installer:
             stamps[wheel.sha256] = self.environment.stamp(package) if package else "absent"
         return stamps
 
-    def _unmet_requirements(self, wheels: list[Wheel], installed: Packages) -> list[Requirement]:
+    def _unmet_requirements(self, wheels: list[Wheel], installed: Packages, kept: list[str]) -> list[Requirement]:
         """Return what the wheels need, apart from each other, that the environment lacks."""
-        own_packages = _package_names(wheels)
+        own_packages = {*_package_names(wheels), *kept}
         unmet = []
         for wheel in wheels:
             for need in requirements(wheel.file, self.spec.base.version):

@@ -42,7 +42,7 @@ def find_damage(environment: Environment, *, quickly: bool = False) -> list[Dama
             continue
         if problem := difference(wheel, installed):
             damage.append(Damage(wheel.name.package, wheel.file, problem))
-    ours = {wheel.name.package for wheel in state.wheels}
+    ours = {wheel.name.package for wheel in state.wheels} | set(state.kept)
     for name in packages:
         if ROCM_PACKAGE.match(name) and name not in ours:
             damage.append(Damage(name, None, "another ROCm plugin, which JAX would load too"))

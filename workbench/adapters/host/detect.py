@@ -15,6 +15,7 @@ from workbench.adapters.host import kfd, masks
 from workbench.adapters.host.gpu import Gpu, Problem, ProblemId, problem
 from workbench.adapters.host.rocm import Rocm
 from workbench.adapters.host.rocminfo import is_cut_short, read_rocminfo
+from workbench.adapters.host.sensors import Sensors
 from workbench.base.errors import BadInput
 from workbench.base.process import capture
 
@@ -63,10 +64,40 @@ def targets_of(gpus: Sequence[Gpu]) -> list[str]:
     return sorted({gpu.target for gpu in gpus})
 
 
+def any_count(wanted: Sequence[str]) -> int | None:
+    """Return the N of `any:N`, or None where GPUs are named by their indexes."""
+    if not any(name.lower().startswith("any") for name in wanted):
+        return None
+    found = re.fullmatch(r"any(?::([1-9][0-9]{0,3}))?", ",".join(wanted).lower())
+    if found is None:
+        raise BadInput(f"gpus can't be '{','.join(wanted)}'.", "Write it like any:2, or like 0,1.")
+    return int(found[1] or 1)
+
+
+def interchangeable_gpus(gpus: Sequence[Gpu], count: int) -> list[Gpu]:
+    """Return the GPUs that `any:N` chooses among. They have one target, since the build comes before the choice."""
+    usual = default_gpus(gpus)
+    alike = max(([gpu for gpu in usual if gpu.target == target] for target in targets_of(usual)), key=len, default=[])
+    if len(alike) < count:
+        raise BadInput(f"any:{count} needs {count} GPUs of one target, and there are {len(alike)}.", "Ask for fewer.")
+    return alike
+
+
+def _idle_first(gpus: list[Gpu]) -> list[Gpu]:
+    busy = [gpu for gpu, usage in zip(gpus, Sensors(gpus).read(), strict=True) if usage.processes]
+    return sorted(gpus, key=busy.__contains__)
+
+
 def choose_gpus(gpus: Sequence[Gpu], wanted: Sequence[str]) -> list[Gpu]:
-    """Return the GPUs whose indexes `wanted` gives, or the default ones when it gives none."""
+    """Return the GPUs whose indexes `wanted` gives, or the default ones when it gives none.
+
+    For `any:N` these are the likeliest for now. A run makes its real choice when it needs them.
+    """
+    count = any_count(wanted)
     if not wanted or not gpus:
         return default_gpus(gpus)
+    if count:
+        return _idle_first(interchangeable_gpus(gpus, count))[:count]
     by_index = {str(gpu.index): gpu for gpu in gpus}
     if unknown := [name for name in wanted if name not in by_index]:
         raise BadInput(f"There is no visible GPU '{unknown[0]}'.", f"Choose from: {', '.join(by_index)}.")

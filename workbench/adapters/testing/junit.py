@@ -52,6 +52,8 @@ def _test_case(result: Result, prefix: str, executed: bool) -> ElementTree.Eleme
     )
     properties = ElementTree.SubElement(case, "properties")
     ElementTree.SubElement(properties, "property", name="outcome", value=result.outcome)
+    if result.cached:
+        ElementTree.SubElement(properties, "property", name="cached", value="true")
     if not executed:
         ElementTree.SubElement(properties, "property", name="executed", value="false")
     if tag := _ELEMENTS.get(result.outcome):
@@ -64,6 +66,9 @@ def _test_case(result: Result, prefix: str, executed: bool) -> ElementTree.Eleme
 def _class_and_name(result: Result) -> tuple[str, str]:
     """Return a test's module and classes, joined by dots, and its own name. A whole file's name is its path."""
     id_in_file = result.id.removeprefix(result.file).removeprefix("::")
+    if result.file.startswith("//"):
+        # A label of Bazel's, with one of googletest's cases.
+        return result.file, id_in_file or result.file
     # A test's parameters may hold :: too.
     path, bracket, parameters = id_in_file.partition("[")
     *classes, function = path.split("::")

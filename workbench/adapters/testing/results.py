@@ -37,6 +37,8 @@ class Counts(msgspec.Struct):
     errors: int = 0
     known_failed: int = 0
     not_run: int = 0
+    # How many of all these came from Bazel's cache, and did not run now. It is left out where none did.
+    cached: int | msgspec.UnsetType = msgspec.UNSET
 
     @property
     def failures(self) -> int:
@@ -44,12 +46,14 @@ class Counts(msgspec.Struct):
 
     def by_outcome(self) -> dict[str, int]:
         """Return the counts that are not 0, by the names of their fields."""
-        return {name: count for name, count in msgspec.structs.asdict(self).items() if name != "backend" and count}
+        fields = msgspec.structs.asdict(self)
+        return {name: count for name, count in fields.items() if name not in ("backend", "cached") and count}
 
     def summary(self) -> str:
         """Return words such as "95 passed, 1 timed out"."""
         parts = [f"{count:,} {name.replace('_', ' ')}" for name, count in self.by_outcome().items()]
-        return ", ".join(parts) or "none"
+        cached = f" ({self.cached:,} cached)" if self.cached else ""
+        return (", ".join(parts) or "none") + cached
 
 
 class Result(msgspec.Struct, tag="result"):
@@ -65,6 +69,8 @@ class Result(msgspec.Struct, tag="result"):
     signal: str = ""
     # It was asked for by a name that matches no test.
     missing: bool = False
+    # Bazel had the result from an earlier run of the very same program.
+    cached: bool = False
 
     @property
     def file(self) -> str:
@@ -118,6 +124,7 @@ class Results:
         self._outcomes: Counter[Outcome] = Counter()
         # By file, the names that stand in for its tests until it is collected.
         self._uncollected: dict[str, list[str]] = {}
+        self._cached: set[str] = set()
         self._position = 0
 
     def append(self, event: Event) -> None:
@@ -166,6 +173,8 @@ class Results:
             self._outcomes[earlier.outcome] -= 1
         self.tests[result.id] = result
         self._outcomes[result.outcome] += 1
+        if result.cached:
+            self._cached.add(result.id)
 
     def counts(self, backend: str) -> Counts:
         """Return the number of tests with each outcome, for a run that asked for `backend`."""
@@ -180,6 +189,7 @@ class Results:
             errors=self._outcomes[Outcome.ERROR],
             known_failed=self._outcomes[Outcome.KNOWN_FAILED],
             not_run=self._outcomes[Outcome.NOT_RUN],
+            cached=len(self._cached) or msgspec.UNSET,
         )
 
     def _backend_used(self, wanted: str) -> str:

@@ -85,6 +85,10 @@ class WorkloadPlanner(ABC):
     def python_conditions(self, context: PlanContext) -> list[Condition]:
         return []
 
+    def note_needs(self, context: PlanContext) -> None:
+        """Change `context.needs` where it asks more or less of the machine than is usual."""
+        return
+
     @abstractmethod
     def plan(self, context: PlanContext, plan: Plan) -> None:
         """Add its section, steps, checks and facts to `plan`, and set the plan's `selection`."""

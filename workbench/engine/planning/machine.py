@@ -71,8 +71,9 @@ class Machine:
 
     @cached_property
     def image(self) -> Image | None:
-        if self.recipe.container and self.recipe.into:
-            raise BadInput("--into names a Python outside the container.", "Leave one of the two out.")
+        if self.recipe.container and self.recipe.own_python:
+            flag = "--into" if self.recipe.into else "--installed"
+            raise BadInput(f"{flag} names a Python outside the container.", "Leave one of the two out.")
         if not self.recipe.container or self.is_login_node:
             return None
         return self.engine.inspect_image(self.image_recipe.tag if self.image_recipe else self.recipe.container)
@@ -94,7 +95,7 @@ class Machine:
     def _installed_rocm(self) -> Rocm | None:
         if self.recipe.rocm and Path(self.recipe.rocm).is_dir():
             return rocm_at(Path(self.recipe.rocm))
-        if not self.recipe.into:
+        if not self.recipe.own_python:
             return find_rocm(self.variables)
         # The user's environment may hold ROCm's pip SDK.
         beside = os.path.dirname(self.environment.python)
@@ -171,7 +172,7 @@ class Machine:
         """Whether the recipe names a Python, or an environment that has one."""
         recipe = self.recipe
         has_environment = bool(recipe.env) and (self.home.envs / recipe.env / "env.json").exists()
-        return bool(recipe.python or recipe.into or has_environment)
+        return bool(recipe.python or recipe.own_python or has_environment)
 
     def use_python(self, version: str) -> None:
         """Use this version in place of the workbench's own. If it is missing, the run fetches it."""

@@ -48,6 +48,8 @@ class SourceNeeds:
     has_own_build_command: bool = False
     # The release that the other wheels come from, if the recipe names one.
     release: str = ""
+    # XLA is built by itself, so JAX is needed only to say which XLA it pins.
+    xla_alone: bool = False
 
     @property
     def builds_plugin(self) -> bool:
@@ -55,5 +57,5 @@ class SourceNeeds:
 
     @property
     def builds_xla(self) -> bool:
-        """Whether XLA goes into a built wheel that the backend loads."""
-        return any(kind != WheelKind.JAX and kind in self.loaded for kind in self.built)
+        """Whether XLA goes into a built wheel that the backend loads, or is built by itself."""
+        return self.xla_alone or any(kind != WheelKind.JAX and kind in self.loaded for kind in self.built)

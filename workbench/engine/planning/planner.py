@@ -20,7 +20,7 @@ from workbench.engine.planning.checks.overruling import overruled
 from workbench.engine.planning.checks.repeating import check_repeated_variables
 from workbench.engine.planning.context import PlanContext, ProviderPlanner, WorkloadPlanner
 from workbench.engine.planning.machine import Machine
-from workbench.engine.planning.needs import Needs
+from workbench.engine.planning.needs import Needs, SourceNeeds
 from workbench.engine.planning.offline import memory_limits, refuse_what_executes
 from workbench.engine.planning.python_choice import choose_python
 from workbench.engine.planning.resolve import Resolver
@@ -48,7 +48,7 @@ def make_plan(
     A scheduler's job plans `on_node`, and the second of a run's jobs has the first one's `built_wheels`.
     A repeat gives the `earlier_variables` that the first run recorded.
     """
-    recipe = with_secrets(recipe.only_for("run"))
+    recipe = with_secrets(recipe.only_for("run").with_settings(home.settings))
     spec = workload_of(recipe)
     workload: WorkloadPlanner = load_target(spec.planner)()
     provider: ProviderPlanner = load_target(provider_of(spec).planner)()
@@ -82,6 +82,7 @@ def make_plan(
 
     plan = _begin_plan(context, targets, limits)
     _add_variables(plan, machine, earlier_variables)
+    workload.note_needs(context)
     provider.plan(context, plan)
     _add_machine(plan, context)
     if machine.is_login_node:
@@ -89,6 +90,11 @@ def make_plan(
     workload.plan(context, plan)
     _finish(plan, machine)
     return plan
+
+
+def source_needs_of(recipe: Recipe) -> SourceNeeds:
+    provider: ProviderPlanner = load_target(provider_of(workload_of(recipe)).planner)()
+    return provider.source_needs(recipe)
 
 
 def _usual_needs(recipe: Recipe, until: StageName) -> Needs:

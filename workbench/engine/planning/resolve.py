@@ -63,6 +63,8 @@ class Resolver:
     def resolve(self, *, reads_jax: bool, others: Sequence[str] = ()) -> Resolved:
         """With `reads_jax`, JAX's source is fetched even if nothing is built. `others` are a workload's keys."""
         needs = self.needs
+        if needs.xla_alone:
+            return self._xla_alone()
         self._refuse_untested_xla()
         jax, plugin = self._jax_and_plugin_repo(reads_jax=reads_jax)
         if jax:
@@ -81,6 +83,23 @@ class Resolver:
             if parse_source(self.recipe.value(key)).repo:
                 sources[key] = self._source(self.recipe.value(key), "")
         return Resolved(sources, self.notes, self.on_top.dropped)
+
+    def _xla_alone(self) -> Resolved:
+        """Return the XLA with what goes on top of it. JAX is among the sources only if its pin chose that XLA."""
+        spec = parse_source(self.recipe.xla)
+        usual_repo = self.home.settings.xla_repo
+        jax = None
+        if spec.ref == PINNED:
+            jax = self.on_top.apply(self._source(self.named_jax() or "HEAD", self.home.settings.jax_repo), "jax")
+            pin = self._read_xla_pin(jax, is_built=False)
+            if pin is None:
+                raise BadInput(f"Can't tell which XLA {jax.repo} pins.", "Name it: --xla PATH, or --xla REPO@REF.")
+            xla = self._pinned_clone(spec.repo or usual_repo or pin.repo, pin)
+        else:
+            xla = self._source(self.recipe.xla, usual_repo or XLA_REPOSITORIES[0])
+            if self.on_top.changes("jax"):
+                self.notes.append(warning("patches", "This run has no JAX, so the changes to JAX are not used."))
+        return Resolved({"jax": jax, "xla": self.on_top.apply(xla, "xla")}, self.notes, self.on_top.dropped)
 
     def named_jax(self) -> str:
         """Return the recipe's `jax`, with the commit in place of `fitting`."""
@@ -217,7 +236,10 @@ class Resolver:
                 self.notes.append(warning("xla-pin", message, f"--xla {folder}", f"xla={folder}"))
                 return None
             return Source(pin.repo, pin.commit, pinned=True)
-        xla = self._pinned(repo or pin.repo, pin)
+        return self._pinned_clone(repo or pin.repo, pin)
+
+    def _pinned_clone(self, repo: str, pin: Pin) -> Source:
+        xla = self._pinned(repo, pin)
         clone = Repository(Path(xla.path))
         if clone.work_tree and clone.ask("status", "--porcelain", "--untracked-files=no"):
             message = f"{xla.repo} has uncommitted edits. They are not built, because XLA is pinned."

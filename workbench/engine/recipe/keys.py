@@ -13,6 +13,7 @@ import msgspec
 
 from workbench.base.errors import BadInput, suggest
 from workbench.base.redaction import note_secrets
+from workbench.base.settings import Settings
 from workbench.base.toml_limits import LONG_NUMBER, LONGEST_WORD
 from workbench.base.typed_files import as_switch, split_names
 
@@ -59,6 +60,10 @@ class Options:
     @classmethod
     def implied_values(cls, given: Mapping[str, Any], base: Path) -> dict[str, Any]:
         """Return the values that follow from those that a file or a command line has just given."""
+        return {}
+
+    def values_from_settings(self, settings: Settings) -> dict[str, Any]:
+        """Return the changes that bring in those of the user's settings that decide which workload runs."""
         return {}
 
     def values_for_flags(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from workbench.adapters.envs.request import EnvRequest
 from workbench.adapters.host.rocm_request import RocmRequest
 from workbench.adapters.sources.spec import PINNED, within
 from workbench.base.json_values import JsonObject
+from workbench.base.settings import Settings
 from workbench.base.vocabulary import Backend
 from workbench.engine.recipe import readers
 from workbench.engine.recipe.keys import (
@@ -127,7 +128,7 @@ class Recipe(Options, JsonObject):
     gpus = NamesKey(
         12,
         "LIST",
-        "Which GPUs to use, numbered as 'workbench gpus' lists them.",
+        "Which GPUs to use, as 'workbench gpus' numbers them, or any:N for N idle ones.",
         label="Use GPUs",
         group=Group.GPUS,
         is_personal=True,
@@ -202,7 +203,7 @@ class Recipe(Options, JsonObject):
         label="Name",
         group=Group.ENVIRONMENT,
         read=readers.name,
-        replaces=["into"],
+        replaces=["into", "installed"],
         is_personal=True,
     )
     into = TextKey(
@@ -212,7 +213,17 @@ class Recipe(Options, JsonObject):
         label="Own Python",
         group=Group.ENVIRONMENT,
         read=readers.program,
-        replaces=["env"],
+        replaces=["env", "installed"],
+        is_personal=True,
+    )
+    installed = TextKey(
+        104,
+        "PYTHON",
+        "Use the JAX in this Python as it is, and install nothing.",
+        label="As installed",
+        group=Group.ENVIRONMENT,
+        read=readers.program,
+        replaces=["env", "into"],
         is_personal=True,
     )
     plugin_package = TextKey(
@@ -300,6 +311,12 @@ class Recipe(Options, JsonObject):
         """Return the recipe without the keys that belong to other commands."""
         return self.without(*(name for name in self.values if KEYS[name].owner.ONLY_FOR not in ("", command)))
 
+    def with_settings(self, settings: Settings) -> Self:
+        changes: dict[str, Any] = {}
+        for options in {KEYS[name].owner for name in self.values} - {Recipe}:
+            changes |= self[options].values_from_settings(settings)
+        return self.replace(**changes)
+
     def to_json(self) -> dict[str, Any]:
         stored = [key for key in KEYS.values() if key.name in self.values or key.is_always_stored]
         stored.sort(key=lambda key: key.position)
@@ -331,8 +348,14 @@ class Recipe(Options, JsonObject):
         return RocmRequest(self.rocm, self.rocm_index_url, self.rocm_find_links)
 
     @property
+    def own_python(self) -> str:
+        """The user's own Python that the run uses, whether or not it installs there."""
+        return self.into or self.installed
+
+    @property
     def env_request(self) -> EnvRequest:
-        return EnvRequest(self.env, self.into, self.python, bool(self.container), self.plugin_package or self.backend)
+        purpose = self.plugin_package or self.backend
+        return EnvRequest(self.env, self.own_python, self.python, bool(self.container), purpose)
 
     @property
     def is_offline(self) -> bool:

@@ -5,6 +5,7 @@ from itertools import islice
 
 from workbench.base.settings import Home
 from workbench.base.vocabulary import StageName, Status, stages_until
+from workbench.engine.features import provider_of, workload_of
 from workbench.engine.records.baselines import RECENT_RUNS, baseline_runs
 from workbench.engine.records.plan import Plan
 from workbench.engine.records.record import Stage
@@ -13,7 +14,9 @@ from workbench.engine.records.record import Stage
 def expected_stages(home: Home, plan: Plan, study: str = "") -> list[Stage]:
     """Return the plan's stages. Each is expected to take as long as the last three of its kind did."""
     kinds = {StageName.BUILD: plan.build_kind, StageName.TEST: plan.selection}
-    stages = [Stage(name, kind=kinds.get(name, plan.env.name)) for name in stages_until(plan.until)]
+    unused = provider_of(workload_of(plan.recipe)).unused_stages
+    names = [name for name in stages_until(plan.until) if name not in unused]
+    stages = [Stage(name, kind=kinds.get(name, plan.env.name)) for name in names]
     recent_runs = islice(baseline_runs(home, study), RECENT_RUNS)
     earlier = [stage for record in recent_runs for stage in record.stages if _ran_whole(stage)]
     for stage in stages:

@@ -15,6 +15,7 @@ from workbench.engine.records.record import Record
 # What a compiler under Bazel puts before a path in the workspace.
 _WORKSPACE_PREFIX = re.compile(r"^(.*/execroot/[^/]+/|/proc/self/cwd/|\./)")
 _EXTERNAL_PATH = re.compile(r"(?:.*/)?external/(?P<repository>xla|jax)[~+]?/(?P<path>.*)")
+_PLACES_TRIED = 5
 
 
 class Place(NamedTuple):
@@ -40,7 +41,7 @@ def _places_of_compile_error(record: Record) -> Iterator[Place]:
     for finding in record.findings:
         if finding.id == "compile-error" and (location := location_in(finding.text)):
             path = _WORKSPACE_PREFIX.sub("", location.path)
-            names = ["jax", "plugin_repo"]
+            names = ["jax", "plugin_repo", "xla"]
             if external := _EXTERNAL_PATH.match(path):
                 path = external["path"]
                 names = [external["repository"]]
@@ -51,6 +52,10 @@ def _places_of_compile_error(record: Record) -> Iterator[Place]:
 
 def _places_of_test(test: Result) -> list[Place]:
     """Return the deepest line of the test's own file that its traceback names. Line 0 means that it names none."""
+    if test.file.startswith("//"):
+        # googletest, FileCheck and a failed check of XLA's each start with their place.
+        found = re.findall(r"(?m)^(?:\S*/|F\d{4} [^\]]*?)??(xla/[\w./+-]+):(\d{1,9})\b", test.output)
+        return [Place("xla", Location(path, int(line), 1)) for path, line in found[:_PLACES_TRIED]]
     lines = re.findall(rf'{re.escape(test.file)}(?::|", line )(\d{{1,9}})', test.output)
     location = Location(test.file, int(lines[-1]) if lines else 0, 1)
     return [Place(name, location) for name in ("jax", "plugin_repo", "xla")]

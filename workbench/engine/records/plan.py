@@ -95,6 +95,8 @@ class Plan(Stored, kw_only=True):
     memory_limits: dict[str, int] = {}
     # Runs with the same value chose the same workload on the same backend, and can be compared.
     selection: str = ""
+    # A digest of whatever else decides the result, beyond the trees, the wheels and the machine.
+    other_inputs: str = ""
     # Builds with the same value take about as long.
     build_kind: str = ""
     # What the provider and the workload say of themselves in a summary, each under a short name.

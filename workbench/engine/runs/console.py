@@ -50,10 +50,13 @@ class LogConsole:
         if self.is_cancelled():
             raise Cancelled
 
-    def run(self, step: Step, timeout: float | None = None) -> int | None:
-        """Run a step, and return its exit code, negative for a signal, or None when it ran out of time."""
+    def run(self, step: Step, timeout: float | None = None, *, shown: str = "") -> int | None:
+        """Run a step, and return its exit code, negative for a signal, or None when it ran out of time.
+
+        The log has its command, or else what is `shown` for it.
+        """
         self.check_cancelled()
-        self.say(f"\x1b[2m$ {step.shell_line()}\x1b[0m")
+        self.say(f"\x1b[2m$ {shown or step.shell_line()}\x1b[0m")
         child = _start_on_terminal(step)
         buffer = TerminalLineBuffer()
         in_time = False

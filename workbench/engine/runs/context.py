@@ -1,15 +1,15 @@
 """What the stages of one run share: its plan, its record, its log and its leases."""
 
 import os
-import socket
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
 
 from workbench.adapters.envs.environment import Environment
 from workbench.adapters.sources.vault import Vault
 from workbench.base.errors import WorkbenchError
-from workbench.base.storage import digest, save, try_lock
+from workbench.base.storage import save, try_lock
 from workbench.base.vocabulary import Status
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan
@@ -81,20 +81,34 @@ class RunContext:
 
     def lease(self, lock: Path, what: str) -> None:
         """Wait until no other run uses `what`. Every run leases in the same order, so none can wait in a circle."""
-        began = time.time()
-        while (descriptor := try_lock(lock)) is None:
+
+        def obstacle() -> str:
+            if self.try_lease(lock):
+                return ""
             holder = lock.read_text().strip()
-            waiting_for = f"{what}, which {holder} is using" if holder else what
+            return f"{what}, which {holder} is using" if holder else what
+
+        self.wait_until_clear(obstacle)
+
+    def try_lease(self, lock: Path) -> bool:
+        """Take a lease unless another run has it, and return whether this run has it now."""
+        if lock not in self._leases and (descriptor := try_lock(lock)) is not None:
+            self._leases[lock] = descriptor
+            os.ftruncate(descriptor, 0)
+            os.write(descriptor, f"run {self.record.id}".encode())
+        return lock in self._leases
+
+    def wait_until_clear(self, obstacle: Callable[[], str], pause: float = 0.1) -> None:
+        """Stay queued for as long as `obstacle` returns something to wait for."""
+        began = time.time()
+        while waiting_for := obstacle():
             if self.record.waiting_for != waiting_for:
                 self.record.status = Status.QUEUED
                 self.record.waiting_for = waiting_for
                 self.console.say(f"Waiting for {waiting_for}.")
                 self.save()
             self.console.check_cancelled()
-            time.sleep(0.1)
-        self._leases[lock] = descriptor
-        os.ftruncate(descriptor, 0)
-        os.write(descriptor, f"run {self.record.id}".encode())
+            time.sleep(pause)
         if self.record.waiting_for:
             self.record.status = Status.RUNNING
             self.record.waiting_for = ""
@@ -102,13 +116,6 @@ class RunContext:
             if (stage := self.record.current_stage) and stage.started:
                 stage.started += time.time() - began
             self.save()
-
-    def lease_gpus(self) -> None:
-        # A scheduler numbers each job's GPUs from 0, so only the UUID says which card it is. Partitions may share one.
-        host = socket.gethostname()
-        cards = {digest(host, gpu.device if gpu.uuid in ("", "GPU-XX") else gpu.uuid): gpu for gpu in self.plan.gpus}
-        for name, gpu in sorted(cards.items()):
-            self.lease(self.home.locks / f"gpu-{name}", f"GPU {gpu.index}")
 
     def release(self, *locks: Path) -> None:
         """Give back these leases, or with none named all of them."""

@@ -36,6 +36,10 @@ class WorkloadRunner(ABC):
     def __init__(self, context: RunContext) -> None:
         self.context = context
 
+    def build(self) -> None:
+        """Build what it needs beyond what the provider has."""
+        return
+
     @abstractmethod
     def install(self) -> None:
         """Add what it needs to what the provider has installed."""

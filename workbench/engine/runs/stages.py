@@ -5,6 +5,7 @@ from workbench.base.storage import write_atomically
 from workbench.base.vocabulary import Level, StageName
 from workbench.engine.features import load_target, provider_of, workload_of
 from workbench.engine.runs.context import RunContext
+from workbench.engine.runs.gpus import take_gpus
 from workbench.engine.runs.launch import keep_sources
 from workbench.engine.runs.parts import ProviderStages, WorkloadRunner
 from workbench.engine.runs.replanning import replan_on_node
@@ -22,7 +23,7 @@ class Stages:
     def run(self, stage: StageName) -> None:
         work = {
             StageName.SOURCES: self._fetch,
-            StageName.BUILD: self.provider.build,
+            StageName.BUILD: self._build,
             StageName.INSTALL: self._install,
             StageName.SMOKE: self._smoke,
             StageName.TEST: self.workload.run,
@@ -44,6 +45,10 @@ class Stages:
         fetch_tools(context.home, context.plan.downloads, console)
         self.provider.fetch()
 
+    def _build(self) -> None:
+        self.provider.build()
+        self.workload.build()
+
     def _install(self) -> None:
         self.provider.install()
         self.workload.install()
@@ -52,5 +57,5 @@ class Stages:
         write_atomically(self.context.folder.packages, "".join(lines).encode())
 
     def _smoke(self) -> None:
-        self.context.lease_gpus()
+        take_gpus(self.context)
         self.provider.smoke(self.workload.warm_up)

@@ -34,7 +34,7 @@ def plan_for_study(
     It does when the recipe names one, when the user will try the run `by_hand`, and when a command or an option of
     pytest may use packages that the user has installed.
     """
-    if recipe.env or recipe.into or by_hand or StageName.INSTALL not in stages_until(until):
+    if recipe.env or recipe.own_python or by_hand or StageName.INSTALL not in stages_until(until):
         return make_plan(home, recipe, until, progress, resolved)
     if workload_of(recipe).may_use_own_packages(recipe):
         plan = make_plan(home, recipe, until, progress, resolved)

@@ -11,10 +11,11 @@ from workbench.adapters.upstream.releases import XLA_REPOSITORIES
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
 from workbench.base.storage import write_atomically
+from workbench.engine.planning.planner import source_needs_of
 from workbench.engine.recipe.model import Recipe
 from workbench.features.bisect.histories import repository_with_both
 from workbench.features.bisect.options import BisectOptions
-from workbench.features.bisect.points import Point, Rev
+from workbench.features.bisect.points import NO_JAX, Point, Rev
 
 
 class Ends(NamedTuple):
@@ -31,8 +32,9 @@ def resolve_ends(home: Home, recipe: Recipe, progress: ProgressCallback) -> Ends
     if options.bisect_in and (options.good_xla or options.bad_xla):
         raise BadInput("--good-xla and --bad-xla are for a search in both repositories.", "Leave --in out.")
     resolver = _Resolver(home, recipe, progress)
-    if options.bisect_in == "xla":
-        good_jax = bad_jax = resolver.jax(recipe.jax or "HEAD", is_held=True)
+    needs_no_jax = _needs_no_jax(recipe)
+    if options.bisect_in == "xla" or needs_no_jax:
+        good_jax = bad_jax = NO_JAX if needs_no_jax else resolver.jax(recipe.jax or "HEAD", is_held=True)
         good_xla = resolver.xla(options.good, good_jax)
         bad_xla = resolver.xla(options.bad, bad_jax)
     else:
@@ -47,6 +49,19 @@ def resolve_ends(home: Home, recipe: Recipe, progress: ProgressCallback) -> Ends
     if ends.good == ends.bad:
         raise BadInput("The good end and the bad end are the same commit.", "Check --good and --bad.")
     return ends
+
+
+def _needs_no_jax(recipe: Recipe) -> bool:
+    """Return whether the runs build XLA by itself, and the ends are commits of XLA's and not pins."""
+    options = recipe[BisectOptions]
+    if not source_needs_of(recipe).xla_alone or PINNED in (
+        parse_source(options.good).ref,
+        parse_source(options.bad).ref,
+    ):
+        return False
+    if options.bisect_in or options.good_xla or options.bad_xla:
+        return options.bisect_in == "xla"
+    return not recipe.jax or parse_source(recipe.xla).ref != PINNED
 
 
 def is_ancestor(home: Home, one: Point, other: Point) -> bool:
@@ -74,8 +89,10 @@ class _Resolver:
         """Return the XLA that `text` names, or None for the one that `jax` pins."""
         if not text or parse_source(text).ref == PINNED:
             return None
-        repository, _ = find_revision(self._home, jax.repo, jax.commit)
-        pin = pins_of(repository, [jax.commit])[jax.commit]
+        pin = None
+        if jax != NO_JAX:
+            repository, _ = find_revision(self._home, jax.repo, jax.commit)
+            pin = pins_of(repository, [jax.commit])[jax.commit]
         pinned_repo = pin.repo if pin else XLA_REPOSITORIES[0]
         usual_repo = self._home.settings.xla_repo or pinned_repo
         return self._resolve("xla", within(self._recipe.xla, text), usual_repo, is_held=is_held)

@@ -20,11 +20,11 @@ from workbench.features.jax_tests.service import with_only_tests
 def recipe_to_bisect(home: Home, record: Record, test: Result) -> Recipe:
     """Return the run's recipe for this test alone. Its good end is the last run that passed it, if there is one."""
     bad = _commits_of(record)
-    if not bad[0]:
+    if not any(bad):
         raise BadInput(f"Run {record.id} had no JAX commit to search from.", "Mark two commits on Commits (1).")
     recipe = with_secrets(record.recipe, was_stored=True).without(*keys_only_for("bisect"))
     recipe = with_only_tests(recipe, stored_plan(RunFolder(home, record.id)), [test.pytest_id])
-    recipe = recipe.replace(bad=bad[0], bad_xla=bad[1])
+    recipe = _with_end(recipe, "bad", bad)
     passing = _last_run_that_passed(home, record, test)
     if passing is None:
         return recipe
@@ -32,7 +32,15 @@ def recipe_to_bisect(home: Home, record: Record, test: Result) -> Recipe:
     if good == bad:
         message = f"This test passed in run {passing.id} on the very same commits, so no commit is to blame."
         raise BadInput(message, "Press = to see the edits and choices that differ.")
-    return recipe.replace(good=good[0], good_xla=good[1])
+    return _with_end(recipe, "good", good)
+
+
+def _with_end(recipe: Recipe, end: str, commits: tuple[str, str]) -> Recipe:
+    jax, xla = commits
+    if jax:
+        return recipe.replace(**{end: jax, f"{end}_xla": xla})
+    # The run built XLA by itself.
+    return recipe.replace(bisect_in="xla", **{end: xla})
 
 
 def _commits_of(record: Record) -> tuple[str, str]:
@@ -47,7 +55,8 @@ def _name_of(source: Source | None) -> str:
 
 def _last_run_that_passed(home: Home, record: Record, test: Result) -> Record | None:
     for other in islice(baseline_runs(home, before=record.id), RECENT_RUNS):
-        if other.tests and other.recipe.backend == record.recipe.backend and other.sources.get("jax"):
+        is_alike = bool(other.sources.get("jax")) == bool(record.sources.get("jax"))
+        if other.tests and other.recipe.backend == record.recipe.backend and is_alike:
             result = read_results(RunFolder(home, other.id).results).tests.get(test.id)
             if result and result.outcome == Outcome.PASSED:
                 return other

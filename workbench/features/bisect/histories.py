@@ -17,7 +17,7 @@ from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import list_runs
 from workbench.engine.records.record import Record
 from workbench.features.bisect.options import BisectOptions
-from workbench.features.bisect.points import Change, Node, Point, Rev
+from workbench.features.bisect.points import NO_JAX, Change, Node, Point, Rev
 
 # More commits than this are no fork but another stretch of history, and are walked back as they are.
 _LONGEST_FORK = 300
@@ -75,7 +75,7 @@ class GitHistories:
         self._recipe = recipe
         self._lines: dict[tuple[Rev, Rev], list[Node]] = {}
         # By JAX commit.
-        self._pins: dict[str, Rev | None] = {}
+        self._pins: dict[str, Rev | None] = {NO_JAX.commit: None}
         # By commit, the oldest one of its line with the same compiled inputs.
         self._same_inputs: dict[str, str] = {}
         self._built: list[Point] = []

@@ -24,6 +24,10 @@ class Rev(msgspec.Struct, frozen=True, cache_hash=True):
         return self.commit[:7]
 
 
+# The JAX of a search whose runs build XLA by itself.
+NO_JAX = Rev("")
+
+
 class Point(msgspec.Struct, frozen=True, cache_hash=True):
     """The JAX and the XLA that one trial builds. No `xla` means the one that `jax` pins."""
 
@@ -32,7 +36,7 @@ class Point(msgspec.Struct, frozen=True, cache_hash=True):
 
     def label(self) -> str:
         xla = self.xla.label() if self.xla else PINNED
-        return f"jax {self.jax.label()}  xla {xla}"
+        return f"xla {xla}" if self.jax == NO_JAX else f"jax {self.jax.label()}  xla {xla}"
 
 
 class Bounds(NamedTuple):

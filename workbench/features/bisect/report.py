@@ -19,7 +19,7 @@ from workbench.engine.studies.model import StudySummary
 from workbench.features.bisect.evidence import Verdict
 from workbench.features.bisect.model import Bisection, BisectionFolder, Trial, recipe_at
 from workbench.features.bisect.moves import Purpose
-from workbench.features.bisect.points import Change, Rev
+from workbench.features.bisect.points import NO_JAX, Change, Rev
 from workbench.features.bisect.verdicts import failure_of
 
 _CANDIDATES_SHOWN = 50
@@ -163,6 +163,8 @@ def _exact_ends(bisection: Bisection) -> dict[str, str]:
     """Return the recipe keys that name the ends by their commits, since a branch may have moved."""
     good = bisection.good_end
     bad = bisection.bad_end
+    if good.jax == NO_JAX:
+        return {"bisect_in": "xla", "good": _source(good.xla), "bad": _source(bad.xla)}
     if bisection.options.bisect_in == "xla":
         return {"jax": _source(good.jax), "good": _source(good.xla) or PINNED, "bad": _source(bad.xla) or PINNED}
     ends = {"good": _source(good.jax), "bad": _source(bad.jax)}

@@ -29,7 +29,7 @@ def start_bisection(
     home: Home, recipe: Recipe, until: StageName, progress: ProgressCallback = quiet
 ) -> BisectionFolder:
     """Start a bisection, or resume the one that was asked the same question and has not answered it."""
-    recipe = recipe.only_for("bisect")
+    recipe = recipe.only_for("bisect").with_settings(home.settings)
     good, bad, patches = resolve_ends(home, recipe, progress)
     _check_metric(recipe)
     recipe = recipe.replace(patch=[*patches, *recipe.patch])

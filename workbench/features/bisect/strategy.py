@@ -9,6 +9,7 @@ from workbench.base.errors import BadInput, Cancelled, WorkbenchError
 from workbench.base.vocabulary import Level, StageName, Status
 from workbench.engine.features import runs_command
 from workbench.engine.planning.checks.overruling import ChecksFailed
+from workbench.engine.planning.planner import source_needs_of
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan
 from workbench.engine.records.record import Record
@@ -27,7 +28,6 @@ from workbench.features.bisect.search import Search
 from workbench.features.bisect.verdicts import failure_of, weigh
 from workbench.features.command.options import CommandOptions
 from workbench.features.jax_tests.options import JaxTestOptions
-from workbench.features.wheels.choice import source_needs
 
 # So many trials in a row that fail for no fault of their commit mean that the machine or the network is at fault.
 _MISHAPS_IN_A_ROW = 3
@@ -123,7 +123,7 @@ class BisectionStrategy:
     def _ask_search(self, put_off: set[Point]) -> Move:
         """Return the search's next move, and note in the bisection how far it has come."""
         bisection = self._bisection
-        enters_pins = bisection.options.bisect_in != "jax" and source_needs(bisection.recipe).builds_xla
+        enters_pins = bisection.options.bisect_in != "jax" and source_needs_of(bisection.recipe).builds_xla
         move = Search(bisection.old, bisection.new, self._histories, weigh(bisection, put_off), enters_pins).next_move()
         bisection.candidates = move.candidates
         bisection.span = move.span
@@ -161,8 +161,8 @@ class BisectionStrategy:
             retries=0,
             # A hang must not hold the search up.
             command_timeout=recipe[CommandOptions].command_timeout or recipe[JaxTestOptions].test_timeout,
-            # A smoke test that gives the verdict must really run.
-            fresh=recipe.fresh or ends_at_smoke or StageName.SMOKE in failure,
+            # A smoke test that gives the verdict must really run, and so must a test that Bazel has a result of.
+            fresh=recipe.fresh or ends_at_smoke or StageName.SMOKE in failure or source_needs_of(recipe).xla_alone,
         )
         failing_tests = [name for name in failure if name not in STAGE_NAMES]
         if failing_tests and not options.manual and not options.metric:
@@ -203,6 +203,9 @@ class BisectionStrategy:
             trial.skip_reason = "its run was lost"
         else:
             observe(trial, record, run, bisection.options)
+            # Bazel is also called to repeat one of XLA's own tests.
+            if record.tests and not record.wheels and len(bisection.trials_of(trial.point)) > 1:
+                trial.needed_build = False
             if trial.needed_build:
                 bisection.builds += 1
         self._stop_after_mishaps(trial)

@@ -78,8 +78,9 @@ def user_step(machine: Machine, cwd: str, argv: list[str], output: str) -> Step:
 
 def _cache_variables(recipe: Recipe, guard: Guard, argv: list[str]) -> dict[str, str]:
     """Return the variables that choose the compilation cache of these very wheels."""
-    if recipe.xla_log or recipe.dumps_hlo:
+    if recipe.xla_log or recipe.dumps_hlo or recipe.installed:
         # A program from the cache is never compiled, and so would log and dump nothing.
+        # Nor do we know when an installation of the user's has changed.
         cache = ""
         variables = {"JAX_ENABLE_COMPILATION_CACHE": "false"}
     else:

@@ -55,7 +55,7 @@ def run_command(context: RunContext, step: Step) -> None:
         fix = "Compare with a run that is sound."
         record.findings.append(Finding("nan-loss", None, message, fix))
         raise WorkbenchError(message, fix, kind=FailureKind.TEST)
-    _check_ending(plan, result)
+    check_ending(plan, result)
 
 
 def _run(context: RunContext, step: Step, result: CommandResult) -> None:
@@ -105,7 +105,7 @@ def _check_imports(notes: Path) -> None:
         )
 
 
-def _check_ending(plan: Plan, result: CommandResult) -> None:
+def check_ending(plan: Plan, result: CommandResult) -> None:
     """Raise unless the command ended well."""
     if result.exit_code is None:
         message = f"The command did not end within {plan.recipe[CommandOptions].command_timeout} seconds."

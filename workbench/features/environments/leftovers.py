@@ -14,6 +14,7 @@ _HOW_TO_REMOVE = {
     "environments": "Remove an idle one with rm -r. For an into-* one, first run: workbench switch NAME --original",
     "clones": "Remove one with rm -r while nothing runs. It is cloned again when needed.",
     "downloads": "Remove one with rm -r while nothing runs. It is fetched again when needed.",
+    "tools": "Remove one of XLA's tools with rm -r. It is built again when needed.",
     "sources": "Reruns and exports need these trees, so leave them.",
 }
 
@@ -32,6 +33,7 @@ def find_leftovers(home: Home) -> list[Leftover]:
         "environments": _measure(home.envs.glob("*"), already_counted=dumps),
         "clones": _measure(clones),
         "downloads": _measure(downloads),
+        "tools": _measure(home.data.glob("xla-tools/*")),
         "sources": _measure([vault]),
     }
     return [_leftover(kind, sizes) for kind, sizes in sizes_by_kind.items() if sizes]

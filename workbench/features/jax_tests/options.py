@@ -9,6 +9,15 @@ from workbench.base.settings import Settings
 from workbench.engine.recipe import readers
 from workbench.engine.recipe.keys import Group, Key, ListKey, NamesKey, NumberKey, Options, TextKey
 
+# The suite of XLA's tests that a change touches.
+AFFECTED = "affected"
+_XLA_TEST_FILES = (".cc", ".hlo", ".mlir", ".ll")
+
+
+def is_xla_test(name: str) -> bool:
+    """Return whether this is a label of Bazel's, or the path of a C++ or lit test."""
+    return name.startswith("//") or name.partition("::")[0].endswith(_XLA_TEST_FILES)
+
 
 @dataclass(eq=False, kw_only=True)
 class SuitesKey(Key[dict[str, list[str]]]):
@@ -34,7 +43,7 @@ class JaxTestOptions(Options):
     test = ListKey(
         20,
         "PATH[::ID]",
-        "A test folder, file, class or single test.",
+        "A test folder, file, class or single test, or XLA's //LABEL[::CASE].",
         label="Tests",
         group=Group.WORKLOAD,
         separator=r"(?<=\.py),",
@@ -44,7 +53,7 @@ class JaxTestOptions(Options):
     suite = NamesKey(
         21,
         "NAME",
-        "smoke (the default), quick, multi-gpu, or one you saved.",
+        "smoke (the default), quick, multi-gpu, XLA's affected, or one you saved.",
         label="Suite",
         group=Group.WORKLOAD,
         read=readers.lower_case,
@@ -80,6 +89,13 @@ class JaxTestOptions(Options):
             parts.append(f"{len(self.test)} test files" if are_files else f"{len(self.test)} chosen tests")
         words = " + ".join(parts) or "smoke suite"
         return f"{words} -k {self.keyword}" if self.keyword else words
+
+    def values_from_settings(self, settings: Settings) -> dict[str, Any]:
+        """Copy in a saved suite that holds XLA's tests, or that takes the place of `affected`."""
+        saved = self.saved_suites(settings) if self.suite else {}
+        used = {name: saved[name] for name in self.suite if name in saved}
+        deciding = {name: tests for name, tests in used.items() if name == AFFECTED or any(map(is_xla_test, tests))}
+        return {"suites": self.suites | used} if deciding else {}
 
     def values_for_flags(self) -> dict[str, Any]:
         """Spell out the suites that only the recipe defines."""

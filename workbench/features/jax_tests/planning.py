@@ -60,13 +60,14 @@ class JaxTestPlanner(WorkloadPlanner):
         job = plan_tests(context.machine, jax, context.jax_tree, context.needs.jax_version)
         plan.add(JaxTestPlan(job))
         plan.selection = digest(job.selection, recipe[JaxTestOptions].keyword, recipe.backend, recipe.plugin_package)
-        plan.steps.append(pip_step(context.home, plan.env, "install", job.requirements))
+        if not recipe.installed:
+            plan.steps.append(pip_step(context.home, plan.env, "install", job.requirements))
         for file, ids in job.selection.files.items():
             plan.steps.append(msgspec.structs.replace(job.step, argv=[*job.step.argv, *(ids or [file])]))
-        plan.facts["tests"] = _first_few(job.selection.arguments())
+        plan.facts["tests"] = first_few(job.selection.arguments())
 
 
-def _first_few(names: list[str]) -> str:
+def first_few(names: list[str]) -> str:
     shown, others = names[:_NAMES_SHOWN], names[_NAMES_SHOWN:]
     return f"{', '.join(shown)} and {len(others)} more" if others else ", ".join(shown)
 
@@ -122,6 +123,11 @@ def _known_failures(machine: Machine, tree: Tree, jax_version: str, targets: lis
     known = {}
     if machine.recipe.backend == Backend.ROCM:
         known.update(test_setup.deselected_upstream(tree.read))
+    return known | users_known_failures(machine, jax_version, targets)
+
+
+def users_known_failures(machine: Machine, jax_version: str, targets: list[str]) -> dict[str, str]:
+    known = {}
     usual = machine.home.config / "known_failures.toml"
     if usual.exists():
         known.update(load_known_failures(usual, jax_version, targets))

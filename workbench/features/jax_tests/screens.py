@@ -16,17 +16,17 @@ from workbench.adapters.testing.selection import files_under, names_in
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.text import counted
 from workbench.base.vocabulary import StageName
-from workbench.engine.features import runs_command
+from workbench.engine.features import runs_command, selected_workloads
 from workbench.engine.planning.resolve import jax_alone
 from workbench.engine.recipe.keys import KEYS
 from workbench.engine.records.labels import work_label
-from workbench.features.jax_tests.options import JaxTestOptions
+from workbench.features.jax_tests.options import JaxTestOptions, is_xla_test
 from workbench.features.jax_tests.outline import Outline, ancestors_of, is_file, is_folder, parent_of
 from workbench.features.jax_tests.service import selected_tests, suggest_suites
 from workbench.features.wheels.choice import source_needs
 from workbench.tui.dialogs import Choice, Picker, Prompt
 from workbench.tui.drawing import Hint, key_hints
-from workbench.tui.pages.page import Page
+from workbench.tui.pages.page import Page, make_page
 from workbench.tui.painter import Part
 from workbench.tui.poller import PreviewPoller
 from workbench.tui.widgets.changing_text import ChangingText
@@ -83,6 +83,7 @@ class TestsScreen(Page):
         self._summary = ChangingText(classes="one-line")
         self._chosen_pane = Pane(id="chosen-tests")
         self._is_loading = True
+        self._was_covered = False
         self._held_keys: list[events.Key] = []
         # The search that the rows were last listed for.
         self._listed_for: list[str] = []
@@ -96,6 +97,9 @@ class TestsScreen(Page):
         self._box.border_subtitle = key_hints(self.host, Hint("slash", "Search"), Hint("space", "Tick"))
         yield TwoColumns(self._box, self._chosen_pane)
         yield self._summary
+
+    def on_screen_suspend(self) -> None:
+        self._was_covered = self.host.current_mode == self.page_id
 
     def holds_key(self, key: events.Key) -> bool:
         """Keep the keys that are meant for the tests until those are listed. Esc drops them."""
@@ -117,6 +121,14 @@ class TestsScreen(Page):
         self._held_keys = []
 
     def reload(self) -> None:
+        own_page = selected_workloads(self.host.recipe)[0].page
+        # Coming back from that page, the user wants JAX's tests.
+        if own_page and not self._was_covered:
+            self._was_covered = True
+            self.host.show(make_page(own_page))
+        if not self.is_active:
+            # Reading JAX's tests may fetch JAX, which XLA's tests do without.
+            return
         self._read_selection()
         self._commit.restart()
 
@@ -147,7 +159,7 @@ class TestsScreen(Page):
     def _read_selection(self) -> None:
         host = self.host
         recipe = host.recipe
-        tree = self._tree
+        tree = None if selected_workloads(recipe)[0].page else self._tree
 
         def read() -> _Selection:
             try:
@@ -171,6 +183,8 @@ class TestsScreen(Page):
         )
 
     def _describe_choice(self) -> str:
+        if selected_workloads(self.host.recipe)[0].page:
+            return f"{work_label(self.host.recipe, StageName.TEST)} of XLA's, which Ctrl+X lists"
         if runs_command(self.host.recipe):
             return f"{work_label(self.host.recipe, StageName.TEST)}, in place of tests"
         options = self.host.recipe[JaxTestOptions]
@@ -222,7 +236,8 @@ class TestsScreen(Page):
     @property
     def _is_suite(self) -> bool:
         """Whether the chosen tests are those of a suite, which the first tick replaces."""
-        return not self.host.recipe[JaxTestOptions].test
+        tests = self.host.recipe[JaxTestOptions].test
+        return not tests or any(map(is_xla_test, tests))
 
     def on_rows_clicked(self, event: Rows.Clicked) -> None:
         column = event.column - _INDENT * len(ancestors_of(self._rows.current or ""))

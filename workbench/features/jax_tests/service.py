@@ -10,12 +10,13 @@ from workbench.engine.recipe.suggestions import Suggestion
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan
 from workbench.features.jax_tests.model import JaxTestPlan
-from workbench.features.jax_tests.options import JaxTestOptions
+from workbench.features.jax_tests.options import AFFECTED, JaxTestOptions
 
 _SUITE_NOTES = {
     "smoke": "four core files",
     "quick": "smoke, with one generated case each",
     "multi-gpu": "needs several GPUs",
+    AFFECTED: "XLA's own tests that its change touches",
 }
 
 

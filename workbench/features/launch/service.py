@@ -1,8 +1,13 @@
 """Repeating a run."""
 
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
 from workbench.engine.planning.planner import make_plan
+from workbench.engine.recipe.reading import override
 from workbench.engine.recipe.secrets import with_secrets
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan, stored_plan
@@ -10,10 +15,20 @@ from workbench.features.jax_tests.service import unfinished_tests, with_only_tes
 from workbench.features.wheels.model import WheelsPlan
 
 
-def plan_rerun(home: Home, folder: RunFolder, *, only_failed: bool = False, only_test: str = "") -> Plan:
-    """Plan a run of the same trees, edits included, whatever has happened to the branches and checkouts since."""
+def plan_rerun(
+    home: Home,
+    folder: RunFolder,
+    *,
+    only_failed: bool = False,
+    only_test: str = "",
+    flags: Mapping[str, Any] | None = None,
+) -> Plan:
+    """Plan a run of the same trees, edits included, whatever has happened to the branches and checkouts since.
+
+    `flags` are laid over its recipe, for a second look with other logs or variables.
+    """
     earlier = stored_plan(folder)
-    recipe = with_secrets(earlier.recipe, was_stored=True)
+    recipe = override(with_secrets(earlier.recipe, was_stored=True), flags or {}, Path.cwd())
     # The tags that named this version may be gone by now.
     if version := earlier[WheelsPlan].prebuilt_version:
         recipe = recipe.replace(prebuilt_version=version)

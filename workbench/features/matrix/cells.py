@@ -44,7 +44,7 @@ def _axes_of(recipe: Recipe) -> dict[str, list[str]]:
         raise BadInput("A matrix needs something to vary.", fix)
     if math.prod(len(values) for values in axes.values()) > MOST_CELLS:
         raise BadInput(f"This matrix has more than the limit of {MOST_CELLS:,} cells.", "Split it.")
-    if "python" in axes and (recipe.into or recipe.env):
+    if "python" in axes and (recipe.own_python or recipe.env):
         raise BadInput("One environment can't hold several Pythons.", "Leave --env and --into out.")
     return axes
 
@@ -77,7 +77,7 @@ def cell_recipe(recipe: Recipe, values: dict[str, str]) -> Recipe:
     if "gfx" in flags:
         # On the axis, A+B is one cell with two targets.
         flags["gfx"] = flags["gfx"].replace("+", ",")
-    if recipe[SlurmOptions].uses_slurm and not recipe.env and not recipe.into:
+    if recipe[SlurmOptions].uses_slurm and not recipe.env and not recipe.own_python:
         # Jobs run side by side, and must not wait for one environment while they hold GPUs.
         flags["env"] = f"{FOR_STUDIES}-{digest(values)[:8]}"
     return override(recipe.only_for("run"), flags, Path.cwd())

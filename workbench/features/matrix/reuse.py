@@ -84,6 +84,7 @@ def _inputs(plan: Plan) -> dict[str, object]:
         "python": plan.env.base.version,
         "image": plan.env.container.image if plan.env.container else None,
         "targets": plan.targets,
+        "others": plan.other_inputs,
         "tests": tests.selection if tests else None,
         "known failures": tests.known_failures if tests else None,
     }

@@ -22,7 +22,7 @@ from workbench.features.tour.walkthrough import FIRST_DAY, PRACTICE, Done, Edit,
 
 # Where the tour has steps that it lacked in version 0.1.0, and how many.
 _FIRST_ADDED_STEP = 10
-_ADDED_STEPS = 3
+_ADDED_STEPS = 5
 
 
 class Tour:

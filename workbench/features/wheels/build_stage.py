@@ -31,10 +31,7 @@ def prepare_slot(context: RunContext) -> None:
     section = context.plan[WheelsPlan]
     if slot.stop_abandoned_build():
         context.console.say("Stopped what a lost run had left building.")
-    remove_tree(slot.path / "bin")
-    (slot.path / "bin").mkdir()
-    for name, target in section.links.items():
-        (slot.path / "bin" / name).symlink_to(target)
+    link_programs(section)
     for build in section.builds:
         for folder, source in build.checkouts.items():
             context.console.check_cancelled()
@@ -44,9 +41,18 @@ def prepare_slot(context: RunContext) -> None:
         _remove_other_checkouts(section)
 
 
+def link_programs(section: WheelsPlan) -> None:
+    """Give the build folder's bin the programs that are not on a build's PATH."""
+    folder = Path(section.slot, "bin")
+    remove_tree(folder)
+    folder.mkdir()
+    for name, target in section.links.items():
+        (folder / name).symlink_to(target)
+
+
 def _plan_again_if_outdated(context: RunContext) -> None:
     """An rc file or the compiler may have changed while the run was queued, and the wheels' keys with it."""
-    changed = [path for build in context.plan[WheelsPlan].builds for path in _changed_inputs(context.plan, build)]
+    changed = [path for build in context.plan[WheelsPlan].builds for path in changed_inputs(context.plan, build)]
     if changed:
         context.console.say(f"{changed[0]} has changed since this run was planned, so it is planned again.")
         plan_again(context)
@@ -85,8 +91,8 @@ def _build_and_store(context: RunContext, build: Build, wheels: list[PlannedWhee
     Path(build.outputs[0]).mkdir()
     wheels_before = wheels_in(build)
     log_start = console.written
-    exit_code = _run_build(context, build)
-    changed = _changed_inputs(context.plan, build)
+    exit_code = run_build(context, build)
+    changed = changed_inputs(context.plan, build)
     if exit_code != 0 and changed:
         raise WorkbenchError(f"The build failed, and {changed[0]} changed while it ran.", "Run it again.")
     if exit_code != 0:
@@ -106,7 +112,7 @@ def _build_and_store(context: RunContext, build: Build, wheels: list[PlannedWhee
         store.add(wheel.key, wheel.kind, file, build.made_from, run=context.record.id)
 
 
-def _run_build(context: RunContext, build: Build) -> int | None:
+def run_build(context: RunContext, build: Build) -> int | None:
     """Run the build's command, and return its exit code."""
     console, slot = context.console, Slot(context.plan[WheelsPlan].slot)
     console.bazel.reported_wheels.clear()
@@ -131,7 +137,7 @@ def _run_build(context: RunContext, build: Build) -> int | None:
     return exit_code
 
 
-def _changed_inputs(plan: Plan, build: Build) -> list[str]:
+def changed_inputs(plan: Plan, build: Build) -> list[str]:
     """Return what is no longer as it was when the wheels' keys were made."""
     return [*changed_files(build.outside.watched_files), *_changed_unwatched_inputs(plan, build)]
 

@@ -10,6 +10,7 @@ from workbench.base.vocabulary import PLUGIN_KINDS, WheelKind
 from workbench.engine.planning.needs import SourceNeeds
 from workbench.engine.recipe.model import Recipe
 from workbench.features.wheels.options import WheelOptions
+from workbench.features.wheels.own_packages import installed_release
 
 
 def loaded_kinds(recipe: Recipe) -> tuple[WheelKind, ...]:
@@ -37,6 +38,8 @@ def given_wheels(recipe: Recipe) -> dict[WheelKind, str]:
 
 
 def built_kinds(recipe: Recipe) -> list[WheelKind]:
+    if recipe.installed:
+        return []
     given, named = given_wheels(recipe), set(recipe[WheelOptions].build)
     if "none" in named and len(named) > 1:
         raise BadInput("--build has both 'none' and other wheels.", "Give one or the other.")
@@ -49,10 +52,13 @@ def built_kinds(recipe: Recipe) -> list[WheelKind]:
 
 
 def prebuilt_kinds(recipe: Recipe) -> list[WheelKind]:
+    if recipe.installed:
+        return []
     built, given = built_kinds(recipe), given_wheels(recipe)
     return [kind for kind in WheelKind if kind not in built and (kind in loaded_kinds(recipe) or kind in given)]
 
 
 def source_needs(recipe: Recipe) -> SourceNeeds:
     options = recipe[WheelOptions]
-    return SourceNeeds(built_kinds(recipe), loaded_kinds(recipe), bool(options.build_command), options.prebuilt_version)
+    release = installed_release(recipe) if recipe.installed else options.prebuilt_version
+    return SourceNeeds(built_kinds(recipe), loaded_kinds(recipe), bool(options.build_command), release)

@@ -18,6 +18,7 @@ from workbench.base.settings import Home
 from workbench.base.storage import digest
 from workbench.base.vocabulary import WheelKind
 from workbench.engine.planning.machine import Machine
+from workbench.engine.recipe.model import Recipe
 from workbench.features.wheels.options import WheelOptions
 
 # Raise this when the workbench changes what it builds from the same inputs.
@@ -62,10 +63,10 @@ def compiled_keys(
     """Return each wheel's key. The first of `trees` is the source that Bazel runs in."""
     recipe, options = machine.recipe, machine.recipe[WheelOptions]
     # Stamps come before fingerprints, so that a change in between is noticed.
-    compiler_stamps = _compiler_stamps(machine, compiler)
+    stamps = compiler_stamps(machine, compiler)
     bazel_stamps = {} if bazel.download else {bazel.path: stamp_of(bazel.path)}
     toolchain = digest(machine.toolchain.fingerprint(compiler), machine.rocm_fingerprint if request.rocm_path else "")
-    outside = _outside_inputs(machine, request, trees, _trusted_folders(machine, request, compiler))
+    outside = _outside_inputs(machine, request, trees, trusted_folders(machine, request.rocm_path, compiler))
     is_native = "native" in f"{request.cpu_features} {request.options}"
     # These names are hashed too, so renaming one would rebuild every wheel.
     settings = {
@@ -88,8 +89,8 @@ def compiled_keys(
         keys = {kind: one_off_key() for kind in keys}
     elif reason := _why_last_build_was_not_kept(machine.home, keys.values()):
         checks.append(never_reused(reason))
-    unwatched = _unwatched_digest(machine.home, toolchain, settings["platform"], outside.unwatched)
-    summary = outside.summary(bazel_stamps, compiler_stamps)
+    unwatched = unwatched_digest(machine.home, toolchain, settings["platform"], outside.unwatched)
+    summary = outside.summary(bazel_stamps, stamps)
     return Keys(keys, settings | {"Python": request.python_version}, unwatched, summary)
 
 
@@ -98,7 +99,7 @@ def _why_last_build_was_not_kept(home: Home, keys: Iterable[str]) -> str:
     return next((reason for reason in reasons if reason), "")
 
 
-def _unwatched_digest(home: Home, toolchain: str, platform: str, other_inputs: object) -> str:
+def unwatched_digest(home: Home, toolchain: str, platform: str, other_inputs: object) -> str:
     """Return a short name for all that Bazel would not see change. One whose results were spoiled is passed over."""
     parts = [toolchain, platform, other_inputs] if other_inputs else [toolchain, platform]
     name = digest(*parts)[:10]
@@ -112,33 +113,38 @@ def _outside_inputs(
 ) -> OutsideInputs:
     recipe, options = machine.recipe, machine.recipe[WheelOptions]
     builder = next(iter(trees))
-    has_mounts = bool(recipe.container) and any(word.startswith(_MOUNT_OPTIONS) for word in recipe.container_option)
     safe = paths_not_in_compiled_wheels(builder)
-    outside = OutsideInputs(trees[builder], request.layout.cwd, safe, trusted, has_mounts=has_mounts)
-    rc_files = [Path("/etc/bazel.bazelrc"), Path.home() / ".bazelrc"]
-    if recipe.container:
-        rc_files.append(machine.home.build / ".bazelrc")
+    outside = OutsideInputs(trees[builder], request.layout.cwd, safe, trusted, has_mounts=has_mounts(recipe))
     command = options.build_command
     if command and belongs_to_system(command[0]):
         command = command[1:]
-    outside.add_users_options(rc_files, [*options.bazel_option, *options.bazel_startup_option, *command])
+    outside.add_users_options(users_rc_files(machine), [*options.bazel_option, *options.bazel_startup_option, *command])
     outside.add_own_options([*build_arguments(request), *command])
     for part, tree in trees.items():
         outside.add_tree(tree, paths_not_in_compiled_wheels(part))
     return outside
 
 
-def _compiler_stamps(machine: Machine, compiler: str) -> dict[str, str]:
+def has_mounts(recipe: Recipe) -> bool:
+    return bool(recipe.container) and any(word.startswith(_MOUNT_OPTIONS) for word in recipe.container_option)
+
+
+def users_rc_files(machine: Machine) -> list[Path]:
+    in_container = [machine.home.build / ".bazelrc"] if machine.recipe.container else []
+    return [Path("/etc/bazel.bazelrc"), Path.home() / ".bazelrc", *in_container]
+
+
+def compiler_stamps(machine: Machine, compiler: str) -> dict[str, str]:
     if not compiler or machine.recipe.container:
         return {}
     return {str(file): stamp_of(file) for file in (Path(compiler), *tools.compiler_files(compiler))}
 
 
-def _trusted_folders(machine: Machine, request: BuildRequest, compiler: str) -> list[str]:
+def trusted_folders(machine: Machine, rocm_path: str, compiler: str) -> list[str]:
     """Return the folders that hold only Bazel's own things, or what the toolchain's fingerprint stands for."""
     folders = [machine.home.build / "tools", machine.home.build / "bazel"]
-    if request.rocm_path and not belongs_to_system(request.rocm_path):
-        folders.append(Path(request.rocm_path))
+    if rocm_path and not belongs_to_system(rocm_path):
+        folders.append(Path(rocm_path))
     if compiler:
         prefix = Path(compiler).resolve().parent.parent
         folders.append(prefix if prefix.match("/usr/lib/llvm*") else prefix / "lib/clang")

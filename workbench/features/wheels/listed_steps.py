@@ -16,7 +16,8 @@ def listed_steps(home: Home, env: EnvSpec, section: WheelsPlan) -> list[Step]:
     if env.is_ours:
         steps.append(create_step(home, env))
     files = [_local_file(home, wheel) or _file_to_come(home, wheel) for wheel in section.wheels]
-    steps.append(pip_step(home, env, "install", ["--no-deps", "--reinstall", *files]))
+    if files or not section.kept:
+        steps.append(pip_step(home, env, "install", ["--no-deps", "--reinstall", *files]))
     if section.smoke:
         steps.append(section.smoke)
     return steps

@@ -24,6 +24,8 @@ class PlannedWheel(msgspec.Struct):
 
 class WheelsPlan(msgspec.Struct, kw_only=True):
     wheels: list[PlannedWheel]
+    # The packages of the user's own Python that are used as they are.
+    kept: list[PlannedWheel] = []
     # The stable folder that builds run in, and the programs to link into its bin.
     slot: str
     links: dict[str, str] = {}

@@ -13,10 +13,11 @@ from workbench.engine.planning.rocm_needs import rocm_parts_for
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.plan import Plan
 from workbench.features.wheels.builds import plan_builds, slot_for
-from workbench.features.wheels.choice import built_kinds, given_wheels, prebuilt_kinds, source_needs
+from workbench.features.wheels.choice import built_kinds, given_wheels, loaded_kinds, prebuilt_kinds, source_needs
 from workbench.features.wheels.listed_steps import listed_steps
 from workbench.features.wheels.model import PlannedWheel, WheelsPlan
 from workbench.features.wheels.options import WheelOptions
+from workbench.features.wheels.own_packages import as_installed, as_releases
 from workbench.features.wheels.prebuilts import plan_prebuilts
 from workbench.features.wheels.pythons import jax_conditions
 from workbench.features.wheels.smoke_step import smoke_step
@@ -34,14 +35,16 @@ class WheelsPlanner(ProviderPlanner):
 
     def plan(self, context: PlanContext, plan: Plan) -> None:
         section = WheelsPlan(wheels=[], slot=str(slot_for(context)))
-        if context.built_wheels is None:
+        if context.recipe.installed:
+            section.kept = as_installed(context, loaded_kinds(context.recipe), plan.checks)
+        elif context.built_wheels is None:
             plan_builds(context, section, plan.checks)
             if context.needs.builds_for_rocm:
                 context.needs.rocm_parts = rocm_parts_for(context.home, context.resolved)
             if context.needs.installs or not section.wheels:
                 _add_prebuilt_wheels(context, plan, section)
         section.wheels.sort(key=lambda wheel: list(WheelKind).index(wheel.kind))
-        _note_needs(context, section.wheels)
+        _note_needs(context, [*section.wheels, *as_releases(section.kept)])
         _add_build_changes(context, plan, section)
         if context.reaches(StageName.SMOKE):
             section.smoke = smoke_step(context.machine, context.jax_tree)
@@ -50,6 +53,7 @@ class WheelsPlanner(ProviderPlanner):
             plan.sources["xla"] = leading.sources.get("xla")
         plan.add(section)
         plan.steps += listed_steps(context.home, plan.env, section)
+        plan.facts.update({wheel.package: f"{wheel.version} as installed" for wheel in section.kept})
         plan.facts.update(_facts(plan.env, section.wheels))
         to_build = [kind for build in section.builds for kind in build.kinds]
         plan.build_kind = digest(Path(section.slot).name, to_build, section.is_full_build)
@@ -58,10 +62,10 @@ class WheelsPlanner(ProviderPlanner):
 def _add_prebuilt_wheels(context: PlanContext, plan: Plan, section: WheelsPlan) -> None:
     recipe, layout = context.recipe, context.layout
     is_rocm = not recipe.plugin_package
-    section.wheels += plan_prebuilts(context, section.wheels, plan.checks)
+    section.wheels += plan_prebuilts(context, section, plan.checks)
     minimum_jaxlib = layout.minimum_jaxlib if layout and WheelKind.JAX in built_kinds(recipe) else ""
-    plan.checks.append(check_wheel_set(section.wheels, minimum_jaxlib, is_rocm=is_rocm))
-    from_index = set(prebuilt_kinds(recipe)) - set(given_wheels(recipe))
+    plan.checks.append(check_wheel_set([*section.wheels, *as_releases(section.kept)], minimum_jaxlib, is_rocm=is_rocm))
+    from_index = set(prebuilt_kinds(recipe)) - set(given_wheels(recipe)) - {wheel.kind for wheel in section.kept}
     context.needs.names_rocm_wheels = is_rocm and not recipe.is_offline and set(PLUGIN_KINDS) <= from_index
 
 

@@ -17,15 +17,28 @@ from workbench.base.vocabulary import PLUGIN_KINDS, Origin, WheelKind
 from workbench.engine.planning.context import PlanContext
 from workbench.engine.planning.derived_sources import applied
 from workbench.features.wheels.choice import given_wheels, name_of, prebuilt_kinds
-from workbench.features.wheels.model import PlannedWheel
+from workbench.features.wheels.model import PlannedWheel, WheelsPlan
 from workbench.features.wheels.options import WheelOptions
+from workbench.features.wheels.own_packages import fitting_packages
 
 _KNOWS_ROCM_10 = Version("0.11.1")
 
 
-def plan_prebuilts(context: PlanContext, built: list[PlannedWheel], checks: list[Check]) -> list[PlannedWheel]:
+def plan_prebuilts(context: PlanContext, section: WheelsPlan, checks: list[Check]) -> list[PlannedWheel]:
+    """Return the wheels to fetch, and note in `section` the user's own packages that stay in place of some."""
     given = given_wheels(context.recipe)
     kinds = prebuilt_kinds(context.recipe)
+    files = [_given_wheel(context, kind, place) for kind, place in given.items()]
+    wanted = [kind for kind in kinds if kind not in given]
+    section.kept = fitting_packages(context, wanted, [*section.wheels, *files], checks)
+    kinds = [kind for kind in kinds if kind not in {wheel.kind for wheel in section.kept}]
+    return _published_and_given(context, kinds, [*section.wheels, *section.kept], checks)
+
+
+def _published_and_given(
+    context: PlanContext, kinds: list[WheelKind], built: list[PlannedWheel], checks: list[Check]
+) -> list[PlannedWheel]:
+    given = given_wheels(context.recipe)
     from_index = [kind for kind in kinds if kind not in given]
     release = _choose_release(context, from_index, checks) if from_index else ""
     other_packages = [wheel.package for wheel in built] + [name_of(place).package for place in given.values()]

@@ -27,7 +27,9 @@ def steps_in_words(plan: Plan) -> list[Fact]:
     if prebuilt := by_origin[Origin.PREBUILT]:
         versions = ", ".join(dict.fromkeys(wheel.version for wheel in prebuilt))
         steps.append(Fact("Take", f"{_kinds(prebuilt)} {versions}, prebuilt"))
-    if StageName.INSTALL in stages:
+    if section.kept:
+        steps.append(Fact("Keep", f"{_kinds(section.kept)}, as installed in {plan.env.python}"))
+    if StageName.INSTALL in stages and not plan.recipe.installed:
         steps.append(Fact("Install", f"into {plan.env.name if plan.env.is_ours else plan.env.python}"))
     if StageName.SMOKE in stages:
         steps.append(Fact("Check", _SMOKE_WORDS[plan.recipe.backend]))

@@ -24,12 +24,16 @@ def run_smoke_test(context: RunContext, warm_up: Callable[[], None]) -> None:
     if plan.recipe.is_offline:
         _compile_offline(context, step, environment, identity)
         return
-    if not plan.recipe.fresh and identity in environment.state.smoke_passed:
+    # Nothing tells us when a package of the user's own has changed under the same version.
+    may_be_reused = not (plan.recipe.fresh or plan.recipe.installed)
+    if may_be_reused and identity in environment.state.smoke_passed:
         context.console.say(_PASSED_BEFORE)
         return
     warm_up()
     if failure := smoke_failure(*_run(context, step)):
         raise failure
+    if plan.recipe.installed:
+        return
     others = [earlier for earlier in environment.state.smoke_passed if earlier != identity]
     environment.update(smoke_passed=[identity, *others[: _PASSES_REMEMBERED - 1]])
 

@@ -48,6 +48,7 @@ class WheelsStages(ProviderStages):
 
     def install(self) -> None:
         context, wheels = self.context, self.context.record.wheels
+        kept = context.plan[WheelsPlan].kept
         if context.plan.is_provisional:
             replan_on_node(context)
             for wheel in wheels:
@@ -57,12 +58,17 @@ class WheelsStages(ProviderStages):
         wheel_checks.check_against_rocm(plan, wheels)
         context.lease(environment.lock, f"the environment '{plan.env.name}'")
         _remove_leftover_containers(plan)
-        if [wheel.sha256 for wheel in wheels] != [wheel.sha256 for wheel in environment.state.wheels]:
-            context.lease(environment.visitors, f"a command to leave the environment '{plan.env.name}'")
-        installer_for(context).install(wheels, context.record.id)
-        remember_recipe(environment, plan.recipe)
-        context.release(environment.visitors)
+        if not plan.recipe.installed:
+            self._install_wheels([wheel.package for wheel in kept])
         context.record.env = EnvName(plan.env.name, plan.env.python)
+
+    def _install_wheels(self, kept: list[str]) -> None:
+        context, environment, wheels = self.context, self.context.environment, self.context.record.wheels
+        if [wheel.sha256 for wheel in wheels] != [wheel.sha256 for wheel in environment.state.wheels]:
+            context.lease(environment.visitors, f"a command to leave the environment '{environment.spec.name}'")
+        installer_for(context).install(wheels, context.record.id, kept)
+        remember_recipe(environment, context.plan.recipe)
+        context.release(environment.visitors)
 
     def smoke(self, warm_up: Callable[[], None]) -> None:
         run_smoke_test(self.context, warm_up)

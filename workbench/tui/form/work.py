@@ -35,5 +35,9 @@ def with_workload(recipe: Recipe, workload: WorkloadSpec) -> Recipe | None:
     key = KEYS[workload.form_fields[0]]
     if workload in selected_workloads(recipe) or workload.is_selected is None:
         others = {name for other in all_workloads() for name in other.form_fields} - set(workload.form_fields)
-        return recipe.without(*others)
+        recipe = recipe.without(*others)
+        if selected_workloads(recipe) == [workload]:
+            return recipe
+        # Two workloads share these keys, and their values select the other one.
+        return recipe.without(*(name for name in workload.form_fields if KEYS[name].selects_workload))
     return override(recipe, {key.name: workload.usual_value}, Path()) if workload.usual_value else None

@@ -23,6 +23,8 @@ from workbench.engine.recipe.model import DEBUG_KEYS
 from workbench.features.environments import service
 from workbench.features.environments.report import damage_report
 from workbench.features.environments.service import Terminal
+from workbench.features.jax_tests.options import is_xla_test
+from workbench.features.xla_tests import service as xla_tests
 
 env_option = click.option(
     "--env",
@@ -77,12 +79,20 @@ def shell(env_name: str, rebuild: bool, **options: Any) -> int:
 
 @click.command(cls=TakesCommand)
 @enter_options
-@click.option("--test", "test_id", default="", metavar="ID", help="A test of the commit that was last tested there.")
+@click.option(
+    "--test",
+    "test_id",
+    default="",
+    metavar="ID",
+    help="A test of the commit that was last tested there, or XLA's //LABEL::CASE.",
+)
 def gdb(env_name: str, rebuild: bool, test_id: str, command: tuple[str, ...], **options: Any) -> int:
     if bool(command) == bool(test_id):
         raise BadInput("Say what to debug.", "Give either --test ID or -- COMMAND.")
     need_terminal("workbench exec --backtrace -- COMMAND")
     flags = flags_from(options)
+    if is_xla_test(test_id):
+        return xla_tests.open_debugger(xla_tests.last_run_with(Home(), test_id), test_id, flags, partial(say, err=True))
     return _enter(env_name, rebuild, lambda env: service.open_debugger(env, list(command), test_id, _TERMINAL, flags))
 
 

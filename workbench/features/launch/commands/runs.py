@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from workbench.base.errors import BadInput
 from workbench.base.reports.blocks import Checks
 from workbench.base.settings import Home
 from workbench.base.vocabulary import StageName
@@ -13,6 +14,8 @@ from workbench.cli.output import json_option, print_json
 from workbench.cli.recipe_options import (
     TakesCommand,
     detach_option,
+    flags_from,
+    key_options,
     recipe_from,
     recipe_options,
     until_option,
@@ -20,6 +23,8 @@ from workbench.cli.recipe_options import (
 )
 from workbench.cli.reports import print_report
 from workbench.cli.starting import follow_until_done, plan_with_progress, start
+from workbench.engine.features import provider_of, workload_of
+from workbench.engine.recipe.model import DEBUG_KEYS
 from workbench.engine.records.folder import find_run
 from workbench.engine.records.plan import Plan
 from workbench.engine.runs.launch import start_run
@@ -45,6 +50,8 @@ def plan(until: StageName, script: bool, as_json: bool, **options: Any) -> None:
 
 
 def _print_script(home: Home, planned: Plan, as_json: bool) -> None:
+    if provider_of(workload_of(planned.recipe)).unused_stages or planned.recipe.installed:
+        raise BadInput("--script is for runs that install wheels.", "Without it, the plan lists the commands.")
     print_report([Checks(planned.errors)], err=True)
     script = ScriptWriter(home, planned).write()
     if as_json:
@@ -67,9 +74,12 @@ def run(until: StageName, detach: bool, watch: bool, github: bool, as_json: bool
 @click.command()
 @run_argument
 @click.option("--failed", is_flag=True, help="Only the tests that did not pass.")
+@click.option("--test", "only_test", default="", metavar="ID", help="Only this test, as 'workbench results' names it.")
+@key_options(("set_env", "gpus", "fresh", *DEBUG_KEYS))
 @detach_option
 @json_option
-def rerun(name: str, failed: bool, detach: bool, as_json: bool) -> int:
+def rerun(name: str, failed: bool, only_test: str, detach: bool, as_json: bool, **options: Any) -> int:
     home = Home()
-    planned = plan_rerun(home, find_run(home, name), only_failed=failed)
+    folder = find_run(home, name)
+    planned = plan_rerun(home, folder, only_failed=failed, only_test=only_test, flags=flags_from(options))
     return follow_until_done(start_run(home, planned), as_json=as_json, detach=detach)

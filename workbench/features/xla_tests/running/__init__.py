@@ -1,0 +1,1 @@
+"""Running XLA's tests, and reading their results by case."""

@@ -1,0 +1,1 @@
+"""XLA's targets and tests, read from its BUILD files without Bazel."""

@@ -1,0 +1,1 @@
+"""XLA as a Bazel workspace of its own."""
