@@ -1,7 +1,10 @@
 """The published ROCm plugin's own compiler, with no GPU and no ROCm."""
 
+import json
 import os
 import shutil
+import signal
+import subprocess
 import zipfile
 from pathlib import Path
 
@@ -203,3 +206,42 @@ def test_the_self_test_compiles_offline_where_there_is_no_gpu(cli, older, machin
     assert "ROCk module is NOT loaded, possibly no GPU devices" in report
     assert "/sys/class/kfd" in report or os.path.exists("/dev/kfd")
     assert "send" not in said
+
+
+CONVOLUTION = """HloModule private_model
+ENTRY main {
+  images = f32[4,12,12,8] parameter(0)
+  kernel = f32[5,5,8,16] parameter(1)
+  scaled = f32[4,12,12,8] tanh(images)
+  features = f32[4,8,8,16] convolution(scaled, kernel), window={size=5x5}, dim_labels=b01f_01io->b01f
+  ROOT squared = f32[4,8,8,16] multiply(features, features)
+}
+"""
+
+
+def test_a_triage_names_the_first_bad_release_and_its_script_aborts_by_itself(cli, newest):
+    (cli.cwd / "model.hlo").write_text(CONVOLUTION)
+    found = json.loads(cli("lab", "triage", "model.hlo", *NEWEST, "--gfx=gfx942", "--releases=2", "--json").stdout)
+    assert (found["verdict"], found["shrunk"]["after"], found["executed"]) == ("crash", 3, False)
+    assert "--xla_disable_hlo_passes=conv-rewriter" in found["blame"]["cures_whole"]
+    report = Path(found["report"])
+    assert "may not happen on a GPU" in report.read_text()
+    # A later release may have been published since.
+    verdicts = {release["version"]: release["has_fault"] for release in found["releases"]}
+    assert len(verdicts) == 2
+    assert None not in verdicts.values()
+    if "0.11.2" in verdicts:
+        assert found["first_bad"] == "0.12.0"
+    script = [newest["env"]["python"], "-B", report.with_name("reproduce.py")]
+    done = subprocess.run(script, env={"PATH": "/usr/bin:/bin"}, cwd=cli.cwd, capture_output=True, text=True)
+    assert done.returncode == -signal.SIGABRT
+    assert "Check failed" in done.stderr
+
+
+def test_a_module_is_the_workload_of_a_run_and_has_its_figures(cli, older):
+    (cli.cwd / "model.hlo").write_text(CONVOLUTION)
+    record = cli.json("run", *OLDER, "--env=older", "--gfx=gfx942", "--hlo=model.hlo")
+    assert record["module"]["verdict"] == "compiled"
+    (program,) = record["compiled"]
+    assert program["memory"]["arguments"] == 4 * (4 * 12 * 12 * 8 + 5 * 5 * 8 * 16)
+    assert program["custom_calls"] == 1

@@ -83,3 +83,20 @@ def paint_log_line(painter: Painter, line: str) -> Text:
     for found in _SEVERITY.finditer(line):
         text.stylize(painter.colour(found.lastgroup or ""), *found.span())
     return text
+
+
+# Each group is named for its role. They fit HLO, and LLVM's IR well enough.
+_IR_PARTS = re.compile(
+    r"(?P<muted>, metadata=\{.*|^\s*(?://|;).*)"
+    r"|(?P<accent>\b(?:HloModule|ENTRY|ROOT|define|declare)\b)"
+    r"|(?P<warning>\b(?:pred|token|bf16|[sufc]\d+\w*)\[[\d,<=]*\])"
+    r"|(?P<primary>(?<= )[a-z][a-z-]*(?=\())"
+    r'|(?P<success>"[^"]*")'
+)
+
+
+def paint_ir(painter: Painter, line: str) -> Text:
+    text = Text(line)
+    for found in _IR_PARTS.finditer(line):
+        text.stylize(painter.colour(found.lastgroup or ""), *found.span())
+    return text

@@ -14,6 +14,7 @@ class Symptom(StrEnum):
     ERROR = "error"
     HANG = "hang"
     NAN = "nan"
+    MISMATCH = "mismatch"
 
 
 class Signature(msgspec.Struct, frozen=True):
@@ -34,7 +35,13 @@ class Signature(msgspec.Struct, frozen=True):
         return ": ".join(parts) or _SYMPTOM_WORDS[self.kind]
 
 
-_SYMPTOM_WORDS = {Symptom.CRASH: "crashed", Symptom.ERROR: "fails", Symptom.HANG: "timed out", Symptom.NAN: "NaN loss"}
+_SYMPTOM_WORDS = {
+    Symptom.CRASH: "crashed",
+    Symptom.ERROR: "fails",
+    Symptom.HANG: "timed out",
+    Symptom.NAN: "NaN loss",
+    Symptom.MISMATCH: "wrong result",
+}
 _XLA_ERROR = "JaxRuntimeError"
 _OLD_XLA_ERROR = "XlaRuntimeError"
 _LONGEST_LINE = 1000

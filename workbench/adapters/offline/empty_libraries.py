@@ -49,7 +49,7 @@ def provide_libraries(environment: Environment, rocm: Rocm | None) -> list[str]:
             # pyelftools takes 55 ms to import, and every plan loads this module.
             from workbench.adapters.offline.needed_exports import needed_exports
 
-            exports = needed_exports(_plugin_libraries(environment))
+            exports = needed_exports(plugin_libraries(environment))
             remove_tree(folder)
             folder.mkdir()
             if rocm is None or rocm.missing_libraries(exports):
@@ -58,7 +58,7 @@ def provide_libraries(environment: Environment, rocm: Rocm | None) -> list[str]:
         return sorted(path.name for path in folder.glob("lib*"))
 
 
-def _plugin_libraries(environment: Environment) -> list[Path]:
+def plugin_libraries(environment: Environment) -> list[Path]:
     packages = environment.packages()
     libraries = []
     for wheel in environment.state.wheels:

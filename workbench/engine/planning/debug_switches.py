@@ -1,5 +1,8 @@
 """The debug switches of a step: XLA's logs, HLO dumps, the profiler and gdb."""
 
+import re
+from collections.abc import Iterable
+
 import msgspec
 
 from workbench.adapters.envs.environment import INSIDE
@@ -14,9 +17,10 @@ def with_debug_switches(machine: Machine, step: Step, output: str, dumps: str = 
     """Return the step with the recipe's switches on. Its trace goes under `output`, and its dumps to `output/dumps`."""
     recipe = machine.recipe
     variables = step.env | _log_variables(recipe)
-    if recipe.dumps_hlo:
+    if recipe.dumps_hlo or recipe.xla_flag:
         own_flags = variables.get("XLA_FLAGS", machine.inherited.get("XLA_FLAGS", ""))
-        variables["XLA_FLAGS"] = " ".join([own_flags, *_dump_flags(recipe, f"{output}/{dumps}")]).strip()
+        dumping = _dump_flags(recipe, f"{output}/{dumps}") if recipe.dumps_hlo else []
+        variables["XLA_FLAGS"] = " ".join(filter(None, [own_flags, as_xla_flags(recipe.xla_flag), *dumping]))
     if recipe.profile:
         variables["WORKBENCH_TRACE_DIR"] = f"{output}/trace"
     variables.setdefault("PYTHONPATH", str(STARTUP))
@@ -54,8 +58,15 @@ def _log_variables(recipe: Recipe) -> dict[str, str]:
 def _dump_flags(recipe: Recipe, folder: str) -> list[str]:
     passes = ".*" if recipe.dump_passes == "all" else recipe.dump_passes
     flags = {"to": folder, "hlo_module_re": recipe.dump_modules, "hlo_pass_re": passes}
+    # Without their values, a dump can't be replayed.
+    constants = "--xla_dump_large_constants=true"
     if recipe.is_offline:
         # Newer releases dump LLVM IR only when asked.
         flags["emitter_re"] = "llvm"
     # In single quotes, XLA takes spaces and backslashes as they are.
-    return [f"--xla_dump_{name}='{value}'" for name, value in flags.items() if value]
+    return [constants, *(f"--xla_dump_{name}='{value}'" for name, value in flags.items() if value)]
+
+
+def as_xla_flags(flags: Iterable[str]) -> str:
+    """Return the flags as a value of XLA_FLAGS, in which a value with a space needs quotes."""
+    return " ".join(re.sub(r"=(.*\s.*)", r"='\1'", flag) for flag in flags)

@@ -244,6 +244,17 @@ class Recipe(Options, JsonObject):
         is_free_text=True,
         is_personal=True,
     )
+    xla_flag = ListKey(
+        90,
+        "FLAG",
+        "One of XLA_FLAGS, for the tests, the command or the module.",
+        label="XLA flags",
+        group=Group.ENVIRONMENT,
+        read=readers.xla_flag,
+        merge=add,
+        is_free_text=True,
+        separator=r"\s+(?=--xla)",
+    )
     fresh = SwitchKey(76, "", "Reuse no earlier result, not even a smoke test's.", label="Reuse nothing")
 
     # The debug switches

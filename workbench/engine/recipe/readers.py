@@ -97,3 +97,9 @@ def log_level(key: str, text: str, _base: Path) -> str:
     if not found:
         raise BadInput(f"{key} can't be '{text}'.", "Write it like hlo_pass_pipeline=2, or all=1.")
     return f"{found[1]}={found[2] or 1}"
+
+
+def xla_flag(key: str, text: str, _base: Path) -> str:
+    if not (found := re.fullmatch(r"-{0,2}(xla_\w+)(?:=(['\"]?)([^'\n]*)\2)?", text)):
+        raise BadInput(f"{key} can't be '{text}'.", "Write it like --xla-flag=--xla_gpu_autotune_level=0.")
+    return f"--{found[1]}" if found[3] is None else f"--{found[1]}={found[3]}"

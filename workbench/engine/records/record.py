@@ -18,6 +18,7 @@ from workbench.base.text import MARKS
 from workbench.base.vocabulary import StageName, Status
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.labels import stage_label
+from workbench.engine.records.module_result import ModuleResult
 from workbench.engine.records.peaks import Peaks
 
 LIVE = (Status.QUEUED, Status.RUNNING)
@@ -111,6 +112,7 @@ class Record(Stored, kw_only=True):
     env: EnvName | None = None
     tests: Counts | None = None
     command: CommandResult | None = None
+    module: ModuleResult | None = None
     findings: list[Finding] = []
     error: Failure | None = None
     warnings: list[str] = []
@@ -204,6 +206,8 @@ class Record(Stored, kw_only=True):
             return f"{self.tests.summary()} on {self.tests.backend}"
         if self.command and self.status in (Status.RUNNING, Status.PASSED, Status.FAILED):
             return self.command.summary()
+        if self.module and self.status in (Status.RUNNING, Status.PASSED, Status.FAILED):
+            return self.module.summary()
         if self.status == Status.PASSED and self.compiled:
             return f"compiled for {', '.join(program.target for program in self.compiled)}"
         if self.status == Status.PASSED:

@@ -11,7 +11,7 @@ FEATURE = Feature(
             "bisect",
             "bisect.commands:bisect",
             HelpSection.STUDIES,
-            "Find the JAX or XLA commit that broke something, or fixed it.",
+            "Find the commit or the release that broke something, or fixed it.",
         ),
         CommandSpec(
             "bisection", "bisect.commands:bisection", HelpSection.STUDIES, "List the bisections, or show or steer one."

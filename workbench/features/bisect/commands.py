@@ -115,6 +115,8 @@ def _github_outputs(study: Bisection) -> dict[str, object]:
     if study.culprit:
         outputs["source"] = study.culprit.source
         outputs["commit"] = study.culprit.commit
+    if study.culprit and study.culprit.version:
+        outputs["version"] = study.culprit.version
     return outputs
 
 

@@ -8,11 +8,15 @@ from workbench.features.bisect.evidence import Side
 from workbench.features.bisect.model import Bisection
 from workbench.features.bisect.moves import Move
 from workbench.features.bisect.points import Change, Point
+from workbench.features.bisect.releases import commit_of_release
 from workbench.features.bisect.verdicts import failure_of
 
 
 def note_answer(home: Home, bisection: Bisection, answer: Move) -> None:
     """Write the candidates into the bisection, and the culprit if there is only one."""
+    if bisection.releases:
+        _note_releases(home, bisection, answer)
+        return
     bisection.candidates = [*answer.candidates, *_fork_commits_on_one_side(bisection, answer)]
     if len(bisection.candidates) != 1:
         return
@@ -21,6 +25,14 @@ def note_answer(home: Home, bisection: Bisection, answer: Move) -> None:
     repository, _ = find_revision(home, culprit.repo, culprit.commit)
     subject = repository.text("show", "--no-patch", "--no-show-signature", "--format=%s", culprit.commit)
     bisection.culprit_subject = subject
+
+
+def _note_releases(home: Home, bisection: Bisection, answer: Move) -> None:
+    old, new = (commit_of_release(home, end.jax.version, bisection.trials_of(end)[-1].run) for end in answer.bounds)
+    bisection.last_releases = (old, new)
+    bisection.candidates = [*answer.candidates[:-1], new]
+    if len(bisection.candidates) == 1:
+        bisection.culprit = new
 
 
 def _fork_commits_on_one_side(bisection: Bisection, answer: Move) -> list[Change]:

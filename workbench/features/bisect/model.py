@@ -17,6 +17,7 @@ from workbench.features.bisect.moves import Purpose, Span
 from workbench.features.bisect.options import BisectOptions
 from workbench.features.bisect.outcomes import USUAL_REPEATS, Flakiness
 from workbench.features.bisect.points import Bounds, Change, Point
+from workbench.features.bisect.releases import recipe_for_commits, recipe_of_release
 
 _EXIT_CODES = {Status.LOST: 1, Status.CANCELLED: 130}
 
@@ -54,6 +55,8 @@ class Trial(msgspec.Struct):
     faults: dict[str, Fault] | None = None
     # It was skipped for a fault of the machine or the network, and not of its commits.
     is_mishap: bool = False
+    # Its module ran, and no reference could. That rules a crash out, and not a wrong result.
+    was_unchecked: bool = False
 
     def note_pass(self, name: str) -> None:
         self.results[name] = ""
@@ -111,6 +114,9 @@ class Bisection(Study, kw_only=True):
     culprit_subject: str = msgspec.field(default="", name="subject")
     # Set once a commit has both passed and failed.
     flakiness: Flakiness | None = None
+    # In a search among releases: all from one end to the other, and at last the two on either side of the answer.
+    releases: list[str] = []
+    last_releases: tuple[Change, Change] | None = None
 
     def used_runs(self) -> list[int]:
         return [trial.run for trial in self.trials if trial.run]
@@ -133,6 +139,13 @@ class Bisection(Study, kw_only=True):
     @property
     def exit_code(self) -> int:
         return self.error.exit_code if self.error else _EXIT_CODES.get(self.status, 0)
+
+    def search_of_commits(self) -> Recipe | None:
+        """Return the search that goes on between the two releases that this one has ended with."""
+        if self.last_releases is None or self.status != Status.PASSED:
+            return None
+        old, new = self.last_releases
+        return recipe_for_commits(self.recipe, *((new, old) if self.finds_fix else (old, new)))
 
     def halvings_left(self) -> int:
         """Return how many more points the search needs, without the repeats that confirm its answer."""
@@ -169,9 +182,10 @@ class Bisection(Study, kw_only=True):
     def _outcome(self) -> str:
         if self.culprit:
             verb = "Fixed" if self.finds_fix else "Broken"
-            return f"{verb} by {self.culprit.label(10, with_source=True)}: {self.culprit_subject}"
+            return f"{verb} by {self.culprit.label(10, with_source=True)}: {self.culprit_subject}".rstrip(": ")
         if self.status == Status.PASSED:
-            return f"It is one of {counted(len(self.candidates), 'commit')}, which can't be told apart."
+            noun = "release" if self.releases else "commit"
+            return f"It is one of {counted(len(self.candidates), noun)}, which can't be told apart."
         if self.error:
             return self.error.message
         if self.status == Status.WAITING:
@@ -201,6 +215,8 @@ class BisectionFolder(StudyFolder[Bisection]):
 
 def recipe_at(recipe: Recipe, point: Point) -> Recipe:
     """Return the recipe of a run that builds `point`."""
+    if point.jax.version:
+        return recipe_of_release(recipe, point.jax.version)
     jax = SourceSpec(point.jax.repo, point.jax.commit)
     xla = parse_source(recipe.xla)._replace(ref=PINNED)
     replays = [f"jax:{commit}" for commit in point.jax.replays]

@@ -13,6 +13,7 @@ from workbench.base.text import plain
 from workbench.base.vocabulary import Origin, Outcome, StageName
 from workbench.engine.records.failure_kinds import is_mishap, migrate_failure
 from workbench.engine.records.folder import RunFolder
+from workbench.engine.records.module_result import ModuleResult, ModuleVerdict
 from workbench.engine.records.record import CommandResult, Record
 from workbench.features.bisect.model import Fault, Trial
 from workbench.features.bisect.options import BisectOptions
@@ -20,7 +21,8 @@ from workbench.features.bisect.options import BisectOptions
 STEP_TIME = "step-time"
 # The names that a trial's results have beside those of tests.
 COMMAND = "command"
-STAGE_NAMES = (StageName.BUILD, StageName.SMOKE, COMMAND)
+MODULE = "module"
+STAGE_NAMES = (StageName.BUILD, StageName.SMOKE, COMMAND, MODULE)
 # The exit code that `git bisect run` takes for a skip.
 _CANNOT_TEST = 125
 # How many bytes at the end of a log are searched for a metric, and for the cause of a failure.
@@ -34,7 +36,11 @@ def observe(trial: Trial, record: Record, folder: RunFolder, options: BisectOpti
     migrate_failure(folder, record, tests)
     _begin_afresh(trial, record)
     error = record.error
-    if error and trial.is_mishap:
+    if record.module and record.module.verdict == ModuleVerdict.UNSUPPORTED:
+        # As when the dump is too new for this release. Another try would end the same.
+        trial.is_mishap = False
+        trial.skip_reason = record.module.detail
+    elif error and trial.is_mishap:
         trial.skip_reason = error.message
     elif error and error.kind == FailureKind.BUILD:
         _observe_failed_build(trial, record)
@@ -78,10 +84,24 @@ def _observe_workload(trial: Trial, record: Record, folder: RunFolder, tests: li
     if record.command:
         output = _output(folder, record, _OUTPUT_FOR_A_METRIC if metric else _OUTPUT_FOR_A_FAILURE)
         observe_command(trial, record.command, output, metric)
+    elif record.module:
+        _observe_module(trial, record.module)
+        if metric:
+            trial.metric_value = _last_number(_output(folder, record, _OUTPUT_FOR_A_METRIC), metric)
     elif record.tests:
         _observe_tests(trial, tests)
         if metric:
             trial.metric_value = _last_number(_output(folder, record, _OUTPUT_FOR_A_METRIC), metric)
+
+
+def _observe_module(trial: Trial, result: ModuleResult) -> None:
+    if result.signature:
+        trial.note_failure(MODULE, Fault(result.signature))
+    elif result.why_not_compared:
+        trial.was_unchecked = True
+        trial.note_pass(MODULE)
+    else:
+        trial.note_pass(MODULE)
 
 
 def _observe_tests(trial: Trial, tests: list[Result]) -> None:

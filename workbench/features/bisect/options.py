@@ -3,18 +3,26 @@
 from workbench.engine.recipe import readers
 from workbench.engine.recipe.keys import NumberKey, Options, SwitchKey, TextKey
 
+RELEASES = "releases"
+
 
 class BisectOptions(Options):
     ONLY_FOR = "bisect"
 
-    good = TextKey(59, "SOURCE", "A commit where it works.", label="Good commit", read=readers.source)
-    bad = TextKey(60, "SOURCE", "A commit where it does not.", label="Bad commit", read=readers.source)
+    good = TextKey(
+        59,
+        "SOURCE",
+        "A commit, or with --in releases a release, where it works.",
+        label="Good commit",
+        read=readers.source,
+    )
+    bad = TextKey(60, "SOURCE", "One where it does not.", label="Bad commit", read=readers.source)
     bisect_in = TextKey(
         61,
-        "jax|xla",
-        "Search one repository. By default both.",
+        "jax|xla|releases",
+        "Search one repository, or published releases. By default both repositories.",
         label="Search only",
-        choices=["jax", "xla"],
+        choices=["jax", "xla", RELEASES],
         flag="--in",
     )
     good_xla = TextKey(62, "SOURCE", "The good end's XLA, if not its pin.", label="Good XLA", read=readers.source)

@@ -6,13 +6,17 @@ import msgspec
 
 from workbench.adapters.sources.spec import PINNED
 
+# The source of a change that is a published release.
+RELEASE = "release"
+
 
 class Rev(msgspec.Struct, frozen=True, cache_hash=True):
-    """A commit, with a fork's commits replayed on it."""
+    """A commit, with a fork's commits replayed on it. A published release has a `version` in its place."""
 
     commit: str
     replays: tuple[str, ...] = ()
     repo: str = ""
+    version: str = ""
 
     def has_same_code(self, other: "Rev | None") -> bool:
         """Return whether `other` is the same commit with the same replays, in whichever repository."""
@@ -35,6 +39,8 @@ class Point(msgspec.Struct, frozen=True, cache_hash=True):
     xla: Rev | None = None
 
     def label(self) -> str:
+        if self.jax.version:
+            return f"{RELEASE} {self.jax.version}"
         xla = self.xla.label() if self.xla else PINNED
         return f"xla {xla}" if self.jax == NO_JAX else f"jax {self.jax.label()}  xla {xla}"
 
@@ -49,14 +55,16 @@ class Bounds(NamedTuple):
 class Change(msgspec.Struct, frozen=True):
     """A commit that comes in, or with `is_lost` one that goes, as a fork's own commits do when it is left."""
 
-    # "jax" or "xla".
+    # "jax", "xla" or "release".
     source: str
     commit: str
     repo: str = ""
     is_lost: bool = False
+    # For a release. Its `commit` is the one that its wheel names, if it has been read and names one.
+    version: str = ""
 
     def label(self, digits: int, *, with_source: bool = False) -> str:
-        name = self.commit[:digits]
+        name = self.version or self.commit[:digits]
         if with_source:
             name = f"{self.source} {name}"
         return f"losing {name}" if self.is_lost else name

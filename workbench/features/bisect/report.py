@@ -70,6 +70,8 @@ def _outcome(bisection: Bisection) -> Report:
 
 
 def _answer(home: Home, bisection: Bisection) -> Report:
+    if bisection.releases:
+        return _commits_left(bisection)
     if bisection.culprit:
         text = _git_show(home, bisection.culprit, "--format=medium", "--stat=100", "--first-parent")
         return [Heading("The commit"), Code(text[:_LONGEST_COMMIT_TEXT])]
@@ -79,6 +81,19 @@ def _answer(home: Home, bisection: Bisection) -> Report:
     for change in bisection.candidates[:_CANDIDATES_SHOWN]:
         rows.append([change.source, change.label(12), _git_show(home, change, "--format=%s", "--no-patch")])
     return [Heading(counted(len(bisection.candidates), "candidate")), Table(("In", "Commit", "Subject"), rows)]
+
+
+def _commits_left(bisection: Bisection) -> Report:
+    search = bisection.search_of_commits()
+    if search is None or bisection.last_releases is None:
+        return []
+    rows = [[release.version, release.repo, release.commit or "not named"] for release in bisection.last_releases]
+    return [
+        Heading("The commits between the two releases"),
+        Table(("Release", "Built from", "Commit"), rows),
+        Line("This goes on among them, and builds one for each step:"),
+        Code(as_command("bisect", search, bisection.until), "sh"),
+    ]
 
 
 def _git_show(home: Home, change: Change, *options: str) -> str:
@@ -161,6 +176,8 @@ def _commands(bisection: Bisection) -> list[str]:
 
 def _exact_ends(bisection: Bisection) -> dict[str, str]:
     """Return the recipe keys that name the ends by their commits, since a branch may have moved."""
+    if bisection.releases:
+        return {}
     good = bisection.good_end
     bad = bisection.bad_end
     if good.jax == NO_JAX:

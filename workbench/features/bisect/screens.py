@@ -12,6 +12,7 @@ from workbench.base.errors import BadInput
 from workbench.base.text import MARKS, counted
 from workbench.base.vocabulary import StageName, Status
 from workbench.engine.recipe.model import Recipe
+from workbench.engine.recipe.secrets import with_secrets
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.summary import progress_line
 from workbench.engine.studies.control import cancel_study, resume_study
@@ -106,6 +107,7 @@ class BisectionScreen(StudyPage[_Reading]):
         Binding("minus", "judge('bad')", "Bad", key_display="-", tooltip="Say that this step is bad"),
         Binding("tilde", "judge('skip')", "Skip", show=False, tooltip="Say that this step can't be judged"),
         Binding("u", "take_back", "Undo", tooltip="Take this step's verdict back"),
+        Binding("B", "go_on", "Bisect commits", show=False, tooltip="Go on among the commits between the two releases"),
         Binding("M", "report", "Markdown report", tooltip="Show the report, to copy it"),
         Binding("c", "cancel", "Cancel", show=False, tooltip="Cancel the bisection"),
         Binding(
@@ -154,6 +156,8 @@ class BisectionScreen(StudyPage[_Reading]):
             lines += self._draw_range(bisection, bisection.bounds)
         lines += rest
         hint = bisection.error.fix if bisection.error else _NEXT_KEYS.get(bisection.status)
+        if bisection.search_of_commits():
+            hint = "B goes on among the commits between the two releases."
         if hint:
             lines.append(paint((hint, "muted")))
         self._overview.update(Text("\n").join(lines))
@@ -212,6 +216,18 @@ class BisectionScreen(StudyPage[_Reading]):
 
     def action_resume(self) -> None:
         self.steer(partial(resume_study, self._folder))
+
+    def action_go_on(self) -> None:
+        host = self.host
+
+        def show(recipe: Recipe | None) -> None:
+            if recipe is None:
+                raise BadInput("This is no finished search among releases.")
+            host.use_recipe(with_secrets(recipe, was_stored=True))
+            host.open_tab_top("bisect")
+            host.tell("Press r to start. Each step builds. u brings your recipe back.")
+
+        host.in_background(self, lambda: self._folder.study().search_of_commits(), show, holds_keys=True)
 
     def action_report(self) -> None:
         host = self.host

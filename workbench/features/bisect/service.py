@@ -13,6 +13,7 @@ from workbench.base.storage import digest
 from workbench.base.vocabulary import StageName, Status
 from workbench.engine.features import runs_command
 from workbench.engine.planning.checks.overruling import refuse_unless_ready
+from workbench.engine.planning.machine import Machine
 from workbench.engine.planning.planner import make_plan
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.plan import Plan
@@ -22,7 +23,9 @@ from workbench.features.bisect.ends import is_ancestor, resolve_ends
 from workbench.features.bisect.evidence import Verdict
 from workbench.features.bisect.model import Bisection, BisectionFolder, Trial, recipe_at
 from workbench.features.bisect.observing import STEP_TIME
-from workbench.features.bisect.options import BisectOptions
+from workbench.features.bisect.options import RELEASES, BisectOptions
+from workbench.features.bisect.releases import is_older, release_ends, releases_between
+from workbench.features.lab.options import LabOptions, Task
 
 
 def start_bisection(
@@ -30,6 +33,8 @@ def start_bisection(
 ) -> BisectionFolder:
     """Start a bisection, or resume the one that was asked the same question and has not answered it."""
     recipe = recipe.only_for("bisect").with_settings(home.settings)
+    if recipe[BisectOptions].bisect_in == RELEASES:
+        return _start_among_releases(home, recipe, until, progress)
     good, bad, patches = resolve_ends(home, recipe, progress)
     _check_metric(recipe)
     recipe = recipe.replace(patch=[*patches, *recipe.patch])
@@ -50,12 +55,38 @@ def start_bisection(
     return folder
 
 
+def _start_among_releases(home: Home, recipe: Recipe, until: StageName, progress: ProgressCallback) -> BisectionFolder:
+    """Each release gets a Python that it has wheels for, since no one Python may suit them all."""
+    good, bad = release_ends(recipe, until)
+    _check_metric(recipe)
+    identity = digest(public_json(recipe), until, good, bad)
+    if folder := _find_unanswered(home, identity):
+        resume_study(folder)
+        return folder
+    finds_fix = is_older(bad, good)
+    old, new = (bad, good) if finds_fix else (good, bad)
+    progress("Asking the index for its releases")
+    releases = releases_between(recipe, Machine(home, recipe).rocm_major, old, new)
+    for end in (bad, good):
+        refuse_unless_ready(make_plan(home, recipe_at(recipe, end), until, progress))
+    bisection = Bisection(
+        recipe=recipe, until=until, old=old, new=new, finds_fix=finds_fix, identity=identity, releases=releases
+    )
+    folder = BisectionFolder.new(home)
+    start_driver(folder, bisection)
+    return folder
+
+
 def _check_metric(recipe: Recipe) -> None:
     options = recipe[BisectOptions]
     if options.metric == STEP_TIME and not runs_command(recipe):
         raise BadInput("A step time comes from MaxText or from a command.", "Add --maxtext auto, or -- COMMAND.")
     if options.metric == STEP_TIME and recipe.is_offline:
         raise BadInput("Offline, nothing runs, so there is no step time.", "Choose a backend that runs the steps.")
+    if options.metric == STEP_TIME and recipe[LabOptions].hlo:
+        raise BadInput("A module has no steps.", "Give --metric a pattern for a number in its log.")
+    if recipe[LabOptions].lab != Task.RUN and recipe[LabOptions].hlo:
+        raise BadInput("A bisection only replays its module.", "Leave --lab out.")
     if options.metric and options.manual:
         raise BadInput("--metric and --manual are two ways to judge.", "Leave one out.")
 

@@ -24,6 +24,7 @@ from workbench.features.bisect.model import Bisection, BisectionFolder, Trial, r
 from workbench.features.bisect.moves import Move, MoveKind, Purpose
 from workbench.features.bisect.observing import STAGE_NAMES, observe
 from workbench.features.bisect.points import Point
+from workbench.features.bisect.releases import ReleaseHistory
 from workbench.features.bisect.search import Search
 from workbench.features.bisect.verdicts import failure_of, weigh
 from workbench.features.command.options import CommandOptions
@@ -55,7 +56,9 @@ class BisectionStrategy:
     def __init__(self, folder: StudyFolder[Bisection], bisection: Bisection) -> None:
         self._home = folder.home
         self._bisection = bisection
-        self._histories = GitHistories(folder.home, bisection.recipe)
+        self._histories = (
+            ReleaseHistory(bisection.releases) if bisection.releases else GitHistories(folder.home, bisection.recipe)
+        )
         self._steering_command = f"workbench bisection {folder.id}"
         self._mishaps_in_a_row = 0
         # The points that have had their second chance after a mishap.
@@ -123,7 +126,7 @@ class BisectionStrategy:
     def _ask_search(self, put_off: set[Point]) -> Move:
         """Return the search's next move, and note in the bisection how far it has come."""
         bisection = self._bisection
-        enters_pins = bisection.options.bisect_in != "jax" and source_needs_of(bisection.recipe).builds_xla
+        enters_pins = bisection.options.bisect_in in ("", "xla") and source_needs_of(bisection.recipe).builds_xla
         move = Search(bisection.old, bisection.new, self._histories, weigh(bisection, put_off), enters_pins).next_move()
         bisection.candidates = move.candidates
         bisection.span = move.span

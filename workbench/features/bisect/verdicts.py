@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+from workbench.adapters.logs.signature import Symptom
 from workbench.base.vocabulary import StageName
 from workbench.features.bisect.evidence import Evidence, Side, Verdict
 from workbench.features.bisect.metric import Numbers
@@ -116,6 +117,8 @@ def _verdict_of_run(trial: Trial, wanted: dict[str, Fault], options: BisectOptio
         return Verdict.SKIP if faults else Verdict.GOOD
     if _shows_wanted_fault(faults, wanted, any_failure=options.any_failure):
         return Verdict.BAD
+    if trial.was_unchecked and any(fault.signature.kind == Symptom.MISMATCH for fault in wanted.values()):
+        return Verdict.SKIP
     if all(trial.has_passed(name) for name in wanted):
         return Verdict.GOOD
     if options.any_failure and StageName.SMOKE in faults:

@@ -7,6 +7,7 @@ import msgspec
 from workbench.base.measure.training import Training
 from workbench.base.vocabulary import Outcome, Status
 from workbench.engine.recipe.keys import KEYS
+from workbench.engine.records.module_result import ModuleResult
 from workbench.engine.records.record import CommandResult
 
 
@@ -60,6 +61,8 @@ class Comparison(msgspec.Struct):
     offline: list[int]
     # The runs whose records are too old to hold their variables.
     variables_unknown: list[int]
+    # For runs of an HLO module: how each replay ended.
+    modules: tuple[ModuleResult, ModuleResult] | None = None
 
     @property
     def trainings(self) -> tuple[Training, Training] | None:

@@ -77,6 +77,10 @@ def describe_comparison(comparison: Comparison) -> str:
 def _describe_changes(comparison: Comparison) -> str:
     if comparison.commands:
         return _describe_commands(comparison, *comparison.commands)
+    if comparison.modules:
+        old, new = comparison.modules
+        is_alike = (old.verdict, old.signature) == (new.verdict, new.signature)
+        return "it ended alike" if is_alike else f"there, {old.summary()}. {old.detail}".rstrip(". ")
     if comparison.offline:
         return _describe_status_change(comparison) or f"both {comparison.statuses[0]}"
     counts = [f"{len(tests):,} {change}" for change, tests in comparison.tests_by_change().items()]

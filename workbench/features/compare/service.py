@@ -28,10 +28,11 @@ ResultsById = dict[str, Result]
 
 def compare_runs(home: Home, before: Record, after: Record) -> Comparison:
     commands = (before.command, after.command) if before.command and after.command else None
+    modules = (before.module, after.module) if before.module and after.module else None
     records = {record.id: record for record in (before, after)}
     offline = [number for number, record in records.items() if not record.executed]
     # An offline run has no tests, so there are none to hold against the other run's.
-    has_tests = not offline and not commands
+    has_tests = not offline and not commands and not modules
     old = _results_of(home, before) if has_tests else {}
     new = _results_of(home, after) if has_tests else {}
     slower = _slower_tests(old, new)
@@ -51,6 +52,7 @@ def compare_runs(home: Home, before: Record, after: Record) -> Comparison:
         statuses=(before.status, after.status),
         offline=offline,
         variables_unknown=[number for number, record in records.items() if record.variables is None],
+        modules=modules,
     )
 
 
@@ -91,7 +93,8 @@ def have_like_results(before: Record, after: Record) -> bool:
     """Return whether `compare_runs` takes these two."""
     are_tests = before.tests is not None and after.tests is not None
     are_commands = before.command is not None and after.command is not None
-    return are_tests or are_commands or not (before.executed and after.executed)
+    are_modules = before.module is not None and after.module is not None
+    return are_tests or are_commands or are_modules or not (before.executed and after.executed)
 
 
 def differences_in_inputs(home: Home, before: Record, after: Record) -> list[Difference]:
@@ -99,7 +102,7 @@ def differences_in_inputs(home: Home, before: Record, after: Record) -> list[Dif
 
 
 def _has_results(record: Record) -> bool:
-    return bool(record.tests or record.command)
+    return bool(record.tests or record.command or record.module)
 
 
 def _results_of(home: Home, record: Record) -> ResultsById:

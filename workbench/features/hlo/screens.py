@@ -17,10 +17,10 @@ from workbench.engine.records.folder import RunFolder, list_runs
 from workbench.engine.records.record import Record
 from workbench.features.hlo.model import Dump
 from workbench.features.hlo.service import diff_dumps, diff_texts, list_dumps, select_dumps
+from workbench.tui.colouring import paint_ir
 from workbench.tui.dialogs import Choice, DiffDialog, Picker
 from workbench.tui.pages.page import make_page
 from workbench.tui.pages.run import OneRunPage, RunPage
-from workbench.tui.painter import Painter
 from workbench.tui.poller import Poller
 from workbench.tui.widgets.columns import TwoColumns
 from workbench.tui.widgets.log_panel import LogPanel
@@ -34,22 +34,6 @@ _SAME = "They differ in nothing but numbering."
 _RUNS_OFFERED = 200
 # A pass's file is named for its number, its pipeline, the pass before it and the pass after it.
 _PASS_NAME = re.compile(r"^(?P<number>\d{4})\..*?\.after_(?P<name>.*?)\.before_.*")
-
-# Each group is named for its role. They fit HLO, and LLVM's IR well enough.
-_IR_PARTS = re.compile(
-    r"(?P<muted>, metadata=\{.*|^\s*(?://|;).*)"
-    r"|(?P<accent>\b(?:HloModule|ENTRY|ROOT|define|declare)\b)"
-    r"|(?P<warning>\b(?:pred|token|bf16|[sufc]\d+\w*)\[[\d,<=]*\])"
-    r"|(?P<primary>(?<= )[a-z][a-z-]*(?=\())"
-    r'|(?P<success>"[^"]*")'
-)
-
-
-def _paint_ir(painter: Painter, line: str) -> Text:
-    text = Text(line)
-    for found in _IR_PARTS.finditer(line):
-        text.stylize(painter.colour(found.lastgroup or ""), *found.span())
-    return text
 
 
 def browse_dumps(page: RunPage) -> None:
@@ -99,6 +83,10 @@ class DumpsScreen(OneRunPage):
     def reload(self) -> None:
         self._poller.refresh()
 
+    def selected_module(self) -> str:
+        row = self._rows.current
+        return row.module if isinstance(row, Dump) else row or ""
+
     def _show_modules(self, modules: dict[str, list[Dump]]) -> None:
         self._modules = modules
         self._list()
@@ -131,7 +119,7 @@ class DumpsScreen(OneRunPage):
 
     def _show_dump(self, dump: Dump, start: int) -> None:
         self._reader.remove_children()
-        self._panel = LogPanel(dump.stage, LogView(dump.path, follow=False, paint=_paint_ir))
+        self._panel = LogPanel(dump.stage, LogView(dump.path, follow=False, paint=paint_ir))
         self._panel.view.go_to(start)
         self._reader.mount(self._panel)
 

@@ -26,6 +26,7 @@ from workbench.base.vocabulary import StageName, WheelKind, stages_until
 from workbench.engine.records.plan import Plan
 from workbench.features.command.model import CommandPlan
 from workbench.features.jax_tests.model import JaxTestPlan
+from workbench.features.lab.options import LabOptions
 from workbench.features.launch.quoting import Quoter
 from workbench.features.maxtext.options import MaxTextOptions
 from workbench.features.slurm.options import SlurmOptions
@@ -81,6 +82,8 @@ class ScriptWriter:
         if recipe.container or recipe[SlurmOptions].uses_slurm or recipe[MaxTextOptions].maxtext or recipe.is_offline:
             message = "A script can't hold a container, Slurm, MaxText or the offline backend."
             raise BadInput(message, "'workbench plan' lists their commands.")
+        if recipe[LabOptions].hlo:
+            raise BadInput("A script can't hold an HLO module.", "'workbench lab triage' writes one that replays it.")
         lines_of_stage = {
             StageName.SOURCES: self._sources,
             StageName.BUILD: self._build,

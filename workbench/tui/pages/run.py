@@ -59,6 +59,10 @@ class RunPage(Page):
         """Return the test that an action on this page is about. Call it in the background."""
         return first_failure(read_results(self.folder.results).with_outcome(*FAILURES))
 
+    def selected_module(self) -> str:
+        """Return the dumped module that an action on this page is about, if the page shows dumps."""
+        return ""
+
     def idle_actions(self) -> set[str]:
         record = self.shown_record
         actions = added_actions(self.page_id).values()
