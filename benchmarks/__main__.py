@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, loop, suite, watching
+from benchmarks import app, loop, suite, watching, xla_tests
 from benchmarks.bench import Bench
 from workbench.adapters.bazel.server import stop_server, stop_servers_under
 from workbench.base.storage import remove_tree
@@ -16,6 +16,8 @@ _ALL = (
     loop.going_back,
     loop.new_environment,
     loop.watched_build,
+    xla_tests.xla_test_loop,
+    xla_tests.affected_tests,
     watching.idle_watch,
     app.large_logs,
     app.many_runs,
@@ -34,6 +36,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"only these: {', '.join(BENCHMARKS)}")
     parser.add_argument("--skip", action="append", default=[], choices=BENCHMARKS, metavar="NAME")
     parser.add_argument("--jax", default="jax-ml/jax", help="a JAX repository; a local clone saves the download")
+    parser.add_argument("--xla", default="ROCm/xla", help="likewise, an XLA repository with its history")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
@@ -42,7 +45,8 @@ def main() -> int:
         parser.error(f"install {' and '.join(missing)} first")
     folder = Path(tempfile.mkdtemp(prefix="workbench-bench-"))
     jax = str(Path(arguments.jax).resolve()) if Path(arguments.jax).is_dir() else arguments.jax
-    bench = Bench(folder, jax, arguments.rounds)
+    xla = str(Path(arguments.xla).resolve()) if Path(arguments.xla).is_dir() else arguments.xla
+    bench = Bench(folder, jax, xla, arguments.rounds)
     names = [name for name in arguments.names or BENCHMARKS if name not in arguments.skip]
     all_hold = True
     print("| Work | Against | Ours | Theirs | Ratio | Target | Holds |\n|---|---|---|---|---|---|---|", flush=True)

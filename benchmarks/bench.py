@@ -50,9 +50,10 @@ class Row:
 
 
 class Bench:
-    def __init__(self, folder: Path, jax: str, rounds: int) -> None:
+    def __init__(self, folder: Path, jax: str, xla: str, rounds: int) -> None:
         self.folder = folder
         self.jax = jax
+        self.xla = xla
         self.rounds = rounds
         os.environ["WORKBENCH_HOME"] = str(folder / "home")
         # Both sides get cached bytecode, as on a usual machine.

@@ -156,3 +156,14 @@ def test_dockers_arguments(home, tmp_path, monkeypatch):
         "pytest",
     ]
     assert step.environment()["HF_TOKEN"] == "secret-value"
+
+
+def test_xlas_own_tests_run_inside_and_again_without_bazel(inside):
+    flags = [f"--container={IMAGE}", "--xla=./p/xla@wrong-result", "--suite=affected"]
+    record = inside.json("run", "p", *flags, code=1)
+    assert (record["tests"]["passed"], record["tests"]["failed"]) == (3, 1)
+    again = inside.json("rerun", "last", "--failed", "--xla-log=linalg_test=1", code=1)
+    [failure] = inside.json("results", "last")["tests"]
+    assert again["build"] is None
+    assert "summing 3 values" in failure["output"]
+    assert "podman" in failure["command"]

@@ -85,3 +85,9 @@ def test_a_time_limit_reads_as_a_failure_and_a_lost_node_as_lost(node, practice)
     record = practice.json("wait", number, code=1)
     assert record["status"] == "lost"
     assert f"Slurm job {job}" in record["error"]["message"]
+
+
+def test_xlas_own_tests_are_built_by_one_job_and_run_by_the_other(node, practice):
+    record = practice.run(*PARTITIONS, "--xla=./p/xla@wrong-result", "--suite=affected", code=1)
+    assert (record["tests"]["passed"], record["tests"]["failed"]) == (3, 1)
+    assert [stage["status"] for stage in record["stages"]] == ["passed", "passed", "failed"]

@@ -1,10 +1,13 @@
 """Planning XLA's tests."""
 
+from pathlib import Path
+
 import msgspec
 
 from workbench.adapters.host import masks
 from workbench.adapters.host.detect import targets_of
 from workbench.adapters.host.variables import repeatable
+from workbench.adapters.sources.repository import Repository
 from workbench.adapters.store.wheels import one_off_key
 from workbench.base.checks import Check, ok, warning
 from workbench.base.errors import BadInput
@@ -178,5 +181,6 @@ def _storable(variables: dict[str, str], checks: list[Check]) -> dict[str, str]:
 def _known_failures(context: PlanContext, plan: Plan, upstream: Upstream) -> dict[str, str]:
     known = {}
     if context.recipe.backend == Backend.ROCM:
-        known = {f"*::{case}": "AMD's CI leaves it out" for case in upstream.excluded_cases}
+        cases = upstream.excluded_cases(Repository(Path(chosen_xla(context).path)))
+        known = {f"*::{case}": "AMD's CI leaves it out" for case in cases}
     return known | users_known_failures(context.machine, "", targets_of(plan.gpus) or plan.targets)

@@ -72,7 +72,8 @@ class XlaTestsScreen(Page):
         yield TwoColumns(self._box, self._reasons)
         yield self._summary
 
-    def on_screen_resume(self) -> None:
+    def on_screen_suspend(self) -> None:
+        # The recipe may have another XLA by the time that the user is back.
         self._others = []
 
     def reload(self) -> None:

@@ -2,12 +2,16 @@
 
 import re
 
+from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.tree import Tree
 
 ROCM_RC = "build_tools/rocm/rocm_xla.bazelrc"
 _RC_FILES = (".bazelrc", "tensorflow.bazelrc")
 _TAG_SCRIPT = "build_tools/rocm/rocm_tag_filters.sh"
 _CI_SCRIPT = "build_tools/rocm/run_xla_ci_build.sh"
+_CI_BRANCH = "rocm-dev-infra"
+_SCRIPT_FOR_MAIN = "build_tools/rocm/execute_ci_build_upstream.sh"
+_EXCLUDED_CASES = re.compile(r"(?ms)^(?:EXCLUDED_TESTS|TEST_FILTER)=\((.*?)\)")
 # Every branch leaves these out, and the commit's script adds to them.
 _USUAL_EXCLUDED_TAGS = ("no_gpu", "no_oss", "cuda-only", "oneapi-only", "requires-gpu-nvidia", "requires-gpu-intel")
 # In seconds, for short, moderate, long and eternal tests, as in AMD's CI.
@@ -61,10 +65,14 @@ class Upstream:
         found = re.search(r'--action_env=XLA_FLAGS="([^"$]*)"', self._ci_script)
         return found[1] if found else ""
 
-    @property
-    def excluded_cases(self) -> list[str]:
-        """The patterns of the cases that AMD's CI leaves out."""
-        found = re.search(r"(?ms)^(?:EXCLUDED_TESTS|TEST_FILTER)=\((.*?)\)", self._ci_script)
+    def excluded_cases(self, clone: Repository) -> list[str]:
+        """Return the patterns of the cases that AMD's CI leaves out.
+
+        The newest commits have none of their own. Theirs are on AMD's branch for CI, which the clone may have.
+        """
+        found = _EXCLUDED_CASES.search(self._ci_script)
+        if not found and self._ci_script and (commit := clone.find_commit(_CI_BRANCH)):
+            found = _EXCLUDED_CASES.search(_without_comments(clone.ask("show", f"{commit}:{_SCRIPT_FOR_MAIN}") or ""))
         return re.findall(r"[\w*?/.]+", found[1]) if found else []
 
 
