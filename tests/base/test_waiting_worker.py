@@ -9,6 +9,7 @@ from tests.support.command_line import wait_until
 from tests.support.planning import plan_for
 from tests.support.practice import is_gone
 from tests.support.repos import Repo, jax_files
+from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.launcher import LocalLauncher
 from workbench.engine.runs.launch import start_run
 
@@ -25,7 +26,7 @@ def waiting_worker():
 
 
 def test_it_ends_when_it_gets_no_work(home):
-    with LocalLauncher().getting_ready(home):
+    with LocalLauncher().getting_ready(home, Recipe()):
         worker = waiting_worker()
     wait_until(lambda: is_gone(worker))
 
@@ -33,7 +34,7 @@ def test_it_ends_when_it_gets_no_work(home):
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_it_does_the_run_and_one_that_died_is_replaced(home, machine, tmp_path, is_killed):
     plan = plan_for(home, "sources", jax=Repo(tmp_path / "jax", jax_files()))
-    with LocalLauncher().getting_ready(home):
+    with LocalLauncher().getting_ready(home, Recipe()):
         worker = waiting_worker()
         if is_killed:
             worker.kill()

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -101,12 +101,15 @@ def _start(command: list[str], variables: dict[str, str], standard_input: int, o
 
 
 @contextmanager
-def worker_in_waiting(target: str, variables: dict[str, str]) -> Iterator[None]:
-    """Start the process for the next `spawn` of `target` now, so that it does its imports while the caller plans."""
+def worker_in_waiting(target: str, variables: dict[str, str], others: Sequence[str] = ()) -> Iterator[None]:
+    """Start the process for the next `spawn` of `target` now, so that it does its imports while the caller plans.
+
+    It also imports the `others`, which are named as `target` is.
+    """
     ours, theirs = socket.socketpair()
     with ours:
         with theirs:
-            command = worker_command(f"{__name__}:wait_for_work", target)
+            command = worker_command(f"{__name__}:wait_for_work", target, *others)
             _start(command, variables, theirs.fileno(), subprocess.DEVNULL, [])
         _waiting_workers[target] = ours
         try:
@@ -115,9 +118,11 @@ def worker_in_waiting(target: str, variables: dict[str, str]) -> Iterator[None]:
             _waiting_workers.pop(target, None)
 
 
-def wait_for_work(target: str) -> None:
+def wait_for_work(target: str, *others: str) -> None:
     """Be the process of `worker_in_waiting`. It ends at once if its starter goes without giving it work."""
     work = pkgutil.resolve_name(target)
+    for other in others:
+        pkgutil.resolve_name(other)
     with socket.socket(fileno=os.dup(0)) as channel:
         number, descriptors, _flags, _address = socket.recv_fds(channel, 64, maxfds=3)
     if not number:

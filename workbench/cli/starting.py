@@ -40,7 +40,7 @@ def start(
 
         return run_on_every_save(home, recipe, until, as_json=as_json)
     with github_step(github):
-        with launcher_for(recipe).getting_ready(home):
+        with launcher_for(recipe).getting_ready(home, recipe):
             folder = start_run(home, plan_with_progress(home, recipe, until))
         exit_code = follow_until_done(folder, as_json=as_json, detach=detach)
         if github:

@@ -12,8 +12,6 @@ from workbench.engine.recipe.model import Recipe
 from workbench.engine.runs.launch import cancel_run
 from workbench.engine.runs.watch import POLL_SECONDS, Watch
 
-_IDLE_SLEEP_SECONDS = POLL_SECONDS / 3
-
 
 class _Saves:
     """Polls a watch no more often than it asks for, however often it is asked itself."""
@@ -52,7 +50,7 @@ def run_on_every_save(home: Home, recipe: Recipe, until: StageName, *, as_json: 
                 print_run(folder, record, as_json=False)
             say(f"Watching {paths}. Ctrl+C stops.", err=True)
             while not saves.has_started_run():
-                time.sleep(_IDLE_SLEEP_SECONDS)
+                time.sleep(POLL_SECONDS)
     except KeyboardInterrupt:
         if watch.run:
             record = cancel_run(watch.run)

@@ -10,8 +10,9 @@ from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.vault import Vault
 from workbench.base.settings import is_on_network
 
-# An editor that saves several files does so within this time.
-_SETTLE_SECONDS = 0.1
+# An editor that saves several files leaves less time than this between two of them. A flood is not waited out.
+_SETTLE_SECONDS = 0.03
+_MOST_SETTLINGS = 10
 # The kernel drops events in a flood, and ignore rules can change outside a checkout, so all is checked this often.
 _RECHECK_SECONDS = 120.0
 # Where events can't be relied on, snapshots are spaced to take this share of a core, but never further apart than this.
@@ -45,12 +46,18 @@ class CheckoutWatcher:
         if not self._needs_snapshot:
             return False
         if self._trees:
-            time.sleep(_SETTLE_SECONDS)
+            self._wait_for_quiet()
         previous = self._trees
         self._trees = self._snapshot()
         # A snapshot that raises is taken again by the next call.
         self._needs_snapshot = False
         return self._trees != previous
+
+    def _wait_for_quiet(self) -> None:
+        for _ in range(_MOST_SETTLINGS):
+            time.sleep(_SETTLE_SECONDS)
+            if not self._events.consume_changes():
+                return
 
     def _is_time_to_poll(self) -> bool:
         if self._events.is_watching and not self._is_on_network:

@@ -11,7 +11,7 @@ from workbench.base.checks import Check
 from workbench.base.errors import FailureKind
 from workbench.base.settings import Home
 from workbench.base.vocabulary import StageName, Status
-from workbench.engine.features import installed_features, load_target
+from workbench.engine.features import installed_features, load_target, provider_of, selected_workloads
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.record import Failure
 
@@ -47,7 +47,7 @@ class Launcher(ABC):
     def check(self, launch: Launch) -> list[Check]:
         """Check that the run could be started."""
 
-    def getting_ready(self, home: Home) -> AbstractContextManager[None]:
+    def getting_ready(self, home: Home, recipe: Recipe) -> AbstractContextManager[None]:
         """Return a context in which one run is planned and started, for whatever can be done meanwhile."""
         return nullcontext()
 
@@ -82,8 +82,10 @@ class LocalLauncher(Launcher):
     def check(self, launch: Launch) -> list[Check]:
         return []
 
-    def getting_ready(self, home: Home) -> AbstractContextManager[None]:
-        return detached.worker_in_waiting(_WORKER, home.variables())
+    def getting_ready(self, home: Home, recipe: Recipe) -> AbstractContextManager[None]:
+        workload = selected_workloads(recipe)[0]
+        stages = [f"workbench.features.{target}" for target in (workload.runner, provider_of(workload).stages)]
+        return detached.worker_in_waiting(_WORKER, home.variables(), stages)
 
     def start(self, launch: Launch, folder: Path, lock: int, plan: bytes) -> None:
         detached.spawn(_WORKER, folder, lock, plan, launch.home.variables())
