@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, loop, suite, watching, xla_tests
+from benchmarks import app, lab, loop, suite, watching, xla_tests
 from benchmarks.bench import Bench
 from workbench.adapters.bazel.server import stop_server, stop_servers_under
 from workbench.base.storage import remove_tree
@@ -25,6 +25,8 @@ _ALL = (
     app.first_commits,
     app.idle_home,
     app.start_up,
+    lab.shrinking,
+    lab.first_nan,
     suite.other_files,
     suite.smoke_suite,
 )
