@@ -54,3 +54,11 @@ class ModuleResult(msgspec.Struct):
         if self.verdict == ModuleVerdict.OK and self.reference:
             return f"the module agrees with its reference, {self.reference}"
         return f"the module {_WORDS[self.verdict]}"
+
+    def sentence(self) -> str:
+        words = f"{self.summary()}: {self.detail}" if self.detail else f"{self.summary()}."
+        return words[0].upper() + words[1:]
+
+    def outcome(self, *, has_passed: bool) -> str:
+        """A run that looks into a fault passes once it has its answer."""
+        return f"looked into why {self.summary()}" if has_passed and self.verdict.is_fault else self.summary()

@@ -207,7 +207,7 @@ class Record(Stored, kw_only=True):
         if self.command and self.status in (Status.RUNNING, Status.PASSED, Status.FAILED):
             return self.command.summary()
         if self.module and self.status in (Status.RUNNING, Status.PASSED, Status.FAILED):
-            return self.module.summary()
+            return self.module.outcome(has_passed=self.status == Status.PASSED)
         if self.status == Status.PASSED and self.compiled:
             return f"compiled for {', '.join(program.target for program in self.compiled)}"
         if self.status == Status.PASSED:

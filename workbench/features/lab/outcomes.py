@@ -139,7 +139,7 @@ def failure_of(reply: Reply) -> Outcome:
         return unsupported(f"This build can't read the module: {words}", f"{_NEWER} {_FROM_THE_DUMP}", output)
     if reply.timed_out:
         doing = "compiling" if reply.phase == "compile" else "running"
-        return Outcome(ModuleVerdict.HANG, Signature(Symptom.HANG), reply.phase, f"It did not finish {doing} in time.")
+        return Outcome(ModuleVerdict.HANG, Signature(Symptom.HANG), reply.phase, f"it did not finish {doing} in time.")
     if error:
         return Outcome(
             ModuleVerdict.ERROR, exception_signature(_NAMES.sub("", error)), reply.phase, words, output=output

@@ -35,7 +35,7 @@ def findings_report(record: Record, findings: Findings, *, with_module: bool = F
     """Return all that has been found so far. `with_module` reads the smallest module, and shows it if it is short."""
     report: Report = []
     if result := record.module:
-        report.append(Line(f"T{result.summary()[1:]}. {result.detail}".strip()))
+        report.append(Line(result.sentence()))
         report.append(Line(_size_and_times(result), Tone.MUTED))
     report += [Line(note, Tone.MUTED) for note in findings.notes]
     if findings.nan and findings.nan.instruction:

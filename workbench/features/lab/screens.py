@@ -108,7 +108,7 @@ class LabScreen(OneRunPage):
 
     def _show_module(self, reading: _Reading) -> None:
         shrunk = reading.findings.shrunk
-        title = f"The module: {counted(shrunk.after, 'instruction')}" if shrunk else "The module"
+        title = counted(shrunk.after, "instruction") if shrunk else "The module"
         panel = LogPanel(title, LogView(Path(reading.findings.file), follow=False, paint=paint_ir))
         had_focus = self._module.has_focus_within
         self._module.remove_children()

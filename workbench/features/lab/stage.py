@@ -40,7 +40,7 @@ def _fail_for_a_fault(session: Session) -> None:
     if result.verdict.is_fault:
         command = "nan" if result.verdict == ModuleVerdict.NAN else "triage"
         fix = f"To find the cause: workbench lab {command} {session.context.record.id}"
-        raise WorkbenchError(f"T{result.summary()[1:]}: {result.detail}", fix, kind=FailureKind.TEST)
+        raise WorkbenchError(result.sentence(), fix, kind=FailureKind.TEST)
 
 
 def _find_nan(session: Session) -> None:

@@ -240,7 +240,7 @@ def _outcome_of(reply: Reply) -> Outcome:
     elif result["has_nan"]:
         outcome.verdict = ModuleVerdict.NAN
         outcome.signature = Signature(Symptom.NAN)
-        outcome.detail = "An output holds a NaN. The inputs are random, so the program itself may never meet it."
+        outcome.detail = "an output holds one. The inputs are random, so the program itself may never meet it."
     return outcome
 
 
