@@ -10,7 +10,8 @@ from tests.support.planning import plan_for
 from tests.support.stand_ins import agent, listing
 from tests.support.sysfs import Sysfs, mi300x
 from workbench.adapters.host import sensors
-from workbench.base.errors import BadInput, Cancelled
+from workbench.base.errors import BadInput, Cancelled, NotReady
+from workbench.engine.planning.machine import Machine
 from workbench.engine.records.launcher import LocalLauncher
 from workbench.engine.records.plan import stored_plan
 from workbench.engine.runs import gpus
@@ -68,6 +69,8 @@ def test_any_two_takes_no_gpu_that_is_busy_or_leased_and_starts_once_two_are_fre
             taking.result(10)
     # A run that waits holds none.
     assert [gpu.index for gpu in gpus.idle_gpus(home, plan_for(home, **PREBUILT).gpus)] == [1]
+    with pytest.raises(NotReady, match="1 of the 2"):
+        gpus.idle_just_now(Machine(home, second.plan.recipe))
     second.release()
 
 

@@ -49,6 +49,8 @@ class ProviderSpec(Struct, frozen=True):
     words: str
     # The stages that it has no use for, and that its runs go without.
     unused_stages: Sequence[StageName] = ()
+    # Otherwise it builds XLA by itself.
+    uses_jax: bool = True
 
 
 class WorkloadSpec(Struct, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ import re
 from workbench.adapters.sources.spec import PINNED, split_source
 from workbench.base.text import counted
 from workbench.base.vocabulary import Backend, StageName
-from workbench.engine.features import selected_workloads, workload_of
+from workbench.engine.features import provider_of, selected_workloads, workload_of
 from workbench.engine.recipe import readers
 from workbench.engine.recipe.keys import KEYS
 from workbench.engine.recipe.model import Recipe
@@ -63,6 +63,8 @@ def sources_label(recipe: Recipe) -> str:
     parts = [source_label(recipe.jax) or "JAX"]
     if split_source(recipe.xla).ref != PINNED:
         parts.append(source_label(recipe.xla))
+        if not provider_of(selected_workloads(recipe)[0]).uses_jax:
+            del parts[0]
     if changes := [*recipe.replay, *recipe.cherry_pick, *recipe.patch]:
         parts.append(counted(len(changes), "change"))
     return " + ".join(parts)

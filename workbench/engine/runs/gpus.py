@@ -6,6 +6,7 @@ from pathlib import Path
 from workbench.adapters.host.detect import any_count, interchangeable_gpus
 from workbench.adapters.host.gpu import Gpu
 from workbench.adapters.host.sensors import GpuUsage, Sensors
+from workbench.base.errors import NotReady
 from workbench.base.settings import Home
 from workbench.base.storage import digest, is_locked
 from workbench.base.text import counted
@@ -38,6 +39,15 @@ def idle_gpus(home: Home, gpus: list[Gpu]) -> list[Gpu]:
     """Return those that have no process and no lease just now."""
     usages = zip(gpus, Sensors(gpus).read(), strict=True)
     return [gpu for gpu, usage in usages if not usage.processes and not is_locked(_lock_of(home, gpu))]
+
+
+def idle_just_now(machine: Machine) -> list[Gpu]:
+    """Return the GPUs that `any:N` means for a command outside a run, which takes no lease and does not wait."""
+    count = any_count(machine.recipe.gpus) or 0
+    idle = idle_gpus(machine.home, interchangeable_gpus(machine.detection.gpus, count))
+    if len(idle) < count:
+        raise NotReady(f"Too few GPUs are idle: {len(idle)} of the {count}.", "'workbench run' waits for them.")
+    return idle[:count]
 
 
 def _lock_of(home: Home, gpu: Gpu) -> Path:

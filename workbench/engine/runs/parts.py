@@ -50,3 +50,7 @@ class WorkloadRunner(ABC):
 
     @abstractmethod
     def run(self) -> None: ...
+
+    def wind_up(self) -> None:
+        """Stop what it still has going, since the run is about to give its leases back."""
+        return

@@ -51,6 +51,7 @@ def run_stages(context: RunContext, last_stage: StageName) -> None:
             if stage.status != Status.PASSED or stage.name == last_stage:
                 break
 
+    stages.workload.wind_up()
     reserve.unlink(missing_ok=True)
     if stage.status == Status.PASSED and last_stage != record.until:
         record.status = Status.QUEUED

@@ -14,7 +14,7 @@ from workbench.adapters.envs.environment import Environment
 from workbench.adapters.envs.guard import Guard
 from workbench.adapters.host.containers import labelled
 from workbench.adapters.host.debugger import no_debugger
-from workbench.adapters.host.detect import any_count, interchangeable_gpus
+from workbench.adapters.host.detect import any_count
 from workbench.adapters.offline.empty_libraries import provide_libraries
 from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.vault import Vault
@@ -32,7 +32,7 @@ from workbench.engine.recipe.reading import override
 from workbench.engine.recipe.secrets import with_secrets
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import stored_plan
-from workbench.engine.runs.gpus import idle_gpus
+from workbench.engine.runs.gpus import idle_just_now
 from workbench.engine.runs.switch import recipe_in
 from workbench.features.command.planning import names_a_cache, shadowing_folder, user_step
 from workbench.features.jax_tests.planning import TESTS_EXECUTE, pytest_step
@@ -67,18 +67,10 @@ class InteractiveEnv:
         self.machine = Machine(environment.home, self.recipe)
         if self.machine.is_provisional:
             raise NotReady(f"The image of '{name}' is gone.", "Run its recipe again.")
-        self._refuse_busy_gpus()
+        if any_count(self.recipe.gpus) and self.recipe.backend == Backend.ROCM:
+            self.machine.gpus = idle_just_now(self.machine)
         # Dumps and traces go here.
         self.output = environment.folder / "debug" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
-
-    def _refuse_busy_gpus(self) -> None:
-        """A command takes no lease and does not wait, so `any:N` needs that many idle GPUs just now."""
-        count = any_count(self.recipe.gpus)
-        if count and self.recipe.backend == Backend.ROCM and self.machine.gpus:
-            gpus = idle_gpus(self.environment.home, interchangeable_gpus(self.machine.detection.gpus, count))
-            if len(gpus) < count:
-                raise NotReady(f"Only {len(gpus)} of the GPUs are idle.", "'workbench run' waits for them.")
-            self.machine.gpus = gpus[:count]
 
     def command(self, argv: list[str]) -> Step:
         if self.recipe.backtrace and not self.machine.toolchain.debugger:

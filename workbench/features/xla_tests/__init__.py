@@ -38,6 +38,7 @@ FEATURE = Feature(
             stages="xla_tests.workspace.stages:WorkspaceStages",
             words="xla_tests.workspace.planning:steps_in_words",
             unused_stages=[StageName.INSTALL, StageName.SMOKE],
+            uses_jax=False,
         )
     ],
     workloads=[

@@ -3,7 +3,6 @@
 import os
 import sys
 from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Any
 
 import click
@@ -44,7 +43,7 @@ def tool(name: str, command: tuple[str, ...], **options: Any) -> int:
             if exit_code := follow_until_done(folder, as_json=False, detach=False):
                 return exit_code
         job = stored_plan(folder)[ToolPlan].xla_tool or job
-    return run_tool(job, list(command), output=Path.cwd())
+    return run_tool(home, recipe, job, list(command))
 
 
 @click.command()

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from workbench.adapters.host import masks
 from workbench.adapters.host.containers import labelled
 from workbench.adapters.host.debugger import no_debugger
+from workbench.adapters.host.detect import any_count
 from workbench.adapters.sources.remotes import ProgressCallback
 from workbench.adapters.sources.vault import Vault
 from workbench.adapters.testing.results import file_of, read_results
@@ -27,6 +29,7 @@ from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.suggestions import Suggestion
 from workbench.engine.records.baselines import RECENT_RUNS
 from workbench.engine.records.folder import RunFolder, list_runs
+from workbench.engine.runs.gpus import idle_just_now
 from workbench.features.launch.service import plan_rerun
 from workbench.features.xla_tests.model import Chosen, ToolJob, XlaTestPlan
 from workbench.features.xla_tests.options import selects_xla_tests
@@ -108,10 +111,14 @@ def open_debugger(folder: RunFolder, test_id: str, flags: Mapping[str, Any], say
     return run_in_foreground(step)
 
 
-def run_tool(job: ToolJob, arguments: list[str], output: Path) -> int:
-    """Run a stored tool here. What the debug switches make goes into `output`."""
-    step = job.run.in_run(output)
-    return run_in_foreground(_on_this_terminal(msgspec.structs.replace(step, argv=[*step.argv, *arguments])))
+def run_tool(home: Home, recipe: Recipe, job: ToolJob, arguments: list[str]) -> int:
+    """Run a stored tool here. What the debug switches make goes into the current folder."""
+    step = job.run.in_run(Path.cwd())
+    variables = step.env
+    if any_count(recipe.gpus) and masks.ROCR in variables:
+        variables = variables | masks.mask_for([gpu.device for gpu in idle_just_now(Machine(home, recipe))])
+    step = msgspec.structs.replace(step, argv=[*step.argv, *arguments], env=variables)
+    return run_in_foreground(_on_this_terminal(step))
 
 
 def _on_this_terminal(step: Step) -> Step:

@@ -86,7 +86,8 @@ def _own_output(case: str, output: str) -> str:
 
 def _message(text: str) -> str:
     """Return a failure's words on one line, without the place that googletest puts first."""
-    return " ".join(_PLACE_LINE.sub("", text.strip()).split())[:_LONGEST_MESSAGE]
+    lines = [line.strip() for line in _PLACE_LINE.sub("", text.strip()).splitlines() if line.strip()]
+    return "; ".join(lines).replace(":; ", ": ")[:_LONGEST_MESSAGE]
 
 
 def _from_xml(label: str, element: ElementTree.Element, outputs: dict[str, str]) -> Result:

@@ -107,16 +107,17 @@ class XlaTestRunner(WorkloadRunner):
         try:
             self._run_all(ledger)
         finally:
-            if self._call and not self._call.done():
-                # Bazel must not go on in a build folder that the run has given back.
-                context.cancel()
-                wait([self._call])
             self._count(ledger)
             write_atomically(context.folder.junit, junit_xml(ledger.results))
         assert context.record.tests is not None
         context.console.say(f"Tests on {context.record.tests.backend}: {context.record.tests.summary()}")
         if failure := failure_of(ledger.results, None, context.record.id):
             raise failure
+
+    def wind_up(self) -> None:
+        if self._call and not self._call.done():
+            self.context.cancel()
+            wait([self._call])
 
     def _run_all(self, ledger: Ledger) -> None:
         job = self._job
