@@ -65,7 +65,7 @@ def test_the_wrong_result_fails_in_a_named_case_and_is_looked_at_again_without_b
     assert practice.json("compare", record["id"], mended["id"])["fixed"] == [ODD]
     cached = practice.run("--xla=./p/xla", f"--test={LINALG}")
     assert (cached["tests"]["cached"], results_of(practice, cached)["MatMul.Square"]["cached"]) == (4, True)
-    other_flags = practice("run", "p", "--xla=./p/xla", f"--test={LINALG}", "--set-env=XLA_FLAGS=--xla_a")
+    other_flags = practice("run", "p", "--xla=./p/xla", f"--test={LINALG}", "--xla-flag=--xla_gpu_autotune_level=0")
     assert "cached" not in other_flags.stdout
     assert "discarding analysis cache" not in other_flags.stderr
     assert "Compiling" not in other_flags.stderr

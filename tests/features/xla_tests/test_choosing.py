@@ -95,6 +95,9 @@ def test_names_files_and_patterns_become_upstreams_targets(home, xla):
     expected = [f"{WRAPPED}_amdgpu_any", "emitter_test", "c.mlir.test_mi200", "a.hlo.test", "b.hlo.test", "f16_test"]
     assert labels(home, xla, test=named) == expected
     assert labels(home, xla, test="//xla/e2e/...", backend="cpu") == [f"{WRAPPED}_cpu"]
+    xla.write({"xla/empty/BUILD": ""})
+    assert plan_for(home, xla=xla, test="//xla/empty:all")[XlaTestPlan].bazel_job.build is None
+    assert plan_for(home, xla=xla, test="//xla/odd:all")[XlaTestPlan].bazel_job.build.argv[-1] == "//xla/odd:all"
     assert labels(home, xla, test="//xla/odd:odd_shard_1") == ["//xla/odd:odd_shard_1"]
 
 

@@ -1,6 +1,7 @@
 """The page on which XLA's tests are chosen, and the keys that take a second look at a failure."""
 
 import re
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -186,35 +187,23 @@ def again_with_logs(page: RunPage) -> None:
         return ",".join(page.record.recipe.xla_log) or (f"{stem}=3" if test.file.startswith("//") else "all=1")
 
     explanation = "Source files and their levels, as in gemm_rewriter=3, or all=1."
-    _again(page, "This test again, with XLA's logs", explanation, usual, lambda text: {"xla_log": text})
+    _again(page, "This test again, with XLA's logs", explanation, usual, "xla_log")
 
 
 def again_with_flags(page: RunPage) -> None:
     def usual(_test: Result) -> str:
-        record = page.record
-        return ((record.variables or {}) | record.recipe.variables()).get("XLA_FLAGS", "--xla_")
+        return shlex.join(page.record.recipe.xla_flag)
 
-    explanation = "XLA_FLAGS, as in --xla_gpu_autotune_level=0."
-    _again(
-        page, "This test again, with other flags", explanation, usual, lambda text: {"set_env": [f"XLA_FLAGS={text}"]}
-    )
+    explanation = "Flags on top of XLA_FLAGS, as in --xla_gpu_autotune_level=0."
+    _again(page, "This test again, with other flags", explanation, usual, "xla_flag")
 
 
-def _again(
-    page: RunPage,
-    title: str,
-    explanation: str,
-    usual: Callable[[Result], str],
-    as_flags: Callable[[str], dict[str, Any]],
-) -> None:
-    """Ask for a line of text, and run the selected test again with the flags that it makes."""
+def _again(page: RunPage, title: str, explanation: str, usual: Callable[[Result], str], key: str) -> None:
+    """Ask for a value of the recipe's `key`, and run the selected test again with it."""
     host, folder = page.host, page.folder
 
     def read(text: str) -> dict[str, Any]:
-        flags = as_flags(text)
-        for name, typed in flags.items():
-            KEYS[name].parse(typed, Path())
-        return flags
+        return {key: KEYS[key].parse(text, Path())}
 
     def ask(test: Result | None) -> None:
         if test is None:

@@ -88,10 +88,15 @@ class Selection:
         packages = graph.packages_under(pattern["folder"]) if is_recursive else [pattern["package"]]
         if not packages or packages[0] not in graph.build_files:
             raise self._no_package(pattern["folder"] if is_recursive else pattern["package"])
-        self.patterns.append(text)
-        for test in (test for package in packages for test in graph.tests_in(package)):
-            if not self._excluding_tag(test) and "manual" not in test.tags:
-                self._add(Chosen(test, is_from_pattern=True))
+        tests = [test for package in packages for test in graph.tests_in(package)]
+        tests = [test for test in tests if not self._excluding_tag(test) and "manual" not in test.tags]
+        for test in tests:
+            self._add(Chosen(test, is_from_pattern=True))
+        if tests or not all(map(graph.is_fully_read, packages)):
+            self.patterns.append(text)
+        else:
+            self.why_none = f"{text} has no test that can run here."
+            self.checks.append(warning("xla-tests", self.why_none))
 
     def _tests_of_label(self, label: str, suites_above: tuple[str, ...] = ()) -> list[XlaTest]:
         package = package_of(label)

@@ -75,7 +75,7 @@ def run(until: StageName, detach: bool, watch: bool, github: bool, as_json: bool
 @run_argument
 @click.option("--failed", is_flag=True, help="Only the tests that did not pass.")
 @click.option("--test", "only_test", default="", metavar="ID", help="Only this test, as 'workbench results' names it.")
-@key_options(("set_env", "gpus", "fresh", *DEBUG_KEYS))
+@key_options(("xla_flag", "set_env", "gpus", "fresh", *DEBUG_KEYS))
 @detach_option
 @json_option
 def rerun(name: str, failed: bool, only_test: str, detach: bool, as_json: bool, **options: Any) -> int:

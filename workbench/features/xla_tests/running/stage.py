@@ -98,7 +98,7 @@ class XlaTestRunner(WorkloadRunner):
     def run(self) -> None:
         context = self.context
         if self._job.build is None:
-            fix = "Raise --affected-depth, or name tests with --test."
+            fix = "Name other tests with --test, or for the affected ones raise --affected-depth."
             raise WorkbenchError(self._job.why_none, fix, kind=FailureKind.TEST)
         # A scheduler's second job plans again as it opens the workspace.
         _ = self._workspace
