@@ -50,7 +50,7 @@ def test_a_newcomer_completes_the_tour_leaving_it_once(terminal, downloads, quic
     does("=", until="newly failing")
     does("Escape", until="15/19")
     does("r", until="14/19")
-    does("*", until="Lab: triage")
+    does("Q", until="Lab: triage")
     terminal.sees("15/19", 300)
     terminal.sees("algsimp", 10)
     does("0", until="16/19")

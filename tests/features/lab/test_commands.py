@@ -118,14 +118,14 @@ async def test_one_key_starts_it_and_a_cancel_keeps_the_best_so_far(cli, failed_
     app = WorkbenchApp(Home())
     async with using(app, "", size=(120, 40)) as user:
         app.show_run(RunFolder(Home(), failed_run["id"]).record())
-        await user.sees("* Lab")
-        await user.presses("*", until="Lab: triage")
+        await user.sees("Q Lab")
+        await user.presses("Q", until="Lab: triage")
         await user.sees("Shrunk from")
         await user.sees("HloModule")
         started = cli.json("cancel", "last")
         await user.sees("cancelled")
         app.show_run(RunFolder(Home(), triage["run"]).record())
-        await user.presses("*", until="The guilty pass is algsimp")
+        await user.presses("Q", until="The guilty pass is algsimp")
         await user.sees("reduce-window")
     smallest = wait_until(lambda: next(Path(started["folder"]).glob("lab/smallest.*"), None))
     assert lab(cli, "run", smallest, code=1)["module"]["verdict"] == "mismatch"

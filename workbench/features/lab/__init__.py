@@ -39,7 +39,7 @@ FEATURE = Feature(
     actions=[
         ActionSpec(
             id="lab",
-            key="asterisk",
+            key="Q",
             target="lab.screens:open_lab",
             help="Find the module that failed, shrink it, and say what is to blame",
             pages=["home", "runs", "run", "results"],
@@ -48,7 +48,7 @@ FEATURE = Feature(
         ),
         ActionSpec(
             id="lab",
-            key="asterisk",
+            key="Q",
             target="lab.screens:open_lab",
             help="Replay this module, shrink it, and say what is to blame",
             pages=["dumps"],
