@@ -10,6 +10,7 @@ import pytest
 from tests.support.command_line import CommandLine, wait_until
 from tests.support.downloads import JAX_VERSION
 from tests.support.practice import lend_downloads
+from tests.support.repos import Repo, jax_files
 from tests.support.user import using
 from workbench.base.settings import Home
 from workbench.engine.records.folder import RunFolder
@@ -151,9 +152,10 @@ def test_the_fewest_flags_are_blamed_and_no_pass(cli):
     assert lab(cli, "shrink", "guard.hlo", *BUILD, code=1)["verdict"] == "ok"
 
 
-def test_a_build_is_never_its_own_reference(cli):
+@pytest.mark.parametrize("reference", [JAX_VERSION, "run:1"])
+def test_a_build_is_never_its_own_reference(cli, failed_run, reference):
     module = written(cli, "guard.hlo", NAN_GUARD)
-    record = lab(cli, "run", module, *BUILD, "--reference", JAX_VERSION)
+    record = lab(cli, "run", module, *BUILD, "--reference", reference)
     assert (record["module"]["verdict"], record["module"]["reference"]) == ("ok", None)
     assert "ran, and was not compared" in cli("show", record["id"]).stdout
 
@@ -190,3 +192,29 @@ def test_a_search_among_releases_builds_nothing_and_offers_the_commits_between(c
     assert found["builds"] == 0
     assert f"--bad=jax-ml/jax@{culprit['commit']}" in cli("bisection", found["id"]).stdout
     assert "has no wheels" in cli.refuses("bisect", *question, "--good=0.9.77", "--", "true")
+
+
+CRASHING_TEST = """
+import jax, jax.numpy as jnp
+
+def test_sound():
+    assert jnp.ones(2).sum() == 2
+
+def test_aborts():
+    @jax.jit
+    def both(a, b, rows, values):
+        return a.at[rows].add(values), b.at[rows].multiply(values)
+    both(jnp.ones((6, 2)), jnp.ones((6, 2)), jnp.arange(3), jnp.ones((3, 2)))
+"""
+
+
+def test_a_crashed_test_is_done_again_to_find_the_module_that_was_being_compiled(cli, tmp_path):
+    jax = Repo(tmp_path / "jax", jax_files() | {"tests/scatter_test.py": CRASHING_TEST})
+    flag = "--xla-flag=--xla_backend_extra_options=xla_cpu_use_multi_output_fusion"
+    tests = ["--test=tests/scatter_test.py", "--retries=0", "--test-workers=1"]
+    run = cli.json("run", *BUILD, "--jax", jax, *tests, flag, code=1)
+    assert (run["tests"]["passed"], run["tests"]["crashed"]) == (1, 1)
+    record = lab(cli, "run", run["id"], code=1)
+    assert record["module"]["signature"]["signal"] == "SIGABRT"
+    assert record["tests"] is None
+    assert "Replaying jit_both" in cli("logs", record["id"]).stdout

@@ -54,7 +54,8 @@ def plan_other_build(context: RunContext, name: str) -> Plan:
         if record.recipe.backend == Backend.CPU:
             recipe = recipe.without("gpus").replace(backend=Backend.CPU)
         files = [wheel.file for wheel in record.wheels if wheel.kind in loaded_kinds(recipe)]
-        recipe = recipe.replace(build=["none"], wheel=files)
+        # With a release named, no JAX is cloned. That release also gives any wheel that the run did not have.
+        recipe = with_release(recipe, record.wheels[0].name.version.base_version).replace(wheel=files)
     else:
         recipe = with_release(recipe, name)
     options = recipe[WheelOptions]
