@@ -29,6 +29,7 @@ async def test_the_tests_tab_lists_the_affected_tests_with_their_reasons(home, t
         await user.presses("ctrl+x", until="XLA's tests at")
 
 
+@pytest.mark.process
 @pytest.mark.parametrize(
     ("key", "typed", "name", "value"),
     [("ctrl+l", "reduce=2", "xla_log", ["reduce=2"]), ("ctrl+o", "--xla_a=1", "xla_flag", ["--xla_a=1"])],
