@@ -111,6 +111,8 @@ class RunHas(StrEnum):
     NOT_ENDED = "not ended"
     ENDED = "ended"
     FAILED = "failed"
+    # A command or a module that failed, or a test that crashed.
+    FAILED_PROGRAM = "failed program"
     TESTS = "tests"
     FAILED_TESTS = "failed tests"
     WHEELS = "wheels"

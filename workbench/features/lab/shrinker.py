@@ -66,7 +66,8 @@ class Shrinker:
         if graph is None:
             return None
         start = tidy(without_notes(graph))
-        for self._donated in ([], donated_inputs(graph)):
+        for donated in ([], donated_inputs(graph)):
+            self._donated = donated
             if self._judge_hlo([start])[0]:
                 return start
         return None

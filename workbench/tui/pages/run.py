@@ -22,6 +22,8 @@ def _has(record: Record, wanted: RunHas) -> bool:
             return not record.is_live
         case RunHas.FAILED:
             return record.status == Status.FAILED
+        case RunHas.FAILED_PROGRAM:
+            return _has_failed_program(record)
         case RunHas.TESTS:
             return record.executed and record.until == StageName.TEST and not runs_command(record.recipe)
         case RunHas.FAILED_TESTS:
@@ -32,6 +34,11 @@ def _has(record: Record, wanted: RunHas) -> bool:
             return record.recipe.dumps_hlo
         case _:
             assert_never(wanted)
+
+
+def _has_failed_program(record: Record) -> bool:
+    has_crashed = bool(record.wheels and record.tests and record.tests.crashed)
+    return record.status == Status.FAILED and bool(record.command or record.module or has_crashed)
 
 
 class RunPage(Page):

@@ -66,7 +66,8 @@ def unsharded(module: Module) -> Module | None:
         computation.redirect({marker.name: marker.operands[0] for marker in markers})
         for instruction in computation:
             is_shardys = "sdy" in instruction.attributes.get("frontend_attributes", "")
-            computation.put(instruction.without_attributes("sharding", "frontend_attributes" * is_shardys))
+            dropped = ["sharding", "frontend_attributes"] if is_shardys else ["sharding"]
+            computation.put(instruction.without_attributes(*dropped))
         computation.prune()
     return module
 
