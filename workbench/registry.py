@@ -12,6 +12,7 @@ from workbench.features import (
     history,
     hlo,
     jax_tests,
+    lab,
     launch,
     machine,
     matrix,
@@ -19,6 +20,7 @@ from workbench.features import (
     slurm,
     tour,
     wheels,
+    xla_tests,
 )
 
 FEATURES = [
@@ -27,10 +29,12 @@ FEATURES = [
     commits.FEATURE,
     wheels.FEATURE,
     jax_tests.FEATURE,
+    xla_tests.FEATURE,
     command.FEATURE,
     environments.FEATURE,
     maxtext.FEATURE,
     hlo.FEATURE,
+    lab.FEATURE,
     slurm.FEATURE,
     bisect.FEATURE,
     matrix.FEATURE,

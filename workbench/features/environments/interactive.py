@@ -14,6 +14,7 @@ from workbench.adapters.envs.environment import Environment
 from workbench.adapters.envs.guard import Guard
 from workbench.adapters.host.containers import labelled
 from workbench.adapters.host.debugger import no_debugger
+from workbench.adapters.host.detect import any_count
 from workbench.adapters.offline.empty_libraries import provide_libraries
 from workbench.adapters.sources.repository import Repository
 from workbench.adapters.sources.vault import Vault
@@ -31,6 +32,7 @@ from workbench.engine.recipe.reading import override
 from workbench.engine.recipe.secrets import with_secrets
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import stored_plan
+from workbench.engine.runs.gpus import idle_just_now
 from workbench.engine.runs.switch import recipe_in
 from workbench.features.command.planning import names_a_cache, shadowing_folder, user_step
 from workbench.features.jax_tests.planning import TESTS_EXECUTE, pytest_step
@@ -65,6 +67,8 @@ class InteractiveEnv:
         self.machine = Machine(environment.home, self.recipe)
         if self.machine.is_provisional:
             raise NotReady(f"The image of '{name}' is gone.", "Run its recipe again.")
+        if any_count(self.recipe.gpus) and self.recipe.backend == Backend.ROCM:
+            self.machine.gpus = idle_just_now(self.machine)
         # Dumps and traces go here.
         self.output = environment.folder / "debug" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
 
