@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.user import using
@@ -55,3 +57,16 @@ def test_a_mistake_is_named(tmp_path, old, new, expected):
     with pytest.raises(BadInput) as caught:
         load_walkthrough(file)
     assert expected in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("step", "title"),
+    [(9, "Read the diagnosis"), (10, "Mark a good and a bad commit"), (13, "Keep your first recipe")],
+)
+def test_a_place_from_the_first_release_leads_to_the_step_that_it_meant(home, step, title):
+    Tour(home)
+    (file,) = home.data.glob("tours/[!.]*.json")
+    place = json.loads(file.read_text()) | {"step": step}
+    del place["title"]
+    file.write_text(json.dumps(place))
+    assert Tour(home).lesson.title == title

@@ -20,9 +20,9 @@ from workbench.features.tour.model import NewestRuns, Place
 from workbench.features.tour.practice.project import write_practice_project
 from workbench.features.tour.walkthrough import FIRST_DAY, PRACTICE, Done, Edit, Lesson, load_walkthrough
 
-# Where the tour has steps that it lacked in version 0.1.0, and how many.
-_FIRST_ADDED_STEP = 10
-_ADDED_STEPS = 5
+# The tour has gained steps since version 0.1.0, just before the one that had this index and this title then.
+_FIRST_MOVED_STEP = 10
+_FIRST_MOVED_TITLE = "Mark a good and a bad commit"
 
 
 class Tour:
@@ -47,8 +47,8 @@ class Tour:
         titles = [lesson.title for lesson in self.walkthrough.steps]
         if titles.count(place.title) == 1:
             place.step = titles.index(place.title)
-        elif not self.file and not place.title and place.step >= _FIRST_ADDED_STEP:
-            place.step += _ADDED_STEPS
+        elif not self.file and not place.title and place.step >= _FIRST_MOVED_STEP:
+            place.step += titles.index(_FIRST_MOVED_TITLE) - _FIRST_MOVED_STEP
         return place if place.step < len(titles) else None
 
     def _first_recipe_file(self) -> Path:
