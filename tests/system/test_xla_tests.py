@@ -109,6 +109,9 @@ def test_a_crash_or_a_hang_names_its_case_and_the_rest_still_run(practice):
     assert practice.run(*rough, "-k", "absent", code=1)["error"]["message"] == "No test was selected."
     mistyped = practice.run(rough[0], f"{rough[1]}::A.Pases", code=1)
     assert results_of(practice, mistyped)["A.Pases"]["missing"]
+    whole = "--test=//xla/runtime:linalg_test"
+    beside = practice.run(rough[0], whole, f"{whole}::Sum.Nope", code=1)["tests"]
+    assert (beside["passed"], beside["errors"]) == (4, 1), "a mistyped case is noticed beside its whole test too"
     traced = practice.run(rough[0], f"{rough[1]}::A.Crashes", "--backtrace", code=1)
     assert re.search(r"#\d+ .*A_Crashes_Test::TestBody", results_of(practice, traced)["A.Crashes"]["output"])
 

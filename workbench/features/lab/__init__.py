@@ -44,6 +44,7 @@ FEATURE = Feature(
             help="Find the module that failed, shrink it, and say what is to blame",
             pages=["home", "runs", "run", "results"],
             label="Lab",
+            is_about_test=True,
             when=RunHas.FAILED_PROGRAM,
         ),
         ActionSpec(

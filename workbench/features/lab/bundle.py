@@ -84,12 +84,13 @@ def _report(session: Session, program: Program, flags: list[str], outcome: Outco
     ]
     if session.recipe.is_offline:
         report.append(Line(f"It was only compiled, and nothing ran on a GPU. {MAY_BE_OFFLINE_ONLY}"))
+    cut_down = f", cut down from {findings.shrunk.before:,}" if findings.shrunk.before > program.size else ""
     python = session.context.plan.env.base.version
     steps = f"python{python} -m venv venv\nvenv/bin/pip install -r requirements.txt\nvenv/bin/python reproduce.py"
     return [
         *report,
         Heading("The smallest module"),
-        Line(f"{counted(program.size, 'instruction')}, cut down from {findings.shrunk.before:,}."),
+        Line(f"{counted(program.size, 'instruction')}{cut_down}."),
         Code(program.text, "mlir" if program.is_stablehlo else "hlo"),
         *blame_blocks(findings.blame),
         *release_blocks(findings),

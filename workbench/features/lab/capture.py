@@ -1,5 +1,6 @@
 """Getting the dumps of a run that kept none, by doing its command or its failed test once more."""
 
+import shlex
 from pathlib import Path
 
 from workbench.adapters.testing.results import FAILURES, first_failure, read_results
@@ -21,8 +22,9 @@ def dumps_of_run(context: RunContext, earlier: RunFolder) -> Path:
     """Return a folder with the dumps of the earlier run's program, or of its one test."""
     test = context.plan.recipe[LabOptions].of_test
     record = earlier.record()
-    if record.tests and not test:
-        failure = first_failure(read_results(earlier.results).with_outcome(*FAILURES))
+    failures = read_results(earlier.results).with_outcome(*FAILURES) if record.tests else []
+    if not test:
+        failure = first_failure(failures)
         test = failure.pytest_id if failure else ""
     # The dumps of a run of tests are those of all its tests.
     if earlier.dumps.is_dir() and (not test or context.plan.recipe[LabOptions].hlo_module):
@@ -33,9 +35,11 @@ def dumps_of_run(context: RunContext, earlier: RunFolder) -> Path:
     context.console.say(f"Doing {test or 'the command'} of run {earlier.id} again, with HLO dumps on.")
     _do_again(context, _plan_with_dumps(context, stored_plan(earlier), test))
     if not context.folder.dumps.is_dir():
-        raise BadInput(
-            "It gave no module to XLA, so its failure is not the compiler's.", f"workbench explain {earlier.id}"
-        )
+        others = [failure.pytest_id for failure in failures if failure.pytest_id != test]
+        fix = f"workbench explain {earlier.id}"
+        if others:
+            fix = f"Other tests failed too. Try one with: --of-test {shlex.quote(others[0])}"
+        raise BadInput(f"{test or 'It'} gave no module to XLA, so its failure is not the compiler's.", fix)
     return context.folder.dumps
 
 

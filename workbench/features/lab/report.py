@@ -66,6 +66,11 @@ def _size_and_times(result: ModuleResult) -> str:
 
 
 def _shrunk_words(shrunk: Shrunk) -> str:
+    if shrunk.after >= shrunk.before:
+        # StableHLO's operations may become more instructions as HLO.
+        return (
+            f"It has {counted(shrunk.after, 'instruction')}, and is no smaller after {counted(shrunk.trials, 'trial')}."
+        )
     words = (
         f"Shrunk from {shrunk.before:,} to {counted(shrunk.after, 'instruction')} in {counted(shrunk.trials, 'trial')}"
     )

@@ -184,7 +184,9 @@ def show_xla_tests(page: Page) -> None:
 def again_with_logs(page: RunPage) -> None:
     def usual(test: Result) -> str:
         stem = re.sub(r"_test.*", "", re.split("[:/]", test.file)[-1])
-        return ",".join(page.record.recipe.xla_log) or (f"{stem}=3" if test.file.startswith("//") else "all=1")
+        return ",".join(page.record.recipe.xla_log) or (
+            f"{stem}=3,{stem}_test=3" if test.file.startswith("//") else "all=1"
+        )
 
     explanation = "Source files and their levels, as in gemm_rewriter=3, or all=1."
     _again(page, "This test again, with XLA's logs", explanation, usual, "xla_log")

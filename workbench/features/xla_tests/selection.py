@@ -76,7 +76,7 @@ class Selection:
         if old := self.chosen.get(new.test.label):
             new = msgspec.structs.replace(
                 new,
-                cases=list(dict.fromkeys([*old.cases, *new.cases])) if old.cases and new.cases else [],
+                cases=_cases_of_both(old, new),
                 reasons=[*old.reasons, *new.reasons],
                 is_from_pattern=old.is_from_pattern and new.is_from_pattern,
             )
@@ -148,6 +148,13 @@ class Selection:
 
     def _excluding_tag(self, test: XlaTest) -> str:
         return next((tag for tag in test.tags if tag in self.excluded_tags), "")
+
+
+def _cases_of_both(one: Chosen, other: Chosen) -> list[str]:
+    """A case that is named beside its whole test stays named, so that a mistyped one is noticed."""
+    if not one.cases and not other.cases:
+        return []
+    return list(dict.fromkeys([*(one.cases or ["*"]), *(other.cases or ["*"])]))
 
 
 def _one_backend(tests: Iterable[XlaTest], *, prefers_cpu: bool) -> list[XlaTest]:

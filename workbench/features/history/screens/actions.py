@@ -29,7 +29,7 @@ def cancel(page: RunPage) -> None:
     def request() -> None:
         host.in_background(page, lambda: request_cancel(folder), lambda _none: host.tell("Cancelling…"))
 
-    host.show(Confirm(f"Cancel run {folder.id}?", "What Bazel has compiled so far is kept.", request))
+    host.show(Confirm(f"Cancel run {folder.id}?", "What it has built or found so far is kept.", request))
 
 
 def edit(page: RunPage) -> None:
