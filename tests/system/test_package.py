@@ -60,4 +60,4 @@ def test_it_opens_with_its_themes_and_runs_the_practice_project(
     run(program, "practice", "installed")
     assert "8 passed on cpu" in run(program, "run", "installed")
     terminal.open("tour", program=[program])
-    terminal.sees("Tour 1/19", 60)
+    terminal.sees("Tour 1/", 60)

@@ -25,7 +25,7 @@ def test_commits_show_their_pins(cli, upstream):
         {"repo": "ROCm/xla", "commit": "c" * 40},
         {"repo": "openxla/xla", "commit": PIN},
     ]
-    assert set(listed[0]) == {"commit", "date", "author", "subject", "xla"}
+    assert set(listed[0]) == {"commit", "date", "author", "subject", "tags", "xla"}
     assert [entry["subject"] for entry in cli.json("commits", upstream, "--grep", "[THE]")] == ["Move [the] pin"]
     assert cli.json("commits", f"{upstream}@pr/7", "-n", 1)[0]["subject"] == "A pull request"
     assert {ref["name"] for ref in cli.json("commits", upstream, "--refs")} == {"main", "jax-v0.10.2", "pr/7"}

@@ -24,6 +24,7 @@ from workbench.features.bisect.evidence import Verdict
 from workbench.features.bisect.model import Bisection, BisectionFolder, Trial, recipe_at
 from workbench.features.bisect.observing import STEP_TIME
 from workbench.features.bisect.options import RELEASES, BisectOptions
+from workbench.features.bisect.points import Point
 from workbench.features.bisect.releases import is_older, release_ends, releases_between
 from workbench.features.lab.options import LabOptions, Task
 
@@ -41,7 +42,7 @@ def start_bisection(
     plans = [make_plan(home, recipe_at(recipe, end), until, progress) for end in (bad, good)]
     for plan in plans:
         refuse_unless_ready(plan)
-    identity = digest(public_json(recipe), until, good, bad)
+    identity = digest(public_json(recipe), until, _commits_at(good), _commits_at(bad))
     if folder := _find_unanswered(home, identity):
         resume_study(folder)
         return folder
@@ -53,6 +54,14 @@ def start_bisection(
     folder = BisectionFolder.new(home)
     start_driver(folder, bisection)
     return folder
+
+
+def _commits_at(point: Point) -> dict[str, object]:
+    """Return an end as it goes into a question's identity. That must never change, or no stored search is resumed."""
+    revs = {"jax": point.jax, "xla": point.xla}
+    return {
+        name: rev and {"commit": rev.commit, "replays": rev.replays, "repo": rev.repo} for name, rev in revs.items()
+    }
 
 
 def _start_among_releases(home: Home, recipe: Recipe, until: StageName, progress: ProgressCallback) -> BisectionFolder:

@@ -17,7 +17,7 @@ from workbench.features.lab.replayer import Reply
 
 _LONGEST_DETAIL = 400
 _FROM_THE_DUMP = "Give the dump's folder, whose module.mlir is what JAX gave to XLA."
-_NEWER = "Check that it is HLO or StableHLO text. If a newer release dumped it, dump it with this one, or replay it on the newer."
+_NEWER = "Check that it is HLO or StableHLO. If a newer release dumped it, dump it with this one, or use that one."
 # What XLA says when the module, and not the compiler, lacks something. Each has its cause and what to do.
 _NOT_THE_FAULT = (
     (

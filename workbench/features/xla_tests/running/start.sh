@@ -9,6 +9,9 @@ for word; do
   case $word in --workbench-choices=*) ;; *) set -- "$@" "$word" ;; esac
 done
 
+# A container relays the two streams apart, which would move a log line away from its case.
+exec 2>&1
+
 # With these notes, the test can be started again without Bazel.
 if [ -z "$WORKBENCH_WITHOUT_BAZEL" ]; then
   notes=$here/started/${label#//}
