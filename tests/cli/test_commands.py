@@ -41,7 +41,7 @@ def test_a_plan_has_the_contracts_fields(cli, machine, tmp_path):
     assert {"layout", "sources", "targets", "wheels", "checks", "steps"} <= set(plan)
     assert {"kind", "origin", "layout", "sources"} <= set(plan["wheels"][0])
     assert {"stage", "cwd", "argv", "env"} <= set(plan["steps"][0])
-    assert set(plan["checks"][0]) == {"id", "level", "message", "fix"}
+    assert set(plan["checks"][0]) == {"id", "level", "message", "fix", "change"}
 
 
 def test_doctor_fetches_a_missing_tool(cli, machine, tmp_path, monkeypatch):
