@@ -14,7 +14,7 @@ _FIXTURES = {
     "system": {"warm_home", "terminal"},
     "process": {"cli", "jax_python", "stand_in_python", "downloads"},
 }
-# These start slow programs, or go long ways through the app, without the help of a fixture above.
+# These start slow programs or very many, or go long ways through the app, without the help of a fixture above.
 _PATHS = {
     "system": ("system",),
     "process": (
@@ -22,6 +22,12 @@ _PATHS = {
         "adapters/testing/test_accounting.py",
         "tui/test_daily_work.py",
         "tui/test_form.py",
+        "tui/test_screens.py",
+        "adapters/bazel/test_outside_inputs.py",
+        "adapters/sources/test_picks.py",
+        "adapters/sources/test_watcher.py",
+        "features/wheels/test_keys.py",
+        "engine/test_pins.py",
     ),
 }
 
