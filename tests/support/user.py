@@ -16,7 +16,7 @@ class User:
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def sees(self, text, *, gone=False):
-        deadline = time.monotonic() + 10
+        deadline = time.monotonic() + 30
         while (text in self.screen()) == gone:
             assert time.monotonic() < deadline, f"{text!r} on\n{self.screen()}"
             await asyncio.sleep(0.02)

@@ -54,8 +54,11 @@ async def test_the_outline_jumps_and_the_log_zooms(home):
     add_run(home, stages=stages).log.write_text(f"{build}── install ──\n" + "more\n" * 100)
     state = AppState(recipe=Recipe(), screen="runs", open_run=1)
     async with using(WorkbenchApp(home, state=state), "! a.cc:3:1: unused", (120, 30)) as user:
+        await user.sees("line 303 · following")
         await user.presses("left_square_bracket", until="line 203 ")
         await user.presses("left_square_bracket", until="a.cc:3:1: warning: unused")
+        await user.sees("line 102 ")
+        await user.pilot.pause()
         await user.presses("tab", "k", until="── build ──")
         await user.presses("enter", "z")
         await user.sees("Outline", gone=True)
