@@ -13,6 +13,7 @@ from tests.support.practice import lend_downloads
 from tests.support.repos import Repo, jax_files
 from tests.support.user import using
 from workbench.base.settings import Home
+from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
 from workbench.tui.app import WorkbenchApp
 
@@ -116,8 +117,8 @@ def test_the_reports_script_shows_the_fault_and_the_way_round_avoids_it(triage, 
 
 async def test_one_key_starts_it_and_a_cancel_keeps_the_best_so_far(cli, failed_run, triage, monkeypatch):
     monkeypatch.setenv("WORKBENCH_HOME", str(cli.home))
-    app = WorkbenchApp(Home())
-    async with using(app, "", size=(120, 40)) as user:
+    app = WorkbenchApp(Home(), Recipe())
+    async with using(app, "Next run", size=(120, 40)) as user:
         app.show_run(RunFolder(Home(), failed_run["id"]).record())
         await user.sees("Q Lab")
         await user.presses("Q", until="Lab: triage")
