@@ -183,9 +183,13 @@ class Record(Stored, kw_only=True):
         return xla if xla and (xla.edited or not xla.pinned) else None
 
     @property
+    def telling_source(self) -> Source | None:
+        """The source that best tells it from other runs. A run of prebuilt wheels alone has none."""
+        return self.own_xla or self.sources.get("jax")
+
+    @property
     def telling_commit(self) -> str:
-        """The commit that best tells it from other runs. It is empty for a run of prebuilt wheels alone."""
-        source = self.own_xla or self.sources.get("jax")
+        source = self.telling_source
         return source.commit if source else ""
 
     def outcome(self) -> str:

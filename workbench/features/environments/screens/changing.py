@@ -58,7 +58,7 @@ def go_back(page: RunPage) -> None:
 
 def _choice_of(found: WheelSet) -> Choice:
     record = found.record
-    source = record.own_xla or record.sources.get("jax")
+    source = record.telling_source
     name = source.named_ref if source else ""
     note = f"{record.mark} {name or record.telling_commit[:7]} {found.subject or record.outcome()}"
     if found.is_installed:

@@ -3,8 +3,10 @@
 from workbench.adapters.logs.diagnosis import Location
 from workbench.base.errors import BadInput
 from workbench.base.reports.blocks import Report
+from workbench.base.reports.markdown import render_markdown
+from workbench.base.reports.sharing import redact_for_sharing
 from workbench.engine.features import runs_command
-from workbench.engine.records.bug_report import bug_report, bug_report_blocks
+from workbench.engine.records.bug_report import bug_report_blocks
 from workbench.engine.records.places import file_to_edit, find_excerpt
 from workbench.engine.runs.launch import request_cancel
 from workbench.tui.dialogs import Confirm, ReportDialog
@@ -59,9 +61,10 @@ def write_report(page: RunPage) -> None:
     path = folder.path / "report.md"
 
     def write() -> tuple[str, Report]:
-        text = bug_report(record, folder)
+        report = bug_report_blocks(record, folder)
+        text = render_markdown(report, redact_for_sharing)
         path.write_text(text)
-        return text, bug_report_blocks(record, folder)
+        return text, report
 
     def show(written: tuple[str, Report]) -> None:
         text, report = written
