@@ -1,9 +1,10 @@
 import math
 
+import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workbench.base.measure.training import summarise
+from workbench.base.measure.training import read_steps, summarise
 from workbench.base.reports.charts import chart
 from workbench.features.command.training_lines import parse_step
 from workbench.features.hlo.service import diff_texts, list_dumps
@@ -32,6 +33,22 @@ def test_the_warm_up_is_left_out_of_the_times():
     assert summarise(steps).median_seconds == 3
     assert summarise(steps).quartiles == (2, 4)
     assert summarise(steps[:1]).median_seconds is None
+
+
+def test_sixteen_ranks_of_twenty_steps_read_as_twenty(tmp_path):
+    alone = [parse_step(line(step, 60 if step == 0 else step, 1)) for step in range(20)]
+    # Each rank is one step behind the one before.
+    printed = [alone[turn - rank] for turn in range(36) for rank in range(16) if 0 <= turn - rank < 20]
+    assert len(printed) == 320
+    assert summarise(printed) == summarise(alone)
+    assert summarise(printed).steps == 20
+    (tmp_path / "steps").write_bytes(msgspec.json.Encoder().encode_lines(printed))
+    assert read_steps(tmp_path / "steps") == alone
+
+
+def test_a_nan_on_one_rank_alone_is_seen():
+    training = summarise([parse_step(line(0, 1, loss)) for loss in (1, math.nan, 1)])
+    assert (training.steps, training.nan_step) == (1, 0)
 
 
 @given(st.lists(st.floats(-1e30, 1e30), max_size=300), st.integers(12, 90), st.integers(3, 12))

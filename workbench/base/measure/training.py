@@ -1,6 +1,7 @@
 """The steps of a training run, and their statistics."""
 
 import statistics
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,8 +46,26 @@ class Training(msgspec.Struct):
         return f"{self.steps:,} steps, {self.step_time()}, {loss}"
 
 
+def adds_to(known: Mapping[int, TrainingStep], step: TrainingStep) -> bool:
+    """Return whether a step says anything new. Every rank prints every step, and the first to do so counts.
+
+    Only a NaN overrules that, so that it is seen even if one rank alone has it.
+    """
+    earlier = known.get(step.step)
+    return earlier is None or (step.is_nan and not earlier.is_nan)
+
+
+def distinct_steps(steps: Iterable[TrainingStep]) -> list[TrainingStep]:
+    """Return one step for each number, in the order of the numbers."""
+    known: dict[int, TrainingStep] = {}
+    for step in steps:
+        if adds_to(known, step):
+            known[step.step] = step
+    return [known[number] for number in sorted(known)]
+
+
 def read_steps(path: Path) -> list[TrainingStep]:
-    """Return the steps in a file of JSON lines, without a line that is damaged or still being written."""
+    """Return the distinct steps in a file of JSON lines, without a line that is damaged or still being written."""
     decoder = msgspec.json.Decoder(TrainingStep)
     steps = []
     with suppress(FileNotFoundError), path.open("rb") as file:
@@ -55,7 +74,7 @@ def read_steps(path: Path) -> list[TrainingStep]:
         for line in file:
             with suppress(msgspec.DecodeError):
                 steps.append(decoder.decode(line))
-    return steps
+    return distinct_steps(steps)
 
 
 def _warm_up_steps(count: int) -> int:
@@ -68,8 +87,9 @@ def _warm_up_steps(count: int) -> int:
     return max(3, min(count // 10, 20))
 
 
-def summarise(steps: list[TrainingStep]) -> Training:
+def summarise(printed: Iterable[TrainingStep]) -> Training:
     """Return the statistics of one or more steps."""
+    steps = distinct_steps(printed)
     warm_up = _warm_up_steps(len(steps))
     times = [step.seconds for step in steps[warm_up:] if step.seconds is not None]
     rates = [step.tflops for step in steps[warm_up:] if step.tflops is not None]

@@ -8,7 +8,7 @@ import msgspec
 from workbench.adapters.envs.guard import Guard
 from workbench.adapters.logs.diagnosis import Finding
 from workbench.base.errors import FailureKind, WorkbenchError
-from workbench.base.measure.training import TrainingStep, summarise
+from workbench.base.measure.training import TrainingStep, adds_to, summarise
 from workbench.base.process import Step, describe_exit
 from workbench.base.redaction import public_json
 from workbench.engine.records.plan import Plan
@@ -60,23 +60,25 @@ def run_command(context: RunContext, step: Step) -> None:
 
 def _run(context: RunContext, step: Step, result: CommandResult) -> None:
     """Run the command, and fill `result` as it goes."""
-    steps: list[TrainingStep] = []
+    steps: dict[int, TrainingStep] = {}
     total = _planned_steps(step.argv)
 
     def read(lines: list[str]) -> None:
         for found in filter(None, map(parse_step, lines)):
-            steps.append(found)
+            if not adds_to(steps, found):
+                continue
+            steps[found.step] = found
             with context.folder.steps.open("ab") as file:
                 file.write(public_json(found) + b"\n")
             context.done_of_total = (len(steps), total)
             if len(steps) < _EVERY_STEP_UNTIL or len(steps) % 100 == 0 or found.is_nan:
-                result.training = summarise(steps)
+                result.training = summarise(steps.values())
 
     context.console.read_lines = read
     try:
         result.exit_code = context.console.run(step, context.plan.recipe[CommandOptions].command_timeout)
     finally:
-        result.training = summarise(steps) if steps else None
+        result.training = summarise(steps.values()) if steps else None
     result.timed_out = result.exit_code is None
     if (step.container or step.under_debugger) and result.exit_code in _NOT_STARTED_CODES and not steps:
         place = "in the container" if step.container else "under gdb"
