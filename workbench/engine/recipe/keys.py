@@ -102,6 +102,8 @@ class Key(ABC, Generic[T]):
     # It says something of this machine or this user and nothing of the work, so an export leaves it out.
     is_personal: bool = False
     is_always_stored: bool = False
+    # The commands that read it besides the one that its group is only for.
+    also_for: Sequence[str] = ()
 
     STORED_AS: ClassVar[Any] = str
     # Whether it is an ordinary option of the command line, and whether a form can take it.
@@ -122,6 +124,9 @@ class Key(ABC, Generic[T]):
 
     def __get__(self, options: Options | None, owner: type) -> Self | T:
         return self if options is None else self.value_in(options.values)
+
+    def is_read_by(self, command: str) -> bool:
+        return self.owner.ONLY_FOR in ("", command) or command in self.also_for
 
     def value_in(self, values: Mapping[str, Any]) -> T:
         value: T = values.get(self.name, self.default)
@@ -289,5 +294,5 @@ def register_keys(options: type[Options]) -> None:
 
 
 def keys_only_for(command: str) -> list[str]:
-    """Return the names of the keys that only this command reads. With no command, those that all read."""
-    return [name for name, key in KEYS.items() if command == key.owner.ONLY_FOR]
+    """Return the names of the keys that this command reads and a run does not. With no command, those that all read."""
+    return [name for name, key in KEYS.items() if command in (key.owner.ONLY_FOR, *key.also_for)]

@@ -320,7 +320,7 @@ class Recipe(Options, JsonObject):
 
     def only_for(self, command: str) -> Self:
         """Return the recipe without the keys that belong to other commands."""
-        return self.without(*(name for name in self.values if KEYS[name].owner.ONLY_FOR not in ("", command)))
+        return self.without(*(name for name in self.values if not KEYS[name].is_read_by(command)))
 
     def with_settings(self, settings: Settings) -> Self:
         changes: dict[str, Any] = {}

@@ -1,12 +1,15 @@
 """Where a study's runs install their wheels. The user's environments end up as they were."""
 
 import os
+from contextlib import suppress
+from itertools import permutations
 
 from workbench.adapters.envs.environment import FOR_STUDIES, Environment, Loan, is_for_studies, list_environments
+from workbench.adapters.host.tools import fetch_tools
 from workbench.adapters.sources.remotes import ProgressCallback, quiet
 from workbench.adapters.sources.vault import Vault
 from workbench.base.debug_log import explained
-from workbench.base.errors import WorkbenchError
+from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.process import PlainConsole
 from workbench.base.settings import Home
 from workbench.base.storage import load
@@ -42,6 +45,22 @@ def plan_for_study(
             return plan
         resolved = plan.resolved
     return make_plan(home, recipe.replace(env=FOR_STUDIES), until, progress, resolved)
+
+
+def python_for_both(home: Home, plans: list[Plan], progress: ProgressCallback) -> str:
+    """Return one Python that both plans take, if each would get another, so that the Python is no difference."""
+    for plan, other in permutations(plans):
+        version = plan.env.base.version
+        if version == other.env.base.version:
+            continue
+        # A Python that the recipe names is never fetched, and this plan needs it in any case.
+        pythons = [download for download in plan.downloads if download.specs[0].startswith("python=")]
+        fetch_tools(home, pythons, PlainConsole(progress))
+        recipe = other.recipe.replace(python=version)
+        with suppress(BadInput):
+            if not make_plan(home, recipe, other.until, progress, other.resolved).errors:
+                return version
+    return ""
 
 
 def borrow(home: Home, plan: Plan, study_name: str) -> bool:

@@ -1,22 +1,20 @@
 """The side of a point, from a noisy number such as a step time.
 
 The two ends are measured until their means differ clearly. Any other point is measured until its mean lies clearly on
-one side of the middle between them. "Clearly" is counted in standard errors, from the noise of all repeats together.
+one side of the middle between them. "Clearly" is by the intervals of an A/B, from the noise of all repeats together.
 """
 
-import math
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
+from workbench.base.measure.intervals import Noise, weight_of_difference
 from workbench.features.bisect.evidence import End, Side
 from workbench.features.bisect.points import Point
 
 _LEAST_RUNS_OF_AN_END = 3
 _MOST_RUNS = 10
-# In standard errors: how far apart the ends must be, and how far a point must be from the middle.
-_ERRORS_BETWEEN_ENDS = 5
-_ERRORS_ON_THE_WAY = 3
-_ERRORS_TO_CONFIRM = 4
+# A side that is only a step on the way needs this part of the margin. Those next to the answer need all of it.
+_MARGIN_ON_THE_WAY = 0.75
 
 
 class Numbers:
@@ -34,7 +32,7 @@ class Numbers:
         self._old = old
         self._new = new
         self._samples = {point: [value for value in values if value is not None] for point, values in runs.items()}
-        self._noise = _pooled_deviation(self._samples.values())
+        self._noise = Noise.within(self._samples.values())
         self._old_mean = self._mean(old)
         self._gap = self._mean(new) - self._old_mean
 
@@ -56,23 +54,22 @@ class Numbers:
         return self._side_by_mean(point, thorough=thorough)
 
     def _side_by_mean(self, point: Point, *, thorough: bool) -> Side:
-        errors = self._errors_past_the_middle(point)
-        nearer_side = Side.NEW if errors > 0 else Side.OLD
-        if abs(errors) >= _ERRORS_TO_CONFIRM and len(self._samples[point]) > 1:
+        margins = self._margins_past_the_middle(point)
+        nearer_side = Side.NEW if margins > 0 else Side.OLD
+        if abs(margins) >= 1 and len(self._samples[point]) > 1:
             return nearer_side
         if len(self._runs[point]) >= _MOST_RUNS:
             return Side.SKIP
-        if abs(errors) >= _ERRORS_ON_THE_WAY and not thorough:
+        if abs(margins) >= _MARGIN_ON_THE_WAY and not thorough:
             return nearer_side
         return Side.UNSURE
 
-    def _errors_past_the_middle(self, point: Point) -> float:
-        """Return how many standard errors the point's mean lies from the middle. It is positive towards the new end."""
-        # A few samples can make the noise look smaller than it is.
-        noise = max(self._noise, abs(self._gap) / 10)
-        standard_error = noise / math.sqrt(len(self._samples[point]))
-        errors = (self._mean(point) - self._old_mean - self._gap / 2) / standard_error
-        return errors if self._gap > 0 else -errors
+    def _margins_past_the_middle(self, point: Point) -> float:
+        """Return how many margins the point's mean lies from the middle. It is positive towards the new end."""
+        # A number without any noise, such as a count of bytes, must still lie near an end.
+        noise = self._noise._replace(deviation=max(self._noise.deviation, abs(self._gap) / 10))
+        margins = (self._mean(point) - self._old_mean - self._gap / 2) / noise.margin(len(self._samples[point]))
+        return margins if self._gap > 0 else -margins
 
     def ends(self) -> list[End]:
         return [
@@ -91,7 +88,7 @@ class Numbers:
             return Side.UNSURE
         if other_count < _LEAST_RUNS_OF_AN_END:
             return expected
-        if abs(self._gap) > _ERRORS_BETWEEN_ENDS * self._noise * math.sqrt(1 / count + 1 / other_count):
+        if abs(self._gap) > self._noise.margin(weight_of_difference(self._samples[end], self._samples[other_end])):
             return expected
         # The ends take turns until they are told apart.
         if count < _MOST_RUNS and count <= other_count:
@@ -99,11 +96,3 @@ class Numbers:
         if other_count < _MOST_RUNS:
             return expected
         return Side.OLD if expected == Side.NEW else Side.NEW
-
-
-def _pooled_deviation(groups: Iterable[Sequence[float]]) -> float:
-    """Return the standard deviation within the groups, or 0 when none has two samples."""
-    repeated = [samples for samples in groups if len(samples) > 1]
-    squares = sum(statistics.variance(samples) * (len(samples) - 1) for samples in repeated)
-    degrees_of_freedom = sum(len(samples) - 1 for samples in repeated)
-    return math.sqrt(squares / max(degrees_of_freedom, 1))

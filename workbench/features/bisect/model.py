@@ -117,6 +117,8 @@ class Bisection(Study, kw_only=True):
     # In a search among releases: all from one end to the other, and at last the two on either side of the answer.
     releases: list[str] = []
     last_releases: tuple[Change, Change] | None = None
+    # True in one from version 0.1.0, whose later numbers must be measured as its first were.
+    shares_caches: bool = True
 
     def used_runs(self) -> list[int]:
         return [trial.run for trial in self.trials if trial.run]

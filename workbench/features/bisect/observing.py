@@ -1,32 +1,26 @@
 """What a trial's run showed."""
 
-import math
-import re
-
-from workbench.adapters.logs.logfile import LogFile
 from workbench.adapters.logs.signature import Signature, Symptom, crash_signature, output_signature
 from workbench.adapters.testing.results import Result, read_results
 from workbench.adapters.testing.signatures import signature_of
 from workbench.base.errors import FailureKind
 from workbench.base.process import decode_shell_exit_code, describe_exit
-from workbench.base.text import plain
 from workbench.base.vocabulary import Origin, Outcome, StageName
 from workbench.engine.records.failure_kinds import is_mishap, migrate_failure
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.module_result import ModuleResult, ModuleVerdict
 from workbench.engine.records.record import CommandResult, Record
+from workbench.engine.studies.measuring import OUTPUT_FOR_A_METRIC, STEP_TIME, last_number, last_output
 from workbench.features.bisect.model import Fault, Trial
 from workbench.features.bisect.options import BisectOptions
 
-STEP_TIME = "step-time"
 # The names that a trial's results have beside those of tests.
 COMMAND = "command"
 MODULE = "module"
 STAGE_NAMES = (StageName.BUILD, StageName.SMOKE, COMMAND, MODULE)
 # The exit code that `git bisect run` takes for a skip.
 _CANNOT_TEST = 125
-# How many bytes at the end of a log are searched for a metric, and for the cause of a failure.
-_OUTPUT_FOR_A_METRIC = 8_000_000
+# How many bytes at the end of a log are searched for the cause of a failure.
 _OUTPUT_FOR_A_FAILURE = 200_000
 
 
@@ -45,7 +39,7 @@ def observe(trial: Trial, record: Record, folder: RunFolder, options: BisectOpti
     elif error and error.kind == FailureKind.BUILD:
         _observe_failed_build(trial, record)
     elif error and error.kind == FailureKind.SMOKE:
-        signature = output_signature(_output(folder, record, _OUTPUT_FOR_A_FAILURE))
+        signature = output_signature(last_output(folder, record, _OUTPUT_FOR_A_FAILURE))
         trial.note_failure(StageName.SMOKE, Fault(signature, error.step))
     else:
         _observe_workload(trial, record, folder, tests, options.metric)
@@ -82,16 +76,16 @@ def _observe_workload(trial: Trial, record: Record, folder: RunFolder, tests: li
         if record.has_passed(stage):
             trial.note_pass(stage)
     if record.command:
-        output = _output(folder, record, _OUTPUT_FOR_A_METRIC if metric else _OUTPUT_FOR_A_FAILURE)
+        output = last_output(folder, record, OUTPUT_FOR_A_METRIC if metric else _OUTPUT_FOR_A_FAILURE)
         observe_command(trial, record.command, output, metric)
     elif record.module:
         _observe_module(trial, record.module)
         if metric:
-            trial.metric_value = _last_number(_output(folder, record, _OUTPUT_FOR_A_METRIC), metric)
+            trial.metric_value = last_number(last_output(folder, record), metric)
     elif record.tests:
         _observe_tests(trial, tests)
         if metric:
-            trial.metric_value = _last_number(_output(folder, record, _OUTPUT_FOR_A_METRIC), metric)
+            trial.metric_value = last_number(last_output(folder, record), metric)
 
 
 def _observe_module(trial: Trial, result: ModuleResult) -> None:
@@ -124,7 +118,7 @@ def observe_command(trial: Trial, result: CommandResult, output: str, metric: st
     if metric == STEP_TIME:
         trial.metric_value = result.training.median_seconds if result.training else None
     elif metric:
-        trial.metric_value = _last_number(output, metric)
+        trial.metric_value = last_number(output, metric)
 
 
 def _command_signature(result: CommandResult, output: str) -> Signature | None:
@@ -136,33 +130,3 @@ def _command_signature(result: CommandResult, output: str) -> Signature | None:
     if (code := decode_shell_exit_code(result.exit_code)) < 0:
         return crash_signature(describe_exit(code).removeprefix("signal "), output)
     return output_signature(output) if code else None
-
-
-def _last_number(output: str, pattern: str) -> float | None:
-    """Return the finite number in the pattern's last match, or in its first group if it has one."""
-    matches = list(re.finditer(pattern, output, re.MULTILINE))
-    if not matches:
-        return None
-    last = matches[-1]
-    text = last[1] if last.re.groups else last[0]
-    try:
-        number = float(text or "")
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
-
-
-def _output(folder: RunFolder, record: Record, most_bytes: int) -> str:
-    """Return the end of what the run's last stage printed."""
-    stage = record.current_stage
-    log = LogFile(folder.log)
-    try:
-        start = max(stage.log_offset if stage else 0, log.size - most_bytes)
-        text = plain(b"".join(data for _, data in log.chunks(start)).decode(errors="replace"))
-    finally:
-        log.close()
-    if record.error:
-        # The worker ends the log with its own account of the failure.
-        text = text.rpartition("ERROR: " + plain(record.error.message))[0] or text
-    # The log repeats the command, which may well hold the words that are looked for.
-    return re.sub(r"(?m)^\$ .*", "", text, count=1)

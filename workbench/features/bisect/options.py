@@ -29,7 +29,12 @@ class BisectOptions(Options):
     bad_xla = TextKey(63, "SOURCE", "The bad end's XLA, if not its pin.", label="Bad XLA", read=readers.source)
     find_fix = SwitchKey(64, "", "The bad end is the older one. Ancestry says so by itself.", label="Find a fix")
     metric = TextKey(
-        65, "REGEX", "Judge by a number: 'step-time', or a pattern's group.", label="By a number", read=readers.regex
+        65,
+        "REGEX",
+        "Judge by a number: 'step-time', or a pattern's group.",
+        label="By a number",
+        read=readers.regex,
+        also_for=["ab"],
     )
     manual = SwitchKey(66, "", "You give each verdict.", label="Judge by hand")
     repeats = NumberKey[int | None](

@@ -1,12 +1,7 @@
 """Starting a bisection, and the user's verdicts in one that has begun."""
 
-from contextlib import suppress
-from itertools import permutations
-
-from workbench.adapters.host.tools import fetch_tools
 from workbench.adapters.sources.remotes import ProgressCallback, quiet
 from workbench.base.errors import BadInput
-from workbench.base.process import PlainConsole
 from workbench.base.redaction import public_json
 from workbench.base.settings import Home
 from workbench.base.storage import digest
@@ -16,13 +11,13 @@ from workbench.engine.planning.checks.overruling import refuse_unless_ready
 from workbench.engine.planning.machine import Machine
 from workbench.engine.planning.planner import make_plan
 from workbench.engine.recipe.model import Recipe
-from workbench.engine.records.plan import Plan
 from workbench.engine.studies.control import resume_study, start_driver, stop_driver
+from workbench.engine.studies.environments import python_for_both
+from workbench.engine.studies.measuring import STEP_TIME
 from workbench.engine.studies.variables import current_variables
 from workbench.features.bisect.ends import is_ancestor, resolve_ends
 from workbench.features.bisect.evidence import Verdict
 from workbench.features.bisect.model import Bisection, BisectionFolder, Trial, recipe_at
-from workbench.features.bisect.observing import STEP_TIME
 from workbench.features.bisect.options import RELEASES, BisectOptions
 from workbench.features.bisect.points import Point
 from workbench.features.bisect.releases import is_older, release_ends, releases_between
@@ -46,11 +41,13 @@ def start_bisection(
     if folder := _find_unanswered(home, identity):
         resume_study(folder)
         return folder
-    if python := _python_for_both(home, plans, progress):
+    if python := python_for_both(home, plans, progress):
         recipe = recipe.replace(python=python)
     finds_fix = recipe[BisectOptions].find_fix or is_ancestor(home, bad, good)
     old, new = (bad, good) if finds_fix else (good, bad)
-    bisection = Bisection(recipe=recipe, until=until, old=old, new=new, finds_fix=finds_fix, identity=identity)
+    bisection = Bisection(
+        recipe=recipe, until=until, old=old, new=new, finds_fix=finds_fix, identity=identity, shares_caches=False
+    )
     folder = BisectionFolder.new(home)
     start_driver(folder, bisection)
     return folder
@@ -79,7 +76,14 @@ def _start_among_releases(home: Home, recipe: Recipe, until: StageName, progress
     for end in (bad, good):
         refuse_unless_ready(make_plan(home, recipe_at(recipe, end), until, progress))
     bisection = Bisection(
-        recipe=recipe, until=until, old=old, new=new, finds_fix=finds_fix, identity=identity, releases=releases
+        recipe=recipe,
+        until=until,
+        old=old,
+        new=new,
+        finds_fix=finds_fix,
+        identity=identity,
+        releases=releases,
+        shares_caches=False,
     )
     folder = BisectionFolder.new(home)
     start_driver(folder, bisection)
@@ -107,22 +111,6 @@ def _find_unanswered(home: Home, identity: str) -> BisectionFolder | None:
         if is_same and earlier.status not in (Status.PASSED, Status.FAILED):
             return BisectionFolder(home, earlier.id)
     return None
-
-
-def _python_for_both(home: Home, plans: list[Plan], progress: ProgressCallback) -> str:
-    """Return one Python that both ends take, if each would get another, so that only the commits differ."""
-    for plan, other in permutations(plans):
-        version = plan.env.base.version
-        if version == other.env.base.version:
-            continue
-        # A Python that the recipe names is never fetched, and this end needs it in any case.
-        pythons = [download for download in plan.downloads if download.specs[0].startswith("python=")]
-        fetch_tools(home, pythons, PlainConsole(progress))
-        recipe = other.recipe.replace(python=version)
-        with suppress(BadInput):
-            if not make_plan(home, recipe, other.until, progress, other.resolved).errors:
-                return version
-    return ""
 
 
 def judge(folder: BisectionFolder, verdict: Verdict, number: int | None = None) -> None:

@@ -16,6 +16,7 @@ from workbench.engine.records.record import Record
 from workbench.engine.studies.driver import drive_study
 from workbench.engine.studies.environments import plan_for_study
 from workbench.engine.studies.folder import StudyFolder
+from workbench.engine.studies.measuring import without_shared_caches
 from workbench.engine.studies.strategy import Finish, Start, Wait
 from workbench.features.bisect.conclusion import note_answer, wrong_end_error
 from workbench.features.bisect.evidence import Verdict
@@ -167,6 +168,8 @@ class BisectionStrategy:
             # A smoke test that gives the verdict must really run, and so must a test that Bazel has a result of.
             fresh=recipe.fresh or ends_at_smoke or StageName.SMOKE in failure or source_needs_of(recipe).xla_alone,
         )
+        if options.metric and not self._bisection.shares_caches:
+            recipe = without_shared_caches(recipe)
         failing_tests = [name for name in failure if name not in STAGE_NAMES]
         if failing_tests and not options.manual and not options.metric:
             # The quick suite also limits the cases of each test, and so decides which ids exist.

@@ -104,7 +104,7 @@ class Form(Page):
             self.fields.go_to_key(name)
             self.edit(name)
 
-        keys = [key for key in KEYS.values() if key.FITS_ONE_LINE and key.owner.ONLY_FOR in ("", self.COMMAND)]
+        keys = [key for key in KEYS.values() if key.FITS_ONE_LINE and key.is_read_by(self.COMMAND)]
         self.host.show(
             Picker("Options", [Choice(key.name, key.label, f"{key.flag}  {key.help}") for key in keys]), edit
         )
