@@ -31,7 +31,17 @@ FEATURE = Feature(
             runner="lab.stage:LabRunner",
             provider="environment",
             is_selected=lambda recipe: bool(recipe[LabOptions].hlo),
-            form_fields=["hlo", "lab", "reference", "hlo_module", "seed", "releases", "of_test", "command_timeout"],
+            form_fields=[
+                "hlo",
+                "lab",
+                "reference",
+                "hlo_module",
+                "seed",
+                "timed_runs",
+                "releases",
+                "of_test",
+                "command_timeout",
+            ],
             runs_command=True,
         )
     ],

@@ -73,3 +73,11 @@ class LabOptions(Options):
         96, "N", "How many of the newest releases a triage downloads and tries.", label="Releases", default=4, least=0
     )
     of_test = TextKey(97, "ID", "With run:N, the test whose module is wanted.", label="Of the test")
+    timed_runs = NumberKey[int](
+        200,
+        "N",
+        "Time up to N warm runs of the module, for about half a second, and give their median.",
+        label="Timed runs",
+        default=0,
+        least=0,
+    )

@@ -41,8 +41,8 @@ class LabPlanner(WorkloadPlanner):
             raise offline_refusal("Finding a NaN runs the module")
         if recipe.is_offline and options.reference not in ("", NO_REFERENCE):
             raise offline_refusal("--reference compares what the module computes")
-        if recipe.profile:
-            raise BadInput("A module's replay can't be profiled.", "Leave --profile out.")
+        if options.timed_runs and options.lab != Task.RUN:
+            raise BadInput(f"--timed-runs would only slow a {options.lab} down.", "Leave it out, or use: lab run")
         if not run_named(options.hlo):
             modules_in(Path(options.hlo), options.hlo_module, prefers_stablehlo=False)
         return until

@@ -51,8 +51,9 @@ class Session:
         self._stack = stack
         stack.callback(self.show, "")
         stack.callback(remove_tree, self.folder / "trials")
-        context.console.say(f"\x1b[2m$ {replaying.server.shell_line()}\x1b[0m")
-        replayer = stack.enter_context(closing(Replayer(replaying.server, context.console.check_cancelled)))
+        server = replaying.server.in_run(context.folder.path)
+        context.console.say(f"\x1b[2m$ {server.shell_line()}\x1b[0m")
+        replayer = stack.enter_context(closing(Replayer(server, context.console.check_cancelled)))
         self.trials = Trials(self.recipe, replayer, replaying.lanes, self.folder / "trials")
 
     def show(self, doing: str) -> None:
@@ -206,6 +207,8 @@ class Session:
         if outcome.output.strip():
             self.context.console.say(outcome.output[-_OUTPUT_LOGGED:].strip())
         self.context.console.say(f"{counted(result.instructions, 'instruction')}: {result.summary()}.")
+        if self.options.timed_runs and result.run_seconds is not None:
+            self.context.console.say(f"A warm run takes {result.run_seconds:.6g} seconds.")
 
     def _replay_with_debug_switches(self) -> None:
         assert self._replaying.debugging is not None

@@ -160,7 +160,8 @@ class Trials:
         return [outcome for outcome in outcomes.values() if outcome]
 
     def _side_by_side(self, trials: list[Trial], lanes: Sequence[Lane]) -> list[Outcome]:
-        jobs = [self.job("compile" if self.recipe.is_offline else "execute", *trial) for trial in trials]
+        kind = "compile" if self.recipe.is_offline else "execute"
+        jobs = [self.job(kind, *trial, timed_runs=self.recipe[LabOptions].timed_runs) for trial in trials]
         replies = self.replayer.do(_in_lanes(jobs, lanes))
         outcomes = [_outcome_of(reply) for reply in replies]
         for reference in self.references:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,8 @@ Case = dict[str, Any]
 # Told of each phase as it begins, since a crash leaves no other trace: "compile", then "run".
 Announce = Callable[[str], None]
 
+_FEWEST_TIMED_RUNS = 3
+_ENOUGH_SECONDS = 0.5
 _FOR_THE_INTERPRETER = "builtin.module(func.func(chlo-legalize-to-stablehlo,stablehlo-legalize-deprecated-ops))"
 
 
@@ -109,11 +111,43 @@ class Compiled:
         self.seconds = time.perf_counter() - began
 
     def run(self, values: list[Any]) -> list[Any]:
-        shardings = self._executable.get_parameter_shardings() or [None] * len(values)
-        arrays = [self._put(value, sharding) for value, sharding in zip(values, shardings, strict=True)]
-        results = self._executable.execute_sharded(arrays).disassemble_into_single_device_arrays()
+        results = self.execute(self.on_devices(values))
         shardings = self._executable.get_output_shardings() or [None] * len(results)
         return [self._gather(*output) for output in zip(self._outputs, results, shardings, strict=True)]
+
+    def on_devices(self, values: list[Any]) -> list[Any]:
+        shardings = self._executable.get_parameter_shardings() or [None] * len(values)
+        return list(jax.block_until_ready([self._put(*each) for each in zip(values, shardings, strict=True)]))
+
+    def execute(self, arrays: list[Any]) -> list[list[Any]]:
+        """Return the shards of each output, once they are computed."""
+        results: list[list[Any]] = self._executable.execute_sharded(arrays).disassemble_into_single_device_arrays()
+        for shards in results:
+            for shard in shards:
+                shard.block_until_ready()
+        return results
+
+    def warm_times(self, values: list[Any], most: int) -> Iterator[float]:
+        """Yield the seconds of each further run, without the copies to and from the devices."""
+        arrays = self.on_devices(values)
+        total = 0.0
+        for count in range(most):
+            if count >= _FEWEST_TIMED_RUNS and total > _ENOUGH_SECONDS:
+                return
+            # A module may donate its inputs.
+            if any(array.is_deleted() for array in arrays):
+                arrays = self.on_devices(values)
+            began = time.perf_counter()
+            self.execute(arrays)
+            seconds = time.perf_counter() - began
+            total += seconds
+            yield seconds
+
+    def profile(self, values: list[Any], folder: str) -> None:
+        """Trace one further run."""
+        arrays = self.on_devices(values)
+        with jax.profiler.trace(folder):
+            self.execute(arrays)
 
     def _put(self, value: Any, sharding: Any) -> Any:
         if len(self._devices) == 1:

@@ -55,7 +55,10 @@ def execute(case: dict[str, Any]) -> int:
 
     program = replay.Compiled(case, announce)
     announce("run")
-    outputs = program.run(values.make_inputs(program.inputs, case))
+    inputs = values.make_inputs(program.inputs, case)
+    outputs = program.run(inputs)
+    if folder := os.environ.get("WORKBENCH_TRACE_DIR"):
+        program.profile(inputs, folder)
     if case.get("expected"):
         expected = values.load_outputs(str(HERE / case["expected"]))
         if difference := values.first_difference(outputs, expected, case["tolerance"]):

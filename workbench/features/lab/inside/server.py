@@ -11,6 +11,7 @@ import json
 import os
 import resource
 import signal
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -50,6 +51,18 @@ def compile_only(job: Case) -> Result:
     return dict(compile_offline(job, lambda phase: announce(job, phase)))
 
 
+def median_warm_time(job: Case, program: replay.Compiled) -> float:
+    announce(job, "prepare")
+    inputs = values.make_inputs(program.inputs, job)
+    announce(job, "run")
+    times = []
+    for seconds in program.warm_times(inputs, job["timed_runs"]):
+        times.append(seconds)
+        # The time limit is for one run.
+        signal.alarm(job["run_limit"])
+    return float(statistics.median(times))
+
+
 def execute(job: Case) -> Result:
     """Run the module. A reference also holds the outputs in the file `against` to its own."""
     kind = replay.Interpreted if job["platform"] == "interpreter" else replay.Compiled
@@ -63,6 +76,8 @@ def execute(job: Case) -> Result:
         return program.run(inputs), time.perf_counter() - began
 
     outputs, seconds = run(0)
+    if job.get("timed_runs") and isinstance(program, replay.Compiled):
+        seconds = median_warm_time(job, program)
     announce(job, "read")
     values.save_outputs(f"{job['folder']}/outputs.npz", outputs)
     result = {"compile_seconds": program.seconds, "run_seconds": seconds, "has_nan": values.holds_nan(outputs)}
