@@ -1,5 +1,6 @@
 """Leasing a run's GPUs on a machine that others use too."""
 
+import os
 import socket
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from workbench.adapters.host.gpu import Gpu
 from workbench.adapters.host.sensors import GpuUsage, Sensors
 from workbench.base.errors import NotReady
 from workbench.base.settings import Home
-from workbench.base.storage import digest, is_locked
+from workbench.base.storage import digest, is_locked, try_lock
 from workbench.base.text import counted
 from workbench.base.vocabulary import StageName
 from workbench.engine.planning.machine import Machine
@@ -28,11 +29,47 @@ def take_gpus(context: RunContext) -> None:
         _take_idle_gpus(context, count)
         return
     for lock, gpu in sorted({_lock_of(context.home, gpu): gpu for gpu in plan.gpus}.items()):
-        context.lease(lock, f"GPU {gpu.index}")
+        if not (context.record.study and _holder_of(lock) == context.record.study):
+            context.lease(lock, f"GPU {gpu.index}")
     for gpu, usage in zip(plan.gpus, Sensors(plan.gpus).read(), strict=True):
         if usage.processes:
             advice = f"--gpus any:{len(plan.gpus)} waits for idle ones."
             context.warn(f"GPU {gpu.index} is in use by {_users_of(usage)}, so memory may run out. {advice}")
+
+
+class StudyLease:
+    """GPUs that a study keeps from one of its runs to the next. Those runs then need no lease of their own."""
+
+    def __init__(self, home: Home, study: str) -> None:
+        self._home = home
+        self._study = study
+        self._descriptors: list[int] = []
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self._descriptors)
+
+    def take(self, gpus: list[Gpu]) -> str:
+        """Take all of these or none. Return what stands in the way, or "" once they are taken."""
+        for lock, gpu in {_lock_of(self._home, gpu): gpu for gpu in gpus}.items():
+            if (descriptor := try_lock(lock)) is None:
+                self.release()
+                return f"GPU {gpu.index}, which {_holder_of(lock) or 'another run'} is using"
+            self._descriptors.append(descriptor)
+            os.ftruncate(descriptor, 0)
+            os.write(descriptor, self._study.encode())
+        return ""
+
+    def release(self) -> None:
+        while self._descriptors:
+            descriptor = self._descriptors.pop()
+            os.ftruncate(descriptor, 0)
+            os.close(descriptor)
+
+
+def _holder_of(lock: Path) -> str:
+    """Return who has a lease now. One that was killed has left its name behind."""
+    return lock.read_text().strip() if is_locked(lock) else ""
 
 
 def idle_gpus(home: Home, gpus: list[Gpu]) -> list[Gpu]:

@@ -42,6 +42,10 @@ class Study(Stored, kw_only=True):
         """Return the numbers of the runs that its answer rests on, finished or not."""
         raise NotImplementedError
 
+    def runs_with_needed_wheels(self) -> list[int]:
+        """Return the finished runs whose wheels it will install again, now or when it is resumed."""
+        return []
+
 
 class StudySummary(NamedTuple):
     # Its answer, or how far it is, in a few words.

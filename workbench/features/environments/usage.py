@@ -1,4 +1,4 @@
-"""Which wheels and build folders the environments and the live runs need, so that gc leaves them."""
+"""Which wheels and build folders the environments, the live runs and the studies need, so that gc leaves them."""
 
 import math
 import re
@@ -11,6 +11,7 @@ from workbench.base.settings import Home
 from workbench.base.storage import load_problems
 from workbench.engine.records.folder import RunFolder, recorded_runs
 from workbench.engine.records.plan import stored_plan
+from workbench.engine.studies.folder import study_kinds
 from workbench.features.environments.inventory import wheel_users
 from workbench.features.wheels.model import WheelsPlan
 
@@ -44,7 +45,16 @@ def find_usage(home: Home) -> Usage:
         elif record.is_live:
             _add_live_run(usage, folder, record.created)
             usage.wheels |= {wheel.key: f"run {folder.id}" for wheel in record.wheels}
+    _add_studies(usage, home)
     return usage
+
+
+def _add_studies(usage: Usage, home: Home) -> None:
+    for kind in study_kinds():
+        for study in kind.all(home):
+            for number in study.runs_with_needed_wheels():
+                if record := RunFolder(home, number).read():
+                    usage.wheels |= {wheel.key: record.study for wheel in record.wheels}
 
 
 def _add_live_run(usage: Usage, folder: RunFolder, created: float) -> None:
