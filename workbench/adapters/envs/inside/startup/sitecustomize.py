@@ -29,13 +29,11 @@ def let_debuggers_attach() -> None:
         ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_long(PR_SET_PTRACER_ANY), 0, 0, 0)
 
 
-class TraceOnceJaxCompiles:
-    """An import hook that starts JAX's profiler at the program's first compilation.
+class ListenToJax:
+    """An import hook that tells `listeners` of each event that JAX times, such as a compilation."""
 
-    Starting the profiler starts the backends, so it must wait until the program has set them up.
-    """
-
-    has_started = False
+    def __init__(self, listeners: Sequence[TraceOnceJaxCompiles | NoteCosts]) -> None:
+        self.listeners = listeners
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, _target: object = None, /) -> ModuleSpec | None:
         if name != "jax" or (spec := PathFinder.find_spec(name, path)) is None or spec.loader is None:
@@ -44,15 +42,64 @@ class TraceOnceJaxCompiles:
 
         def load_and_listen(module: object) -> None:
             load(module)  # type: ignore[arg-type]
-            sys.modules["jax"].monitoring.register_event_duration_secs_listener(self.on_event)
+            for listener in self.listeners:
+                sys.modules["jax"].monitoring.register_event_duration_secs_listener(listener.on_event)
 
         spec.loader.exec_module = load_and_listen  # type: ignore[method-assign]
         return spec
+
+
+class NoteCosts:
+    """Adds up the time in XLA's compiler, and at the exit writes that down with the most memory that was used."""
+
+    compile_seconds: float | None = None
+
+    def on_event(self, event: str, seconds: float, **_details: object) -> None:
+        if not event.endswith("backend_compile_duration"):
+            return
+        if self.compile_seconds is None:
+            import atexit
+
+            # Registered after JAX's own handler, this runs while the backends are still there.
+            atexit.register(self.write)
+        self.compile_seconds = (self.compile_seconds or 0) + seconds
+
+    def write(self) -> None:
+        import json
+        import resource
+
+        statistics = [device.memory_stats() or {} for device in sys.modules["jax"].local_devices()]
+        costs = {
+            "compile_seconds": self.compile_seconds,
+            "device_bytes": max(each.get("peak_bytes_in_use", 0) for each in statistics),
+            "host_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
+        }
+        with open(os.environ["WORKBENCH_COSTS"], "a") as file:
+            file.write(json.dumps(costs) + "\n")
+
+
+class TraceOnceJaxCompiles:
+    """Starts JAX's profiler at the program's first compilation.
+
+    Starting the profiler starts the backends, so it must wait until the program has set them up.
+    """
+
+    has_started = False
 
     def on_event(self, event: str, *_seconds: float, **_details: object) -> None:
         if event.endswith("jaxpr_to_mlir_module_duration") and not self.has_started:
             self.has_started = True
             trace_until_exit()
+
+
+def listen_to_jax() -> None:
+    listeners: list[TraceOnceJaxCompiles | NoteCosts] = []
+    if os.environ.get("WORKBENCH_TRACE_DIR"):
+        listeners.append(TraceOnceJaxCompiles())
+    if os.environ.get("WORKBENCH_COSTS"):
+        listeners.append(NoteCosts())
+    if listeners:
+        sys.meta_path.insert(0, ListenToJax(listeners))
 
 
 def trace_until_exit() -> None:
@@ -90,8 +137,7 @@ def run_hidden_sitecustomize() -> None:
 
 pin_compilation_cache()
 let_debuggers_attach()
-if os.environ.get("WORKBENCH_TRACE_DIR"):
-    sys.meta_path.insert(0, TraceOnceJaxCompiles())
+listen_to_jax()
 if os.environ.get("WORKBENCH_FOREIGN_IMPORTS"):
     refuse_another_jax()
 run_hidden_sitecustomize()
