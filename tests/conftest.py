@@ -7,7 +7,14 @@ from hypothesis import settings
 
 from tests.support.bazel import empty_home, user_folder_with_bazelrc
 from tests.support.command_line import CommandLine, need
-from tests.support.downloads import JAX_VERSION, UV_CACHE, fetch_downloads, forget_local_wheels
+from tests.support.downloads import (
+    JAX_VERSION,
+    QUICK_VERSIONS,
+    UV_CACHE,
+    fetch_downloads,
+    forget_local_wheels,
+    keep_bytecode,
+)
 from tests.support.practice import Practice, lend_downloads
 from tests.support.stand_ins import STAND_IN_JAX, StandInMachine, make_wheel
 from tests.support.terminal import Terminal
@@ -49,6 +56,7 @@ def neutral_environment(tmp_path_factory):
         # NumPy's idle threads would spin for a tenth of a second in each process that imports JAX.
         patch.setenv("OPENBLAS_NUM_THREADS", "1")
         patch.setenv("UV_CACHE_DIR", str(UV_CACHE))
+        patch.setenv("UV_OVERRIDE", str(QUICK_VERSIONS))
         patch.setenv("no_proxy", "127.0.0.1," + os.environ.get("no_proxy", ""))
         patch.setenv("GIT_CONFIG_GLOBAL", str(git_settings_without_github(tmp_path_factory.mktemp("git"))))
         for role in ("AUTHOR", "COMMITTER"):
@@ -131,6 +139,7 @@ def shared_home(downloads, tmp_path_factory):
 def warm_home(shared_home, downloads, quick_bazel):
     """One home for a file's tests that use real Bazel. Of earlier files, only Bazel's server and caches are left."""
     yield shared_home
+    keep_bytecode(shared_home)
     empty_home(shared_home, downloads)
 
 

@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -20,6 +21,7 @@ from workbench.base.storage import locked
 CACHE = Path(os.environ.get("WORKBENCH_TEST_CACHE") or platformdirs.user_cache_path("workbench-tests"))
 UV_CACHE = CACHE / "uv"
 JAX_VERSION = "0.10.2"
+QUICK_VERSIONS = Path(__file__).with_name("quick-versions.txt")
 
 
 def fetch_downloads():
@@ -33,6 +35,29 @@ def fetch_downloads():
             CommandLine(root, CACHE)("run", *flags)
             (root / "ready").touch()
     return root
+
+
+def keep_bytecode(home_root):
+    """Put the bytecode of a home's environments beside the unpacked wheels that their files are links to.
+
+    Each later environment then gets it from uv, and is spared the four seconds that compiling JAX and pytest takes.
+    """
+    for marker in home_root.glob("envs/*/venv/lib/*/site-packages/*/__init__.py"):
+        package = marker.parent
+        compiled = list(package.rglob("*.pyc"))
+        for unpacked in UV_CACHE.glob(f"archive-v*/*/{package.name}") if compiled else ():
+            # Another pytest may be adding the same file, or removing an old wheel.
+            with suppress(OSError):
+                if marker.samefile(unpacked / marker.name):
+                    _link_missing(compiled, package, unpacked)
+
+
+def _link_missing(files, source_root, target_root):
+    for file in files:
+        target = target_root / file.relative_to(source_root)
+        if not target.exists():
+            target.parent.mkdir(exist_ok=True)
+            os.link(file, target)
 
 
 def forget_local_wheels():

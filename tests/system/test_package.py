@@ -44,6 +44,7 @@ def test_it_opens_with_its_themes_and_runs_the_practice_project(
     python = find_python(Home(Path(practice.home)), version).path
     venv = tmp_path / "tools/jax-rocm-workbench"
     variables = practice.environment() | {"UV_TOOL_DIR": str(venv.parent), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
+    del variables["UV_OVERRIDE"]
 
     def run(*argv):
         done = subprocess.run(argv, cwd=tmp_path, env=variables, capture_output=True, text=True)
