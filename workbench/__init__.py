@@ -1,1 +1,7 @@
 """Build and test JAX and XLA for AMD GPUs. The Python modules are internal."""
+
+import gc
+
+# Python looks for garbage after every 700 new objects, but most of ours live until the process ends.
+# This stands here because it is the imports that gain most.
+gc.set_threshold(20_000)

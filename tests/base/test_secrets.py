@@ -13,6 +13,7 @@ from workbench.adapters.sources.spec import parse_source
 from workbench.adapters.testing.results import Collected, Result
 from workbench.base import redaction
 from workbench.base.errors import BadInput
+from workbench.base.json_values import encode
 from workbench.base.redaction import note_secrets, public, public_json, without_secrets
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.secrets import with_secrets
@@ -99,6 +100,30 @@ def test_no_password_of_a_url_is_shown_or_taken_for_a_ref(password):
     assert without_secrets(f"{url}@main") == "https://***@git.example.com/jax@main"
     assert parse_source(url) == (url, "HEAD")
     assert parse_source(f"{url}@main") == (url, "main")
+
+
+PIECES = [
+    "a",
+    " ",
+    "=",
+    '"',
+    "\\",
+    "\n",
+    "--password",
+    "GH_PAT",
+    "https://me:x@host",
+    "open-sesame",
+    HUB_TOKEN,
+    "\udce9",
+]
+WORDS = st.lists(st.sampled_from(PIECES), max_size=3).map("".join)
+
+
+@given(WORDS, WORDS, st.sampled_from(["command", "variables", "name"]))
+def test_the_quick_look_for_secrets_misses_none_that_going_through_the_fields_would_hide(first, second, field):
+    note_secrets(["GHTOKEN=open-sesame"])
+    for value in ([first, second], {first: second}):
+        assert public_json({field: value}) == encode(public({field: value}))
 
 
 def test_the_variables_of_a_record_lose_their_secrets():

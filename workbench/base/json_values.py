@@ -43,6 +43,14 @@ def decode(content: bytes | str, kind: type[T]) -> T:
     return convert(msgspec.json.decode(content), kind)
 
 
+def distinct_strings(content: bytes) -> list[str]:
+    """Return each key and each text of this JSON once. It is many times quicker than going through decoded values."""
+    # With these two escapes spelt out, every quote that is left starts or ends a string.
+    spelt_out = content.replace(rb"\\", rb"\u005c").replace(rb"\"", rb"\u0022")
+    between_quotes = set(spelt_out.split(b'"')[1::2])
+    return msgspec.json.decode(b'["%b"]' % b'","'.join(between_quotes), type=list[str])
+
+
 def _to_json(value: JsonObject) -> dict[str, Any]:
     return value.to_json()
 

@@ -7,6 +7,7 @@ has been seen beside its name, its bare value is hidden too, in logs and in the 
 import os
 import re
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from enum import Enum
 from functools import cache
 from itertools import pairwise
@@ -14,7 +15,7 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
-from workbench.base.json_values import JsonObject, encode
+from workbench.base.json_values import JsonObject, distinct_strings, encode
 
 T = TypeVar("T")
 HIDDEN = "***"
@@ -92,9 +93,15 @@ _replacements: dict[str, str] = {}
 _TextChange = Callable[[str, str, bool], str]
 
 
+def _is_secret_name(name: str) -> bool:
+    if len(name) > _LONGEST_NAME:
+        return False
+    return bool(_SECRET_NAME.fullmatch(name)) and not _HARMLESS_NAME.fullmatch(name)
+
+
 def is_secret(name: str, value: str) -> bool:
     """Return whether a variable or an option with this name and this value holds a secret."""
-    if len(name) > _LONGEST_NAME or not _SECRET_NAME.fullmatch(name) or _HARMLESS_NAME.fullmatch(name):
+    if not _is_secret_name(name):
         return False
     is_switch_or_hidden = re.fullmatch(r"(?i)[01]?|true|false|\*+", value)
     is_count = re.fullmatch(r"\d{1,5}", value) and "pass" not in name.lower()
@@ -204,7 +211,19 @@ def printable(text: str) -> str:
 
 def public_json(value: object) -> bytes:
     """Return a record as JSON, without its secrets."""
+    # Going through every field is slow, and most records have no secret. JSON can't hold a name that is not UTF-8.
+    with suppress(UnicodeEncodeError):
+        content = encode(value)
+        if not _may_hold_secret(content):
+            return content
     return encode(public(value))
+
+
+def _may_hold_secret(content: bytes) -> bool:
+    """Return whether any string of this JSON has a secret in it, or is the name of one."""
+    strings = distinct_strings(content)
+    text = "\n".join(strings)
+    return without_secrets(text) != text or any(map(_is_secret_name, strings))
 
 
 def public(record: T) -> T:

@@ -19,6 +19,7 @@ from workbench.base.redaction import public_json
 
 # Changes the decoded JSON of one format, in place, into that of the next.
 Migration = Callable[[dict[str, Any]], None]
+_FormatNumber = Annotated[int, msgspec.Meta(ge=1)]
 
 
 class Stored(msgspec.Struct, kw_only=True):
@@ -133,7 +134,7 @@ def refuse_newer_lines(path: Path, first_line: bytes, current_format: int) -> No
 def _decode(path: Path, kind: type[T]) -> T:
     """Read a record, and migrate it from the format that it was written in to the current one."""
     fields = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
-    written_in = msgspec.convert(fields.get("format", 1), Annotated[int, msgspec.Meta(ge=1)])
+    written_in = msgspec.convert(fields.get("format", 1), _FormatNumber)
     if written_in > kind.current_format():
         raise NewerFormat(path, written_in)
     try:

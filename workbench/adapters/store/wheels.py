@@ -1,5 +1,6 @@
 """Wheels, each under a key of all that went into it."""
 
+import glob
 import os
 import re
 import shutil
@@ -10,7 +11,16 @@ from pathlib import Path
 from workbench.adapters.wheels.metadata import Wheel, dist_info, open_wheel
 from workbench.base.errors import WorkbenchError
 from workbench.base.settings import Home
-from workbench.base.storage import Stored, file_sha256, load, load_to_change, remove_tree, save, write_atomically
+from workbench.base.storage import (
+    Stored,
+    file_sha256,
+    load,
+    load_problem,
+    load_to_change,
+    remove_tree,
+    save,
+    write_atomically,
+)
 from workbench.base.vocabulary import Origin, WheelKind
 
 _ENTRY_FILE = "entry.json"
@@ -76,7 +86,7 @@ class Store:
         write_atomically(self._not_kept_reasons / key, os.fsencode(reason))
 
     def file(self, entry: Entry) -> Path:
-        return self.path / entry.key / entry.name
+        return self.path.joinpath(entry.key, entry.name)
 
     def find(self, key: str) -> Entry | None:
         """Return the entry for `key`, if its wheel is there and has the right size."""
@@ -96,12 +106,17 @@ class Store:
 
     def entries(self) -> list[Entry]:
         """Return every entry, the most recently used first."""
-        entries = []
-        # The folder of a wheel that is still being added starts with a dot.
-        for folder in self.path.glob("[!.]*"):
-            if entry := self.find(folder.name):
-                entries.append(entry)
+        entries = filter(None, map(self.find, self.stored_keys()))
         return sorted(entries, key=self.last_used, reverse=True)
+
+    def stored_keys(self) -> list[str]:
+        """Return every key that has a folder, whether or not its entry can be read."""
+        # The folder of a wheel that is still being added starts with a dot, which the pattern leaves out.
+        return glob.glob("*", root_dir=self.path)
+
+    def problem(self, key: str) -> WorkbenchError | None:
+        """Return why the entry for `key` can't be read, or None when it can be or when there is none."""
+        return load_problem(self._entry_file(key), Entry)
 
     def last_used(self, entry: Entry) -> float:
         try:
@@ -179,7 +194,7 @@ class Store:
         return entry
 
     def _entry_file(self, key: str) -> Path:
-        return self.path / key / _ENTRY_FILE
+        return self.path.joinpath(key, _ENTRY_FILE)
 
 
 def _check_archive(wheel: Path) -> None:

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from packaging.version import Version
-
 from workbench.base.errors import BadInput, suggest
 
 # TheRock's targets by kind: data-centre, discrete and integrated GPUs.
@@ -26,7 +24,7 @@ GENERIC = {
     "gfx11-generic": r"gfx11[05]\d",
     "gfx12-generic": r"gfx120\d",
 }
-_SUPPORTED_BY_EVERY_XLA = "gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1101 gfx1103 gfx1150 gfx1151 gfx1200 gfx1201"
+SUPPORTED_BY_EVERY_XLA = "gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1101 gfx1103 gfx1150 gfx1151 gfx1200 gfx1201"
 # The best known cards of each target.
 CARDS = {
     "gfx942": ("MI300X", "MI325X", "MI300A", "MI308X"),
@@ -92,13 +90,3 @@ def supported_in_source(header: str) -> list[str]:
     """Return the targets that XLA accepts, from the text of one of `XLA_SUPPORT_FILES`."""
     found = re.search(r"kSupportedGfxVersions\[\]\s*=?\s*\{(.*?)\}", header, re.DOTALL)
     return re.findall(r'"(gfx\w+)"', found[1]) if found else []
-
-
-def supported_by_release(jax_version: str) -> list[str]:
-    """Return the targets that ROCm's XLA accepted at that release, for when XLA's source is not at hand."""
-    targets = _SUPPORTED_BY_EVERY_XLA.split()
-    if Version(jax_version) >= Version("0.10.2"):
-        targets.append("gfx1250")
-    else:
-        targets += ["gfx900", "gfx906"]
-    return sorted(targets)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
+from workbench.adapters.upstream.gfx import SUPPORTED_BY_EVERY_XLA
+
 JAX_REPOSITORIES = ("jax-ml/jax", "ROCm/jax", "ROCm/rocm-jax")
 XLA_REPOSITORIES = ("openxla/xla", "ROCm/xla")
 PLUGIN_REPOSITORY = "ROCm/rocm-jax"
@@ -74,3 +76,13 @@ def newest_release(tags: Iterable[str]) -> str | None:
 def plugin_branches(jax_version: str) -> list[str]:
     """Return the names that rocm-jax gives the branch for a JAX release."""
     return [f"rocm-jaxlib-v{jax_version}", f"release-{jax_version}"]
+
+
+def targets_of_release(jax_version: str) -> list[str]:
+    """Return the targets that ROCm's XLA accepted at that release, for when XLA's source is not at hand."""
+    targets = SUPPORTED_BY_EVERY_XLA.split()
+    if Version(jax_version) >= Version("0.10.2"):
+        targets.append("gfx1250")
+    else:
+        targets += ["gfx900", "gfx906"]
+    return sorted(targets)

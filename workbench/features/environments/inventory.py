@@ -1,7 +1,7 @@
 """What the store holds, and which environments use it."""
 
 from workbench.adapters.envs.environment import EnvState, list_environments
-from workbench.adapters.store.wheels import Entry, Store
+from workbench.adapters.store.wheels import Store
 from workbench.base.errors import WorkbenchError
 from workbench.base.settings import Home
 from workbench.base.storage import load_problems
@@ -27,9 +27,11 @@ def stored_wheels(home: Home) -> list[StoredWheel]:
     ]
 
 
-def unreadable_wheels(home: Home) -> list[WorkbenchError]:
-    """Return why each wheel that `stored_wheels` leaves out can't be read."""
-    return list(load_problems(Store(home).path.glob("[!.]*/entry.json"), Entry).values())
+def unreadable_wheels(home: Home, readable: list[StoredWheel]) -> list[WorkbenchError]:
+    """Return why each wheel that `stored_wheels` has left out of `readable` can't be read."""
+    store = Store(home)
+    left_out = set(store.stored_keys()) - {wheel.entry.key for wheel in readable}
+    return [problem for key in sorted(left_out) if (problem := store.problem(key))]
 
 
 def unreadable_environments(home: Home) -> list[WorkbenchError]:

@@ -25,6 +25,7 @@ from workbench.features.jax_tests.model import JaxTestPlan
 from workbench.features.wheels.service import installer_for
 
 _RUNS_CONSULTED = 5
+_PROGRESS_SECONDS = 0.25
 
 
 class JaxTestRunner(WorkloadRunner):
@@ -62,7 +63,7 @@ def run_tests(context: RunContext, runner: Runner) -> None:
     try:
         with ThreadPoolExecutor(1) as pool:
             running = pool.submit(runner.run)
-            while not wait([running], 0.1).done:
+            while not wait([running], _PROGRESS_SECONDS).done:
                 _show_progress(context, runner)
             running.result()
     finally:

@@ -8,8 +8,8 @@ from packaging.version import Version
 from workbench.adapters.host import resources
 from workbench.adapters.host.detect import OVERRIDE, OVERRIDE_FORM, targets_of
 from workbench.adapters.host.gpu import ProblemId
-from workbench.adapters.upstream.gfx import GENERIC, covers, supported_by_release
-from workbench.adapters.upstream.releases import is_newer_than_known
+from workbench.adapters.upstream.gfx import GENERIC, covers
+from workbench.adapters.upstream.releases import is_newer_than_known, targets_of_release
 from workbench.base.checks import Check, error, ok, warning
 from workbench.base.text import size
 from workbench.base.vocabulary import Backend, Level
@@ -85,7 +85,7 @@ def _supported(machine: Machine, needs: Needs) -> Iterator[Check]:
         targets = targets_of(machine.gpus)
     else:
         targets = [target for target in machine.targets if target not in GENERIC]
-    supported = needs.xla_targets or supported_by_release(needs.jax_version or _NEWEST)
+    supported = needs.xla_targets or targets_of_release(needs.jax_version or _NEWEST)
     if refused := [target for target in targets if target not in supported]:
         # A family may well hold a target that XLA refuses, and the wheels still serve the others.
         stops_the_run = needs.runs_on_gpu or len(refused) == len(targets)

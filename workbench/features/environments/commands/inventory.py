@@ -19,7 +19,7 @@ from workbench.features.environments.report import environments_report, store_re
 def wheels(as_json: bool) -> None:
     home = Home()
     stored = stored_wheels(home)
-    warn_of_unreadable(unreadable_wheels(home))
+    warn_of_unreadable(unreadable_wheels(home, stored))
     if as_json:
         print_json([_wheel_json(wheel) for wheel in stored])
     else:
