@@ -48,10 +48,17 @@ def offline_without_a_c_compiler(world):
     world.machine.hide("cc", "gcc", "clang")
 
 
+def maxtext_that_needs_transformer_engine(world):
+    world.flags.update(
+        maxtext=Repo(world.folder / "maxtext", maxtext_files()), maxtext_option="attention=cudnn_flash_te"
+    )
+
+
 BREAKAGES = [
     ("debugger", "error", lambda w: (w.flags.update(backtrace="on"), w.machine.hide("gdb", "rocgdb"))),
     ("slurm", "error", lambda w: (w.flags.update(slurm="on"), w.machine.hide("sbatch"))),
     ("maxtext", "error", lambda w: w.flags.update(maxtext=Repo(w.folder / "maxtext", maxtext_files(jax="0.9.0")))),
+    ("transformer-engine", "error", maxtext_that_needs_transformer_engine),
     ("gpu", "error", lambda w: w.machine.rocminfo_says("Unable to open /dev/kfd read-write: Permission denied")),
     ("gpu", "error", lambda w: w.machine.rocminfo_says("Call returned HSA_STATUS_ERROR: generic")),
     ("gpu", "error", lambda w: w.patch.setenv("ROCR_VISIBLE_DEVICES", "")),

@@ -46,7 +46,6 @@ def test_no_variable_of_the_users_can_put_a_program_on_a_gpu(home, machine):
         ({"gfx": "gfx1100"}, "no description of gfx1100"),
         ({"gfx": "gfx942", "test": "tests/core_test.py"}, "JAX's tests execute"),
         ({"gfx": "gfx942", "suite": "smoke"}, "JAX's tests execute"),
-        ({"gfx": "gfx942", "maxtext": "auto"}, "MaxText's training executes"),
         ({"gfx": "gfx942", "profile": "on"}, "--profile"),
         ({"gfx": "gfx942", "topology": "0x8"}, "topology can't be"),
         ({"gfx": "gfx942", "gpu_spec": OFFLINE_FOLDER / "gfx950.txtpb"}, "describes gfx950"),

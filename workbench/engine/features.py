@@ -72,6 +72,8 @@ class WorkloadSpec(Struct, frozen=True, kw_only=True):
     form_fields: Sequence[str]
     # The value that choosing it in the form gives to that key. Without one, the user is asked.
     usual_value: str = ""
+    # The values that choosing it in the form gives to other keys.
+    also_sets: Mapping[str, str] = {}
     # It runs one program and fills the record's `command`, and not its `tests`.
     runs_command: bool = False
     # The page on which its tests are chosen, if that is not the tab of the usual workload.
@@ -117,6 +119,7 @@ class RunHas(StrEnum):
     FAILED_TESTS = "failed tests"
     WHEELS = "wheels"
     DUMPS = "dumps"
+    SIZED_PROGRAMS = "sized programs"
 
 
 class ActionSpec(Struct, frozen=True, kw_only=True):

@@ -2,11 +2,19 @@
 
 import msgspec
 
-from workbench.base.text import MARKS, counted, size
+from workbench.base.text import MARKS, counted
 
 COMPILED_MARK = MARKS["compiled"]
 NOTHING_RAN = "nothing ran on a GPU"
 MAY_BE_OFFLINE_ONLY = "There is no autotuning offline, so a failure found here may not happen on a GPU."
+
+
+def binary_size(count: float) -> str:
+    """Return bytes as XLA and a GPU's data sheet count them, such as 126.5 GiB."""
+    for unit, power in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if count >= 1 << power:
+            return f"{count / (1 << power):,.1f} {unit}"
+    return f"{count:.0f} B"
 
 
 class Memory(msgspec.Struct, frozen=True):
@@ -20,7 +28,7 @@ class Memory(msgspec.Struct, frozen=True):
     limit: int
 
 
-class Compiled(msgspec.Struct, frozen=True):
+class Compiled(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     target: str
     memory: Memory
@@ -28,13 +36,18 @@ class Compiled(msgspec.Struct, frozen=True):
     fusions: int
     custom_calls: int
     collectives: int
+    # The examples on each GPU, for a training step.
+    batch: float | None = None
+
+    def verdict(self) -> str:
+        return f"batch {self.batch:g} {'fits' if self.fits else 'does not fit'} {self.target}"
 
     def summary(self) -> str:
         parts = [
             counted(self.fusions, "fusion"),
             counted(self.custom_calls, "custom call"),
             counted(self.collectives, "collective"),
-            f"{size(self.memory.total)} of {size(self.memory.limit)} on each GPU",
+            f"{binary_size(self.memory.total)} of {binary_size(self.memory.limit)} on each GPU",
         ]
         return f"{self.target}: {', '.join(parts)}"
 

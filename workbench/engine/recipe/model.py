@@ -112,7 +112,7 @@ class Recipe(Options, JsonObject):
     topology = TextKey(
         77,
         "HOSTSxGPUS",
-        "Offline: the absent machine, as in 1x8. By default 1x1.",
+        "Offline: the absent machine, as in 2x8. By default one GPU, or 1x8 for a training.",
         label="Offline hosts",
         group=Group.GPUS,
         read=readers.topology,

@@ -35,6 +35,8 @@ class Resolved(JsonObject):
         self.notes = list(notes)
         # The forks' commits that did not apply, as `xla:COMMIT`.
         self.dropped = list(dropped)
+        # By the path of a file of the user's that the workload reads, the copy that a repeat of the run reads.
+        self.kept_files: dict[str, str] = {}
 
     @property
     def jax(self) -> Source | None:
@@ -58,14 +60,18 @@ class Resolved(JsonObject):
         return {name: source for name, source in self.sources.items() if source and source.tree}
 
     def to_json(self) -> dict[str, Any]:
-        return {**self.sources, "notes": self.notes, "dropped": self.dropped}
+        kept = {"kept_files": self.kept_files} if self.kept_files else {}
+        return {**self.sources, "notes": self.notes, "dropped": self.dropped, **kept}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         sources = dict(fields)
         notes = convert(sources.pop("notes", []), list[Check])
         dropped = convert(sources.pop("dropped", []), list[str])
-        return cls(convert(sources, dict[str, Source | None]), notes, dropped)
+        kept_files = convert(sources.pop("kept_files", {}), dict[str, str])
+        resolved = cls(convert(sources, dict[str, Source | None]), notes, dropped)
+        resolved.kept_files = kept_files
+        return resolved
 
 
 class Plan(Stored, kw_only=True):

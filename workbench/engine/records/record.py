@@ -192,6 +192,11 @@ class Record(Stored, kw_only=True):
         source = self.telling_source
         return source.commit if source else ""
 
+    @property
+    def sized_programs(self) -> list[Compiled]:
+        """The programs that the workload compiled only to learn whether they fit."""
+        return [program for program in self.compiled or () if program.batch is not None]
+
     def outcome(self) -> str:
         """Return the result in a few words."""
         words = self._what_happened()
@@ -208,10 +213,8 @@ class Record(Stored, kw_only=True):
             return f"waiting for {self.waiting_for}" if self.waiting_for else "starting"
         if self.tests:
             return f"{self.tests.summary()} on {self.tests.backend}"
-        if self.command and self.status in (Status.RUNNING, Status.PASSED, Status.FAILED):
-            return self.command.summary()
-        if self.module and self.status in (Status.RUNNING, Status.PASSED, Status.FAILED):
-            return self.module.outcome(has_passed=self.status == Status.PASSED)
+        if self.status in (Status.RUNNING, Status.PASSED, Status.FAILED) and (result := self._result_of_program()):
+            return result
         if self.status == Status.PASSED and self.compiled:
             return f"compiled for {', '.join(program.target for program in self.compiled)}"
         if self.status == Status.PASSED:
@@ -219,3 +222,10 @@ class Record(Stored, kw_only=True):
         if stage is None:
             return ""
         return f"in {self.label_of(stage)}" if self.is_live else f"at {self.label_of(stage)}"
+
+    def _result_of_program(self) -> str:
+        if self.command:
+            return self.command.summary()
+        if self.module:
+            return self.module.outcome(has_passed=self.status == Status.PASSED)
+        return ", ".join(program.verdict() for program in self.sized_programs)

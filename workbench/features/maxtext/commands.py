@@ -35,7 +35,10 @@ _KEYS_THAT_CHOOSE_WHEELS = ("jax", "xla", "build", "wheel", "prebuilt_version")
 def maxtext(
     words: tuple[str, ...], until: StageName, detach: bool, watch: bool, github: bool, as_json: bool, **options: Any
 ) -> int:
-    """Without a recipe or a choice of wheels, it takes the recipe of the environment that was changed last."""
+    """Without a recipe or a choice of wheels, it takes the recipe of the environment that was changed last.
+
+    With --backend offline nothing trains: the step is compiled for --gfx, and exit code 1 says that it does not fit.
+    """
     settings = [word for word in words if "=" in word]
     files = [word for word in words if "=" not in word]
     if len(files) > 1:

@@ -14,13 +14,18 @@ from workbench.adapters.wheels.metadata import applicable, declared_requirements
 from workbench.base.errors import BadInput, WorkbenchError
 from workbench.base.storage import digest, write_atomically
 from workbench.engine.runs.context import RunContext
-from workbench.features.maxtext.model import ChosenMaxText, checkout_in
+from workbench.features.maxtext.model import ChosenMaxText, MaxTextPlan, checkout_in
+from workbench.features.wheels.service import installer_for
 
 # Its lists are a lock file written as floors, and its own setup takes the lowest too.
 _AS_LOCKED = ["--resolution=lowest-direct"]
 
 
-def install_maxtext(context: RunContext, installer: Installer, maxtext: ChosenMaxText) -> None:
+def install_maxtext(context: RunContext) -> None:
+    maxtext = context.plan[MaxTextPlan].maxtext
+    if maxtext is None:
+        return
+    installer = installer_for(context)
     environment = installer.environment
     install_requirements(installer, maxtext)
     if source := context.plan.resolved.sources.get("maxtext"):

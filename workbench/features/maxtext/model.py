@@ -5,6 +5,10 @@ from pathlib import Path
 import msgspec
 
 from workbench.adapters.envs.environment import Environment
+from workbench.base.process import Step
+
+# The scripts that run in an environment, without the workbench.
+INSIDE = Path(__file__).with_name("inside")
 
 
 class ChosenMaxText(msgspec.Struct):
@@ -19,6 +23,8 @@ class ChosenMaxText(msgspec.Struct):
 
 class MaxTextPlan(msgspec.Struct):
     maxtext: ChosenMaxText | None = None
+    # Tries Transformer Engine, for a training that needs it.
+    transformer_engine: Step | None = None
 
 
 def checkout_in(environment: Environment) -> Path:

@@ -75,6 +75,11 @@ def read_release(path: Path) -> MaxText | None:
         return read_maxtext(read, read(dist_info(wheel, "METADATA")) or "")
 
 
+def read_from_release(path: Path, name: str) -> str | None:
+    with open_wheel(path) as wheel:
+        return wheel.read(name).decode(errors="replace") if name in wheel.namelist() else None
+
+
 def release_wheel(home: Home, version: str, progress: ProgressCallback) -> Path:
     """Return the wheel of a release, which is fetched once."""
     if not re.fullmatch(r"\d[\w.]*", version):

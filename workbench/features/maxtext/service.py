@@ -26,4 +26,4 @@ def recipe_of_environment(home: Home, env: str, into: str) -> Recipe | None:
         return None
     recipe = recipe_in(named_environment(home, into or env))
     # The debug switches and the settings were for that one run.
-    return recipe.without(*DEBUG_KEYS, "maxtext_option") if recipe else None
+    return recipe.without(*DEBUG_KEYS, "maxtext_option", "maxtext_config", "largest_batch") if recipe else None

@@ -2,18 +2,19 @@
 
 from workbench.base.errors import FailureKind, WorkbenchError
 from workbench.features.command.stage import CommandRunner
+from workbench.features.maxtext import transformer_engine
 from workbench.features.maxtext.install import install_maxtext
 from workbench.features.maxtext.model import MaxTextPlan
-from workbench.features.wheels.service import installer_for
 
 
 class MaxTextRunner(CommandRunner):
     def install(self) -> None:
-        if maxtext := self.context.plan[MaxTextPlan].maxtext:
-            install_maxtext(self.context, installer_for(self.context), maxtext)
+        install_maxtext(self.context)
         super().install()
 
     def run(self) -> None:
+        if trial := self.context.plan[MaxTextPlan].transformer_engine:
+            transformer_engine.try_it(self.context, trial)
         super().run()
         result = self.context.record.command
         if result and not result.training:

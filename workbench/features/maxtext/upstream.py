@@ -1,4 +1,4 @@
-"""MaxText: what it needs, and the settings for a short run that stays on this machine."""
+"""What a checkout or a release of MaxText says of itself: where its trainer is, and what it needs."""
 
 import re
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from workbench.adapters.upstream.bzlmod import Read
-from workbench.base.vocabulary import Backend
 
+# These keep it away from Google Cloud.
 VARIABLES = {"DECOUPLE_GCLOUD": "TRUE", "NO_GCE_CHECK": "true", "HF_HUB_DISABLE_TELEMETRY": "1"}
 UNSET = ["UPLOAD_DATA_TO_TENSORBOARD"]
 
@@ -23,46 +23,6 @@ _LISTS = "dependencies/requirements/generated_requirements"
 _REQUIREMENT_FILES = (f"{_LISTS}/decoupled-requirements.txt", f"{_LISTS}/tpu-requirements.txt", "requirements.txt")
 # The four wheels' own places, other accelerators, and tools for working on MaxText itself.
 _LEFT_OUT = re.compile(r"jax|jaxlib|jax-(cuda|rocm).*|libtpu.*|nvidia-cu.*|py(lint|type|ink|test.*)|black|pre-commit")
-_LOCAL = {
-    "dataset_type": "synthetic",
-    "steps": "20",
-    "per_device_batch_size": "1",
-    "max_target_length": "256",
-    "attention": "dot_product",
-    "skip_jax_distributed_system": "true",
-    **dict.fromkeys(
-        (
-            "enable_checkpointing",
-            "enable_checkpoint_cloud_logger",
-            "enable_goodput_recording",
-            "monitor_goodput",
-            "enable_pathways_goodput",
-            "monitor_step_time_deviation",
-            "enable_gcp_goodput_metrics",
-            "enable_gcp_step_deviation_metrics",
-            "report_heartbeat_metric_for_gcp_monitoring",
-            "report_performance_metric_for_gcp_monitoring",
-            "use_vertex_tensorboard",
-            "enable_tensorboard",
-            "gcs_metrics",
-            "save_config_to_gcs",
-            "managed_mldiagnostics",
-            "collect_stack_trace",
-            "enable_wandb",
-            "log_config",
-        ),
-        "false",
-    ),
-}
-_TINY_MODEL = {
-    "base_emb_dim": "256",
-    "base_mlp_dim": "1024",
-    "base_num_decoder_layers": "2",
-    "base_num_query_heads": "4",
-    "base_num_kv_heads": "4",
-    "head_dim": "64",
-    "vocab_size": "2048",
-}
 
 
 @dataclass
@@ -76,20 +36,6 @@ class MaxText:
     python: SpecifierSet
     jax_floor: Version | None
     requirements: list[str]
-
-    def arguments(self, backend: str, output: str, options: dict[str, str]) -> list[str]:
-        """Return the settings of a short local run, with the user's `options` on top."""
-        ours = {
-            "run_name": "run",
-            "base_output_directory": output,
-            "hardware": "gpu" if backend == Backend.ROCM else "cpu",
-            **_LOCAL,
-        }
-        if options.get("model_name", "default") == "default":
-            ours.update(_TINY_MODEL)
-        # MaxText refuses a setting that it does not have.
-        known = {key: value for key, value in ours.items() if key in self.keys}
-        return [f"{key}={value}" for key, value in (known | options).items()]
 
 
 def read_maxtext(read: Read, metadata: str = "") -> MaxText | None:

@@ -40,4 +40,6 @@ def with_workload(recipe: Recipe, workload: WorkloadSpec) -> Recipe | None:
             return recipe
         # Two workloads share these keys, and their values select the other one.
         return recipe.without(*(name for name in workload.form_fields if KEYS[name].selects_workload))
-    return override(recipe, {key.name: workload.usual_value}, Path()) if workload.usual_value else None
+    if not workload.usual_value:
+        return None
+    return override(recipe, {key.name: recipe.value(key.name) or workload.usual_value, **workload.also_sets}, Path())
