@@ -47,7 +47,7 @@ def test_an_integrated_gpu_is_left_out_only_beside_a_discrete_one(agents, integr
         ),
         ("Unable to open /dev/kfd read-write: No such file or directory", "kfd_missing", "--device=/dev/kfd"),
         ("Unable to open /dev/kfd read-write: Operation not permitted", "kfd_open_failed", "dmesg"),
-        ("Call returned HSA_STATUS_ERROR_OUT_OF_RESOURCES: no", "hsa_out_of_resources", "WSL"),
+        ("Call returned HSA_STATUS_ERROR_OUT_OF_RESOURCES: no", "hsa_out_of_resources", "/dev/dri"),
         ("Call returned HSA_STATUS_ERROR: no", "hsa_error", "card"),
         (listing(), "no_gpu_agent", "ROCR_VISIBLE_DEVICES"),
         ("", "rocminfo_failed", "rocminfo"),

@@ -28,6 +28,7 @@ class ProblemId(StrEnum):
     KFD_OPEN_FAILED = "kfd_open_failed"
     HSA_OUT_OF_RESOURCES = "hsa_out_of_resources"
     HSA_ERROR = "hsa_error"
+    WSL_NO_GPU = "wsl_no_gpu"
     NO_GPU_AGENT = "no_gpu_agent"
     GPUS_HIDDEN = "gpus_hidden"
     ROCMINFO_FAILED = "rocminfo_failed"
@@ -72,11 +73,15 @@ _PROBLEMS = {
     ),
     ProblemId.HSA_OUT_OF_RESOURCES: (
         "The ROCm runtime did not start (HSA_STATUS_ERROR_OUT_OF_RESOURCES). This is rarely about memory.",
-        "Under WSL, install a ROCm release that supports WSL. Elsewhere, check: ls -l /dev/dri/renderD*",
+        "Check that you may open the devices, and are in their group: ls -l /dev/kfd /dev/dri/renderD*",
     ),
     ProblemId.HSA_ERROR: (
         "The ROCm runtime did not start ({detail}). One unsupported card can hide all the others.",
         "Run: lspci | grep -iE 'vga|display', and remove or unbind any card that ROCm does not support.",
+    ),
+    ProblemId.WSL_NO_GPU: (
+        "Under WSL, ROCm started and found no GPU that it supports ({detail}).",
+        "Update AMD's Windows driver, and check that this ROCm supports the card under WSL and has librocdxg.",
     ),
     ProblemId.NO_GPU_AGENT: (
         "ROCm runs but sees no GPU. It is hidden, or this ROCm does not support it.",
@@ -95,8 +100,18 @@ _PROBLEMS = {
         "Run rocminfo yourself, and mend what it reports.",
     ),
 }
+_FIXES_UNDER_WSL = {
+    ProblemId.HSA_OUT_OF_RESOURCES: "Install a ROCm release that supports WSL.",
+    ProblemId.HSA_ERROR: _PROBLEMS[ProblemId.WSL_NO_GPU][1],
+    ProblemId.NO_GPU_AGENT: _PROBLEMS[ProblemId.WSL_NO_GPU][1],
+}
 
 
 def problem(problem_id: ProblemId, detail: str = "") -> Problem:
     message, fix = _PROBLEMS[problem_id]
     return Problem(problem_id, message.format(detail=detail), fix.format(detail=detail))
+
+
+def under_wsl(found: Problem) -> Problem:
+    """Return the problem with the fix that applies under WSL, where Windows has the driver and the devices."""
+    return msgspec.structs.replace(found, fix=_FIXES_UNDER_WSL.get(found.id, found.fix))
