@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, lab, loop, suite, watching, xla_tests
+from benchmarks import app, explaining, lab, loop, suite, watching, xla_tests
 from benchmarks.bench import Bench
 from workbench.adapters.bazel.server import stop_server, stop_servers_under
 from workbench.base.storage import remove_tree
@@ -20,6 +20,7 @@ _ALL = (
     xla_tests.affected_tests,
     watching.idle_watch,
     app.large_logs,
+    explaining.explaining,
     app.many_runs,
     app.key_presses,
     app.first_commits,

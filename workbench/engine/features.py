@@ -8,10 +8,12 @@ import pkgutil
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
+from workbench.adapters.logs.rules import use_added_files
 from workbench.base.errors import BadInput
 from workbench.base.vocabulary import StageName
 from workbench.engine.recipe.keys import Options, register_keys
@@ -166,6 +168,8 @@ class Feature(Struct, frozen=True):
     studies: Sequence[StudySpec] = ()
     # Functions of a `Home` and a `Record` that return blocks for the end of that run's report.
     run_notes: Sequence[str] = ()
+    # Files in its folder with rules and advice for `explain`, in the form that adapters/logs/rules describes.
+    failure_rules: Sequence[str] = ()
     # The ids of its checks that can be errors, and so can be overruled.
     checks: Sequence[str] = ()
     pages: Sequence[PageSpec] = ()
@@ -202,6 +206,8 @@ def install(features: Sequence[Feature]) -> None:
     for feature in features:
         for options in feature.options:
             register_keys(options)
+    folder = Path(__file__).parents[1] / "features"
+    use_added_files(folder / feature.name / name for feature in features for name in feature.failure_rules)
     _installed[:] = features
 
 

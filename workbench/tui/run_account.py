@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from workbench.adapters.logs.diagnosis import module_fault_of
+from workbench.adapters.logs.finding import settings_to_try
+from workbench.adapters.logs.situation import in_words
 from workbench.adapters.testing.results import first_failure
 from workbench.base.vocabulary import Status
-from workbench.engine.features import all_actions
+from workbench.engine.features import RunHas, all_actions
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.places import Excerpt, find_excerpt
 from workbench.engine.records.record import Record
@@ -53,6 +56,13 @@ def hints_about_test() -> list[Hint]:
 
 def next_keys(account: Account) -> list[Hint]:
     """Return what one can do about the way in which the run ended."""
+    record = account.summary.record
+    hints = []
+    if settings := settings_to_try(record.findings):
+        hints.append(Hint("at", f"Fix with {in_words(settings)}"))
     if account.summary.failed_tests:
-        return [Hint("t", "Tests"), *hints_about_test()]
-    return [Hint("o", "Editor")] if account.excerpt else []
+        return [Hint("t", "Tests"), *hints_about_test(), *hints]
+    if record.command and module_fault_of(record.findings):
+        about_program = {action.key: action.label for action in all_actions() if action.when == RunHas.FAILED_PROGRAM}
+        hints += [Hint(key, label) for key, label in about_program.items()]
+    return [*hints, Hint("o", "Editor")] if account.excerpt else hints

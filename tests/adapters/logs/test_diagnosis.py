@@ -1,6 +1,8 @@
-import pytest
+from pathlib import Path
 
-from workbench.adapters.logs.diagnosis import diagnose, location_in, rules
+from workbench.adapters.logs.diagnosis import diagnose, location_in
+from workbench.adapters.logs.rules import Trait, rule_book, rules
+from workbench.engine.recipe.keys import KEYS
 
 # One line of our own for each rule, with other paths, versions and names than any report has.
 EXAMPLES = {
@@ -76,6 +78,102 @@ EXAMPLES = {
     "test-timed-out": "TIMED_OUT tests/a_test.py::b (9s)",
     "process-aborted": "Fatal Python error: Aborted",
     "segmentation-fault": "Fatal Python error: Segmentation fault",
+    "hsa-resources-exhausted": "Queue 0x1 Aborting with error : HSA_STATUS_ERROR_OUT_OF_RESOURCES: Free mem : 2 MB",
+    "hsa-found-no-gpu": "hsa_init Failed, so there is no device",
+    "patch-already-applied": "Reversed (or previously applied) patch detected!  Skipping patch.",
+    "patch-does-not-apply": "Hunk #12 FAILED at 80.",
+    "library-missing": "OSError: libnuma.so.1: cannot open shared object file",
+    "transformer-engine-ffi": "NOT_FOUND: No FFI handler registered for te_norm_forward_ffi on a platform ROCM",
+    "transformer-engine-missing": "ModuleNotFoundError: No module named 'transformer_engine_jax'",
+    "transformer-engine-mismatch": "OSError: /v/libtransformer_engine.so: undefined symbol: hipNew",
+    "transformer-engine-no-kernel": "  what():  fused attn configs not supported in ck_fused_attn bwd pass.",
+    "transformer-engine-failed": "RuntimeError: /s/transformer_engine/common/a.cpp:3 in function cast: no scale",
+    "plugin-jaxlib-mismatch": "JAX plugin jax_rocm7_plugin version 1 is installed, but it is not compatible with the "
+    "installed jaxlib version 2",
+    "stablehlo-version-mismatch": "INVALID_ARGUMENT: Failed to deserialize StableHLO portable artifact",
+    "jax-too-new": "AttributeError: jax.core.gone was deprecated in JAX v1 and removed in JAX v2.",
+    "jax-too-old": "AttributeError: module 'jax.sharding' has no attribute 'brand_new'",
+    "jax-arguments-changed": "TypeError: shard_map() got an unexpected keyword argument 'check_all'",
+    "numpy-mismatch": "ValueError: numpy.dtype size changed, may indicate binary incompatibility.",
+    "symbol-missing": "ImportError: /v/_solver.so: undefined symbol: hipsolverNew",
+    "module-missing": "ModuleNotFoundError: No module named 'grain'",
+    "gpu-illegal-instruction": "Queue 0x1 aborting with error : HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION",
+    "gpu-hardware-error": "INTERNAL: Could not synchronize: HIP_ERROR_ECCNotCorrectable",
+    "gpu-hang": "HW Exception by GPU node-4 (Agent handle: 0x1) reason :GPU Hang",
+    "gpu-kernel-aborted": "Queue 0x1 aborting with error : HSA_STATUS_ERROR_EXCEPTION",
+    "stream-capture": "INTERNAL: Failed to end stream capture: HIP_ERROR_StreamCaptureInvalidated",
+    "command-buffer-failed": "INTERNAL: Failed to instantiate HIP graph: HIP_ERROR_InvalidValue",
+    "command-buffer-crash": "*** SIGSEGV received at time=1 ***\n    @ 0x7f01  hipGraphLaunch",
+    "kernel-too-large": "error: <unknown>:0:0: stack frame size (300000) exceeds limit (131056) in function 'f'",
+    "rccl-no-interface": "n1:7:7 [0] net_socket.cc:4 NCCL WARN NET/Socket : no interface found",
+    "rccl-rdma-unreachable": "n1:7:7 [0] a.cc:4 NCCL WARN Call to ibv_modify_qp failed with error No route to host",
+    "rccl-memory-lock": "n1:7:7 [0] a.cc:4 NCCL WARN Call to ibv_reg_mr_iova2 failed with error Cannot allocate memory",
+    "rccl-rdma-failed": "n1:7:7 [0] a.cc:4 NCCL WARN Call to ibv_modify_qp failed with error Invalid argument",
+    "rccl-transfer-failed": "n1:7:7 [0] a.cc:4 NCCL WARN NET/IB : Got completion from peer n2<9> with status=12",
+    "rccl-cannot-connect": "n1:7:7 [0] a.cc:4 NCCL WARN socketStartConnect: exceeded retries (20000)",
+    "rccl-shared-memory": "NCCL WARN Error: failed to extend /dev/shm/nccl-a to 9 bytes: No space left on device",
+    "rccl-duplicate-gpu": "NCCL WARN Duplicate GPU detected : rank 2 and rank 3 both on CUDA device c000",
+    "rccl-peer-access": "NCCL WARN hipIpcGetMemHandle failed : invalid argument",
+    "rccl-out-of-memory": "RCCL operation ncclGroupEnd() failed. Last RCCL warning 'Failed to CUDA calloc 8 bytes'",
+    "rccl-ranks-disagree": "NCCL WARN Bootstrap Root : rank 1 of 4 ranks has already checked in",
+    "rccl-topology": "NCCL WARN Attribute arch of node cpu not found",
+    "rccl-peer-lost": "NCCL WARN socketProgress: Connection closed by remote peer n2<9>",
+    "rccl-failed": "JaxRuntimeError: INTERNAL: RCCL operation ncclAllReduce() failed: unhandled system error",
+    "pinned-memory-limit": "Out of host memory while trying to allocate 3GiB with allocator h on device 0.",
+    "program-does-not-fit": "W0101 00:00:00 1 a.cc:1] Can't reduce memory use below 2GiB by rematerialization",
+    "gpu-memory-short": "W0101 00:00:00 1 a.cc:1] Allocator (GPU_0_bfc) ran out of memory trying to allocate 2GiB",
+    "host-out-of-memory": "slurmstepd: error: Detected 2 oom_kill events in StepId=4.0.",
+    "tpu-only-kernel": "NotImplementedError: scalar prefetch not implemented in the Triton backend",
+    "tokamax-unsupported": '  File "/v/tokamax/op.py", line 1\nNotImplementedError: Not supported on AMD Radeon Pro.',
+    "not-for-amd": "ValueError: Mosaic GPU does not yet support AMD ROCm devices.",
+    "library-out-of-memory": "E0101 00:00:00 1 a.cc:1] rocblas_dgemm failed with: rocblas_status_memory_error",
+    "hipblaslt-failed": "INTERNAL: hipblasLtMatmul() failed: HIPBLAS_STATUS_NOT_SUPPORTED",
+    "blas-failed": "E0101 00:00:00 1 a.cc:1] rocblas_dgemm failed with: rocblas_status_invalid_size",
+    "custom-call-missing": "NOT_FOUND: No FFI handler registered for my_fft on a platform ROCM",
+    "miopen-cache": "MIOpen(HIP): Error [Exec] attempt to write a readonly database",
+    "miopen-failed": "INTERNAL: Failed to find a solution: miopenStatusNotImplemented",
+    "bitcode-too-new": "Unknown attribute kind (102) (Producer: 'LLVM22.0' Reader: 'LLVM 19.0')",
+    "shardy-ragged-dot": "F0101 00:00:00 1 a.cc:1] Check failed: shardy RaggedDot is only supported with Shardy.",
+    "shardy-needed": "NotImplementedError: Custom-partitioned function f does not support GSPMD sharding rules.",
+    "gspmd-rule-missing": '  File "a.py", line 1, in _custom_partitioning_propagate_user_sharding\n'
+    "TypeError: 'NoneType' object is not callable",
+    "shardy-rule-missing": "NotImplementedError: Shardy is used, but sharding propagation callbacks are provided.",
+    "autotuning-failed": "NOT_FOUND: No supported configs found for HLO: %dot.1",
+    "autotuning-mismatch": "E0101 00:00:00 1 a.cc:1] Results mismatch between different convolution algorithms.",
+    "llvm-cannot-select": "LLVM ERROR: Cannot select: intrinsic %llvm.amdgcn.mfma",
+    "llvm-error": "LLVM ERROR: Broken module found",
+    "triton-failed": "INTERNAL: Failed to compile Triton kernel.",
+    "compiler-error": "JaxRuntimeError: INTERNAL: RET_CHECK failure (xla/a.cc:3) shape.IsArray()",
+    "nan-loss": "I0101 00:00:00 1 a.py:1] Aborting training due to Inf loss.",
+    "nan-found": "FloatingPointError: invalid value (nan) encountered in log",
+    "mesh-does-not-fit": "AssertionError: Number of slices 2 does not match the product of the DCN parallelism 4",
+    "not-divisible": "ValueError: That implies that the global size of its dimension 0 should be divisible by 8",
+    "maxtext-setting": "pydantic_core.ValidationError: 2 validation errors for MaxTextConfig",
+    "rank-failed-first": "Rank 2 on n1 failed first: signal SIGKILL.",
+    "distributed-no-coordinator": "ValueError: Number of processes must be defined.",
+    "distributed-started-late": "RuntimeError: distributed.initialize should only be called once.",
+    "distributed-port-taken": "E0101 00:00:00 1 a.cc:1] Failed to add port to server: No address added",
+    "distributed-wrong-process": "ABORTED: task:1 unexpectedly tried to connect with a different incarnation.",
+    "distributed-start-timeout": "DEADLINE_EXCEEDED: Barrier timed out. Id: Wait_for_all_tasks_to_register::0.",
+    "distributed-heartbeat": "UNAVAILABLE: Task /job:jax_worker/replica:0/task:2 heartbeat timeout.",
+    "distributed-barrier": "JaxRuntimeError: DEADLINE_EXCEEDED: Barrier timed out. Id: save::3.",
+    "distributed-peer-lost": "ValueError: UNKNOWN: Gloo all-reduce failed: Connection closed by peer",
+    "collective-timeout": "F0101 00:00:00 1 a.cc:1] Termination timeout for `all gather` of 40 seconds exceeded.",
+    "collective-stuck": "E0101 00:00:00 1 a.cc:1] This thread has been waiting for `x` for 9 seconds and may be stuck.",
+    "no-step": "No step for 60 seconds. Taking the stacks.",
+    "slurm-time-limit": "slurmstepd: error: *** JOB 4 ON n1 CANCELLED AT 2030-01-01T00:00:00 DUE TO TIME LIMIT ***",
+    "slurm-took-nodes": "srun: error: Node failure on n2",
+    "check-failed": "2030-01-01 00:00:00.5: F xla/shape.cc:12] Check failed: rank() == 2 (3 vs. 2)",
+    "fatal-error": "F0101 00:00:00.000001 7 layout.cc:5] No such layout",
+    "bus-error": "Fatal Python error: Bus error",
+    "illegal-instruction": "run.sh: line 3: 77 Illegal instruction     (core dumped) python a.py",
+    "process-killed": "srun: error: n2: task 5: Killed",
+    "rccl-not-loaded": "INTERNAL: RCCL operation ncclGetUniqueId() failed: Unable to load RCCL library.",
+    "rccl-network-plugin": "n1:7:7 [0] a.c:4 NCCL WARN NET/OFI Request 0x1 completed with error. RC: 5.",
+    "other-backend-wanted": "RuntimeError: Unable to initialize backend 'tpu': no libtpu.so",
+    "fell-back-to-cpu": "WARNING:absl:No GPU/TPU found, falling back to CPU.",
+    "checkpoint-failed": "ValueError: Requested shape: (2,) is not compatible with the stored shape: (4,).",
+    "data-access-denied": "huggingface_hub.errors.GatedRepoError: 401 Client Error.",
     "first-error": "ERROR: something that no rule knows",
 }
 CLEAN = [
@@ -88,6 +186,18 @@ CLEAN = [
     "PASSED tests/errors_test.py::testValueError (0.1s)",
     "Could not load dynamic library 'libcudart.so.12'; dlerror: libcudart.so.12: cannot open shared object file",
     "0 errors, 0 failed",
+    "n1:7:7 [0] NCCL INFO NET/Plugin: librccl-net.so: cannot open shared object file: No such file or directory",
+    "librccl-tuner.so: cannot open shared object file",
+    "n1:7:7 [0] init.cc:1 NCCL WARN NUMA auto balancing enabled which can lead to variability",
+    "n1:7:7 [0] NCCL INFO socketPollConnect: connect returned Connection refused, retrying (1/34)",
+    "I0101 00:00:00.1 7 xla_bridge.py:1] Unable to initialize backend 'tpu': INTERNAL: Failed to open libtpu.so",
+    "W0101 00:00:00.1 7 a.cc:1] Allocator (GPU_0_bfc) ran out of memory trying to allocate 1GiB. It is not a failure",
+    "W0101 00:00:00.1 7 a.cc:1] Failed to retrieve preemption notice from coordination service: UNAVAILABLE: closed",
+    "I0101 00:00:00.1 7 pyconfig.py:1] Config param abort_on_nan_loss: True",
+    "step 4, loss: 200.5, perplexity: inf",
+    "DeprecationWarning: jax.core.old is deprecated, and will be removed in JAX v9.",
+    "    raise ValueError('Number of processes must be defined.')",
+    "$ python -c 'print(\"LLVM ERROR: \")'",
     '   12 |   return Internal("No space left on device");',
 ]
 
@@ -101,12 +211,22 @@ def test_every_rule_has_an_example():
     assert set(EXAMPLES) == {rule.id for rule in rules()}
 
 
-@pytest.mark.parametrize("kind", EXAMPLES)
-def test_each_kind_is_found_at_its_line_among_ordinary_ones(tmp_path, kind):
-    first = findings(tmp_path, [*CLEAN * 600, EXAMPLES[kind], *CLEAN])[0]
-    assert first.id == kind
-    assert first.line == len(CLEAN) * 600 + 1
-    assert first.fix.startswith("Suggestion: ") == (bool(first.fix) and not first.confirmed)
+def test_each_kind_is_found_at_its_line_among_ordinary_ones(tmp_path):
+    for kind, example in EXAMPLES.items():
+        first = findings(tmp_path, [*CLEAN[:3], example, CLEAN[0]])[0]
+        assert (first.id, first.line) == (kind, 4 + example.count("\n"))
+        assert first.fix.startswith("Suggestion: ") == (bool(first.fix) and not first.confirmed)
+
+
+def test_rules_name_only_what_exists():
+    ids = [rule.id for rule in rules()]
+    assert len(ids) == len(set(ids))
+    for rule in rules():
+        assert set(rule.explains) <= set(ids)
+        for advice in (rule, *rule.advice):
+            assert set(getattr(advice, "when", ())) <= {*Trait, *rule_book().signs}
+            for key, values in advice.settings.items():
+                assert list(KEYS[key].parse(values, Path())) == values
 
 
 def test_a_clean_log_has_no_finding(tmp_path):

@@ -7,7 +7,8 @@ from pathlib import Path
 from workbench.adapters.bazel.build import Build
 from workbench.adapters.bazel.output import exit_code_behind_script
 from workbench.adapters.host import resources
-from workbench.adapters.logs.diagnosis import Blame, Finding, blame_of, diagnose
+from workbench.adapters.logs.diagnosis import Finding, blame_of, diagnose
+from workbench.adapters.logs.rules import Blame
 from workbench.base.errors import FailureKind, WorkbenchError
 from workbench.base.process import decode_shell_exit_code, describe_exit
 

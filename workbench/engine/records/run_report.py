@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.adapters.logs.diagnosis import Finding
+from workbench.adapters.logs.finding import settings_to_try
+from workbench.adapters.logs.situation import in_words
 from workbench.adapters.offline.compiled import NOTHING_RAN
 from workbench.adapters.sources.source import Source
 from workbench.adapters.testing.results import FAILURES, Result, by_cause, read_results
@@ -75,6 +77,7 @@ def run_report(summary: RunSummary) -> Report:
     """Return all that is worth knowing about a run."""
     record = summary.record
     report: Report = [run_title(record), *what_went_wrong(summary, _FINDINGS_SHOWN)]
+    report += fix_command(record, indent=1)
     report.append(Facts([*run_facts(record), *_local_facts(summary)], indent=1))
     report += failed_test_lines(summary)
     if summary.steps:
@@ -113,6 +116,14 @@ def what_went_wrong(summary: RunSummary, findings_shown: int) -> list[Line]:
         if not record.error or finding.cause != record.error.message:
             lines += _finding_lines(finding, indent=1)
     return lines
+
+
+def fix_command(record: Record, indent: int = 0) -> list[Line]:
+    """Return the command that repeats the run with the settings that may cure it, if there are any."""
+    settings = settings_to_try(record.findings)
+    if not settings:
+        return []
+    return [Line(f"To repeat it with {in_words(settings)}: workbench rerun {record.id} --fix", indent=indent)]
 
 
 def _telling_findings(summary: RunSummary) -> list[Finding]:

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from workbench.adapters.logs.diagnosis import Finding, diagnose
+from workbench.adapters.logs.situation import Situation
 from workbench.base import detached
 from workbench.base.debug_log import explained
 from workbench.base.errors import Cancelled, WorkbenchError, WorkerLost
@@ -23,6 +24,7 @@ from workbench.engine.records.plan import Plan
 from workbench.engine.records.record import Failure, Stage
 from workbench.engine.runs.context import RunContext
 from workbench.engine.runs.peaks import noting_peaks
+from workbench.engine.runs.situation import situation_of, with_nan_check
 from workbench.engine.runs.stacks import answer_stack_requests
 from workbench.engine.runs.stages import Stages
 
@@ -106,7 +108,7 @@ def _explain(context: RunContext, stage: Stage, failure: WorkbenchError) -> None
     record = context.record
     record.error = Failure(failure.message, failure.fix, failure.exit_code, failure.kind, failure.step)
     with suppress(OSError):
-        findings = diagnose(context.folder.log, stage.log_offset)
+        findings = diagnose(context.folder.log, stage.log_offset, _situation(context))
         if not record.executed:
             # The plugin always finds no GPU offline, so that explains nothing.
             findings = [finding for finding in findings if finding.id != "plugin-sees-no-gpu"]
@@ -115,8 +117,18 @@ def _explain(context: RunContext, stage: Stage, failure: WorkbenchError) -> None
             # It points at the line that is written below.
             line = _count_lines(context.folder.log) + 1
             findings = [Finding(f"{stage.name}-failed", line, failure.message, failure.fix)]
-        record.findings = findings + record.findings
+        # What the stage found by itself has no line, and the log's finding of the same kind says more.
+        kinds = {finding.id for finding in findings}
+        record.findings = findings + [finding for finding in record.findings if finding.id not in kinds]
         context.console.say(f"\x1b[31mERROR:\x1b[0m {failure}")
+
+
+def _situation(context: RunContext) -> Situation:
+    situation = situation_of(context.plan)
+    command = context.record.command
+    if command and command.training and command.training.nan_step is not None:
+        return with_nan_check(situation, context.environment.site_packages)
+    return situation
 
 
 def _count_lines(path: Path) -> int:

@@ -10,6 +10,8 @@ from workbench.base.text import ago, duration
 from workbench.base.vocabulary import Level
 from workbench.features.history.model import ListedRun
 
+_ENOUGH_OF_A_QUOTE = 100
+
 
 def runs_report(runs: Sequence[ListedRun]) -> Report:
     if not runs:
@@ -34,10 +36,17 @@ def findings_report(findings: Sequence[Finding]) -> Report:
     for finding in findings:
         place = f"line {finding.line}: " if finding.line else ""
         report.append(marked(f"{place}{finding.cause} [{finding.id}]", Level.ERROR))
-        for detail in (finding.text, finding.fix):
-            if detail not in finding.cause:
-                report.append(Line(detail, indent=2))
+        if not _is_quoted(finding):
+            report.append(Line(finding.text, indent=2))
+        if finding.fix:
+            report.append(Line(finding.fix, indent=2))
     return report
+
+
+def _is_quoted(finding: Finding) -> bool:
+    """Return whether the cause has the line's message already. It leaves out the logger's header."""
+    message = finding.text.rpartition("] ")[2]
+    return message[:_ENOUGH_OF_A_QUOTE].removesuffix(".") in finding.cause
 
 
 def results_report(results: Sequence[Result]) -> Report:

@@ -3,12 +3,14 @@
 import sys
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from workbench.adapters.logs.diagnosis import Finding, diagnose
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
 from workbench.base.vocabulary import Status
 from workbench.engine.records.folder import find_run, recorded_runs
+from workbench.engine.records.record import Record
 from workbench.features.history.model import ListedRun
 
 
@@ -31,9 +33,15 @@ def find_log(home: Home, name: str) -> Path:
     return Path(name)
 
 
-def find_causes(home: Home, name: str) -> list[Finding]:
+class Causes(NamedTuple):
+    findings: list[Finding]
+    # The run's record, if they are from there.
+    record: Record | None = None
+
+
+def find_causes(home: Home, name: str) -> Causes:
     """Return what went wrong in a run or a log file. A run that reached its end has recorded that."""
     record = find_run(home, name).read() if _names_a_run(name) else None
     if record and record.status in (Status.PASSED, Status.FAILED):
-        return record.findings
-    return diagnose(find_log(home, name))
+        return Causes(record.findings, record)
+    return Causes(diagnose(find_log(home, name)))

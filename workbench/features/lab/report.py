@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from workbench.adapters.logs.diagnosis import module_fault_of
+from workbench.adapters.logs.rules import ModuleFault
 from workbench.base.reports.blocks import Code, Fact, Facts, Heading, Line, Report, Table, Tone
 from workbench.base.settings import Home
 from workbench.base.text import counted, duration
@@ -17,7 +19,7 @@ _HAS_FAULT = {True: "has the fault", False: "does not have it", None: "can't tel
 def run_note(home: Home, record: Record) -> Report:
     """Return the findings in a few lines, for the end of a run's report."""
     if record.module is None:
-        return []
+        return _way_to_the_lab(record)
     findings = read_findings(RunFolder(home, record.id))
     lines = [_size_and_times(record.module), *findings.notes]
     if findings.shrunk:
@@ -29,6 +31,15 @@ def run_note(home: Home, record: Record) -> Report:
     if findings.report:
         lines.append(f"The report is {findings.report}")
     return [Line(line) for line in lines]
+
+
+def _way_to_the_lab(record: Record) -> Report:
+    fault = module_fault_of(record.findings)
+    if fault is None or record.command is None:
+        return []
+    if fault == ModuleFault.NAN:
+        return [Line(f"To look for the NaN in its modules: workbench lab nan {record.id}")]
+    return [Line(f"To find its module, shrink it and say what is to blame: workbench lab triage {record.id}")]
 
 
 def findings_report(record: Record, findings: Findings, *, with_module: bool = False) -> Report:

@@ -7,6 +7,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 
+from workbench.adapters.logs.diagnosis import module_fault_of
+from workbench.adapters.logs.rules import ModuleFault
 from workbench.base.errors import BadInput
 from workbench.base.reports.blocks import Line, Report, Tone
 from workbench.base.text import counted
@@ -31,7 +33,7 @@ _POLL_SECONDS = 0.5
 
 
 def open_lab(page: RunPage) -> None:
-    """Open the lab's page for a run of the lab. For any other, start a triage of its fault."""
+    """Open the lab's page for a run of the lab. For any other, start a triage of its fault, or look for its NaN."""
     host, record, folder = page.host, page.record, page.folder
     options = record.recipe[LabOptions]
     has_fault = record.module is not None and record.module.verdict.is_fault
@@ -42,19 +44,24 @@ def open_lab(page: RunPage) -> None:
     if not module and not (record.status == Status.FAILED and record.has_passed(StageName.SMOKE)):
         raise BadInput("This run has no failed test, command or module.", "To choose one of its HLO dumps, press H.")
 
+    is_about_nan = not module and record.command and module_fault_of(record.findings) == ModuleFault.NAN
+    task = Task.NAN if is_about_nan else Task.TRIAGE
+
     def begin() -> Record:
         # These bring the planner, which the page does without.
         from workbench.engine.runs.launch import start_run
         from workbench.features.lab import service
 
-        recipe = service.recipe_for_run(folder).replace(lab=Task.TRIAGE)
+        recipe = service.recipe_for_run(folder).replace(lab=task)
         if module:
             recipe = recipe.replace(hlo=f"run:{folder.id}", hlo_module=module)
         elif test := page.find_test():
             recipe = recipe.replace(of_test=test.pytest_id)
         return start_run(host.home, service.plan_lab(host.home, recipe, folder, host.show_progress)).record()
 
-    host.launch("triage", begin, lambda started: host.show(make_page("lab", started)))
+    host.launch(
+        "search for the NaN" if is_about_nan else "triage", begin, lambda started: host.show(make_page("lab", started))
+    )
 
 
 class _Reading(NamedTuple):

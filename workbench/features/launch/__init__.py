@@ -53,6 +53,16 @@ FEATURE = Feature(
             when=RunHas.FAILED_TESTS,
         ),
         ActionSpec(
+            id="rerun_with_fix",
+            key="at",
+            target="launch.screens.rerun:rerun_with_fix",
+            help="Repeat the run with the setting that may cure its failure",
+            pages=[ANY_RUN_PAGE],
+            label="Fix and rerun",
+            in_footer=False,
+            when=RunHas.FAILED,
+        ),
+        ActionSpec(
             id="rerun_test",
             key="full_stop",
             target="launch.screens.rerun:rerun_test",

@@ -74,5 +74,6 @@ FEATURE = Feature(
         )
     ],
     run_notes=["maxtext.fit.report:run_note"],
+    failure_rules=["failures.toml"],
     checks=["maxtext", "transformer-engine"],
 )

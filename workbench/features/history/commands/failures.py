@@ -11,6 +11,7 @@ from workbench.cli.output import json_option, print_json, say
 from workbench.cli.reports import print_report
 from workbench.engine.records.bug_report import bug_report
 from workbench.engine.records.folder import find_run
+from workbench.engine.records.run_report import fix_command
 from workbench.features.history.report import failures_report, findings_report, results_report
 from workbench.features.history.service import find_causes
 
@@ -19,11 +20,11 @@ from workbench.features.history.service import find_causes
 @click.argument("name", metavar="FILE_OR_RUN")
 @json_option
 def explain(name: str, as_json: bool) -> None:
-    findings = find_causes(Home(), name)
+    findings, record = find_causes(Home(), name)
     if as_json:
         print_json({"findings": findings})
     else:
-        print_report(findings_report(findings))
+        print_report([*findings_report(findings), *(fix_command(record) if record else [])])
 
 
 @click.command()

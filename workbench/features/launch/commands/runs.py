@@ -75,11 +75,12 @@ def run(until: StageName, detach: bool, watch: bool, github: bool, as_json: bool
 @run_argument
 @click.option("--failed", is_flag=True, help="Only the tests that did not pass.")
 @click.option("--test", "only_test", default="", metavar="ID", help="Only this test, as 'workbench results' names it.")
+@click.option("--fix", is_flag=True, help="With the settings that 'workbench explain' names for its failure.")
 @key_options(("xla_flag", "set_env", "gpus", "fresh", *DEBUG_KEYS))
 @detach_option
 @json_option
-def rerun(name: str, failed: bool, only_test: str, detach: bool, as_json: bool, **options: Any) -> int:
+def rerun(name: str, failed: bool, only_test: str, fix: bool, detach: bool, as_json: bool, **options: Any) -> int:
     home = Home()
     folder = find_run(home, name)
-    planned = plan_rerun(home, folder, only_failed=failed, only_test=only_test, flags=flags_from(options))
+    planned = plan_rerun(home, folder, only_failed=failed, only_test=only_test, with_fix=fix, flags=flags_from(options))
     return follow_until_done(start_run(home, planned), as_json=as_json, detach=detach)

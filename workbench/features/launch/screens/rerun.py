@@ -20,6 +20,12 @@ def rerun_failed(page: RunPage) -> None:
     host.start_run(lambda: plan_rerun(host.home, folder, only_failed=True))
 
 
+def rerun_with_fix(page: RunPage) -> None:
+    host = page.host
+    folder = page.folder
+    host.start_run(lambda: plan_rerun(host.home, folder, with_fix=True))
+
+
 def rerun_test(page: RunPage) -> None:
     host = page.host
     folder = page.folder
