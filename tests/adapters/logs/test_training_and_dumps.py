@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from workbench.base.measure.training import read_steps, summarise
 from workbench.base.reports.charts import chart
 from workbench.features.command.training_lines import parse_step
-from workbench.features.hlo.service import diff_texts, list_dumps
+from workbench.features.hlo.diffing import diff_texts
+from workbench.features.hlo.listing import list_dumps
 
 
 def line(step, seconds, loss):

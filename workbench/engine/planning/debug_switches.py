@@ -21,6 +21,9 @@ def with_debug_switches(machine: Machine, step: Step, output: str, dumps: str = 
         own_flags = variables.get("XLA_FLAGS", machine.inherited.get("XLA_FLAGS", ""))
         dumping = _dump_flags(recipe, f"{output}/{dumps}") if recipe.dumps_hlo else []
         variables["XLA_FLAGS"] = " ".join(filter(None, [own_flags, as_xla_flags(recipe.xla_flag), *dumping]))
+    if recipe.dumps_hlo and recipe.is_offline and not recipe.dump_modules:
+        # Code objects say which kernels spill. XLA keeps them only for a cache, of all modules alike.
+        variables |= {"TF_XLA_HSACO_CACHE_DIR": f"{output}/{dumps}", "TF_XLA_HSACO_BITCODE_SIZE_THRESHOLD": "0"}
     if recipe.profile:
         variables["WORKBENCH_TRACE_DIR"] = f"{output}/trace"
     variables.setdefault("PYTHONPATH", str(STARTUP))

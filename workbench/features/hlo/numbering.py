@@ -3,9 +3,13 @@
 import re
 from collections import Counter
 
+from workbench.features.hlo.folding import SOURCE_TABLES, without_defaults
+
 # Where an instruction came from in the Python program is no part of what it computes.
-_LOCATION_TABLES = re.compile(r"^(?:FileNames|FunctionNames|FileLocations|StackFrames)\n(?:\d+ .*\n)*", re.MULTILINE)
-_METADATA = re.compile(r', metadata=\{(?:[^{}"]|"(?:[^"\\]|\\.)*")*\}')
+_METADATA = re.compile(r', metadata=\{(?:[^{}"]+|"(?:[^"\\]|\\.)*")*+\}')
+# A count of the elements so far, and a hash of the module that changes with anything else.
+_DERIVED = re.compile(r'/\*index=\d+\*/|,?fingerprint_before_lhs="\w*"')
+_CHANNEL = re.compile(r"(?<=channel_id=)\d+")
 # The name of an instruction or a computation: %add.3, or add.3 where XLA prints no percent signs.
 _NAME = re.compile(r"%[\w.-]+|(?<![\w.%-])[A-Za-z_][\w-]*(?:\.[A-Za-z_][\w-]*)*\.\d[\w.-]*")
 _NUMBER_IN_NAME = re.compile(r"[._]\d+")
@@ -27,7 +31,13 @@ def without_numbering(text: str, *, keep_wiring: bool = False) -> list[str]:
             new_names[name] = f"{stem}.{uses[stem]}" if keep_wiring else stem
         return new_names[name]
 
-    text = _LOCATION_TABLES.sub("", text)
+    return [_NAME.sub(rename, line) for line in essential_lines(text)]
+
+
+def essential_lines(text: str) -> list[str]:
+    """Return the lines of HLO text with their names as they are, and with nothing that is not the program."""
+    text = SOURCE_TABLES.sub("", text)
     text = _METADATA.sub("", text)
-    text = _NAME.sub(rename, text)
-    return [line for line in text.splitlines() if line.strip()]
+    text = _DERIVED.sub("", text)
+    text = _CHANNEL.sub("N", text)
+    return [without_defaults(line) for line in text.splitlines() if line.strip()]

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.base.errors import BadInput, suggest
+from workbench.features.hlo.listing import list_dumps
 from workbench.features.hlo.model import AS_GIVEN, AS_OPTIMISED
-from workbench.features.hlo.service import list_dumps
 from workbench.features.lab.flags import flags_of_dump
 
 _STABLEHLO = "module.mlir"
