@@ -19,6 +19,7 @@ from workbench.features import (
     maxtext,
     slurm,
     tour,
+    trace,
     wheels,
     xla_tests,
 )
@@ -34,6 +35,7 @@ FEATURES = [
     environments.FEATURE,
     maxtext.FEATURE,
     hlo.FEATURE,
+    trace.FEATURE,
     lab.FEATURE,
     slurm.FEATURE,
     bisect.FEATURE,

@@ -32,6 +32,8 @@ def _has(record: Record, wanted: RunHas) -> bool:
             return not record.is_live and bool(record.wheels)
         case RunHas.DUMPS:
             return record.recipe.dumps_hlo
+        case RunHas.PROFILE:
+            return record.recipe.profile
         case RunHas.SIZED_PROGRAMS:
             return bool(record.sized_programs)
         case _:
