@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from workbench.base.text import plain
@@ -16,9 +17,14 @@ _POLL_SECONDS = 0.03
 _BYTES_PER_READ = 1 << 20
 
 
-def follow_log(folder: RunFolder, stream: TextIO | None, keep_going: Callable[[], bool] = lambda: True) -> Record:
-    """Copy the log to `stream`, with a line of progress below it, until the run ends. Return the last record."""
-    with folder.log.open("rb") as log, ProgressLine() as progress:
+def follow_log(
+    folder: RunFolder, stream: TextIO | None, keep_going: Callable[[], bool] = lambda: True, path: Path | None = None
+) -> Record:
+    """Copy the log to `stream`, with a line of progress below it, until the run ends. Return the last record.
+
+    `path` is another log of the run's to copy, such as a rank's.
+    """
+    with (path or folder.log).open("rb") as log, ProgressLine() as progress:
         while True:
             # The record is read first, so that the log of a run that has ended is copied whole.
             record = folder.record()

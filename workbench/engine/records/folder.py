@@ -33,6 +33,10 @@ class RunFolder:
     def log(self) -> Path:
         return self.path / "log"
 
+    def rank_log(self, rank: int) -> Path:
+        """Return the file with one rank's part of the log."""
+        return self.path / "ranks" / f"{rank}.log"
+
     @property
     def results(self) -> Path:
         return self.path / "results.jsonl"

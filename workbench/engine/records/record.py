@@ -20,6 +20,7 @@ from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.labels import stage_label
 from workbench.engine.records.module_result import ModuleResult
 from workbench.engine.records.peaks import Peaks
+from workbench.engine.records.ranks import Rank
 
 LIVE = (Status.QUEUED, Status.RUNNING)
 _EXIT_CODES = {Status.FAILED: 1, Status.LOST: 1, Status.CANCELLED: 130}
@@ -79,14 +80,22 @@ class CommandResult(msgspec.Struct):
     timed_out: bool = False
     training: Training | None = None
     could_not_start: bool = False
+    # It ran out of time because no training step came.
+    stalled: bool = False
+    # Empty unless it ran as several processes. Then `exit_code` is that of the rank that failed first.
+    ranks: list[Rank] = []
+    failed_rank: int | None = None
 
     def summary(self) -> str:
         if self.could_not_start:
             return "the command could not be started"
         if self.timed_out:
-            return "the command ran out of time"
-        if self.training and (not self.exit_code or self.training.nan_step is not None):
+            return "the command stalled" if self.stalled else "the command ran out of time"
+        has_failed = bool(self.exit_code) or self.failed_rank is not None
+        if self.training and (not has_failed or self.training.nan_step is not None):
             return self.training.summary()
+        if self.failed_rank is not None:
+            return f"rank {self.failed_rank} failed first"
         if self.exit_code is None:
             return "the command runs"
         return f"the command ended with {describe_exit(self.exit_code)}"
@@ -151,6 +160,10 @@ class Record(Stored, kw_only=True):
     @property
     def current_stage(self) -> Stage | None:
         return next((stage for stage in reversed(self.stages) if stage.status != Status.PENDING), None)
+
+    @property
+    def ranks(self) -> list[Rank]:
+        return self.command.ranks if self.command else []
 
     def label_of(self, stage: Stage) -> str:
         return stage_label(self.recipe, stage.name)

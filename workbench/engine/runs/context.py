@@ -42,6 +42,8 @@ class RunContext:
         self.vault = Vault(self.home)
         self._was_signalled = False
         self.done_of_total: tuple[int, int] | None = None
+        # Set by a workload whose processes are not all under this one.
+        self.take_stacks: Callable[[], str] | None = None
         self.console = LogConsole(folder.log.open("ab", buffering=0), self.is_cancelled, self._show_console)
         self._leases: dict[Path, int] = {}
         self._saved = 0.0

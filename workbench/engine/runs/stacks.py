@@ -42,6 +42,8 @@ def answer_stack_requests(context: RunContext) -> None:
 
 
 def _stacks(context: RunContext) -> str:
+    if take_stacks := context.take_stacks:
+        return take_stacks()
     plan = context.plan
     if (debugger := find_debugger(plan.rocm)) is None:
         return str(no_debugger())

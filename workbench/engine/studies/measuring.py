@@ -63,9 +63,11 @@ def last_number(output: str, pattern: str) -> float | None:
 
 
 def last_output(folder: RunFolder, record: Record, most_bytes: int = OUTPUT_FOR_A_METRIC) -> str:
-    """Return the end of what the run's last stage printed."""
-    stage = record.current_stage
-    log = LogFile(folder.log)
+    """Return the end of what the run's last stage printed, or of what the rank that failed first did."""
+    failed_rank = record.command.failed_rank if record.command else None
+    # The other ranks' errors only follow from that one's, and differ from run to run.
+    stage = record.current_stage if failed_rank is None else None
+    log = LogFile(folder.log if failed_rank is None else folder.rank_log(failed_rank))
     try:
         start = max(stage.log_offset if stage else 0, log.size - most_bytes)
         text = plain(b"".join(data for _, data in log.chunks(start)).decode(errors="replace"))
@@ -74,5 +76,7 @@ def last_output(folder: RunFolder, record: Record, most_bytes: int = OUTPUT_FOR_
     if record.error:
         # The worker ends the log with its own account of the failure.
         text = text.rpartition("ERROR: " + plain(record.error.message))[0] or text
+    if record.ranks and failed_rank is None:
+        text = re.sub(r"(?m)^ *\d+: ", "", text)
     # The log repeats the command, which may well hold the words that are looked for.
     return re.sub(r"(?m)^\$ .*", "", text, count=1)

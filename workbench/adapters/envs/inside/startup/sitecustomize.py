@@ -126,6 +126,13 @@ def refuse_another_jax() -> None:
     runpy.run_path(os.path.join(inside, "workbench_imports.py"), run_name="__main__")
 
 
+def report_to_keeper() -> None:
+    """Let the process that watches this rank take its stacks, and learn of its failure."""
+    import runpy
+
+    runpy.run_path(os.environ["WORKBENCH_RANK_HOOKS"])
+
+
 def run_hidden_sitecustomize() -> None:
     """Run the user's or the system's own sitecustomize, which this file hides."""
     others = [entry for entry in sys.path if entry and entry != os.path.dirname(__file__)]
@@ -140,4 +147,6 @@ let_debuggers_attach()
 listen_to_jax()
 if os.environ.get("WORKBENCH_FOREIGN_IMPORTS"):
     refuse_another_jax()
+if os.environ.get("WORKBENCH_RANK_HOOKS"):
+    report_to_keeper()
 run_hidden_sitecustomize()
