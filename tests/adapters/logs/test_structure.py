@@ -131,6 +131,12 @@ def test_the_last_exception_is_found_whatever_its_name(explain):
     assert (only.id, only.line, only.cause) == ("first-error", 11, "StopIteration")
 
 
+def test_a_traceback_counts_though_a_script_logged_it_as_information(explain):
+    relayed = [f"I0101 10:00:00.5 7 relay.py:2] {line}" for line in traceback(OUT_OF_MEMORY)]
+    assert ids(explain(*relayed)) == ["gpu-out-of-memory"]
+    assert explain(relayed[-1]) == []
+
+
 def test_an_exception_that_python_ignores_is_no_failure(explain):
     ignored = ["Exception ignored in: <function Writer.__del__>", *traceback("KeyError: 1"), *DURING]
     ignored += traceback("AttributeError: closed")
@@ -150,6 +156,10 @@ def test_a_scripts_exception_does_not_hide_the_error_of_the_program_that_it_ran(
         (["terminate called after throwing an instance of 'x'", "  what():  no table"], "no table"),
         (["python: a.cpp:3: void f(): Assertion `n > 0' failed."], "n > 0"),
         (["LLVM ERROR: Cannot select: v2i8", "In function: fusion_2"], "v2i8. The kernel is fusion_2."),
+        (
+            ["F20300101 10:00:01.5 7 a.cc:2] Non-OK-status: s.status()", "Status: INTERNAL: no tile"],
+            "INTERNAL: no tile",
+        ),
         (["mylib: unable to map the table"], "unable to map the table"),
         (["LLVM ERROR: something went wrong in", "the scheduler"], "wrong in the scheduler"),
     ],
@@ -227,3 +237,10 @@ def test_a_setting_is_offered_only_where_it_would_change_something(explain):
     tried = first(run_with("maxtext", maxtext_option=["shardy=True"]))
     assert tried.settings == {}
     assert tried.fix.endswith("This run already had shardy=True.")
+
+
+@pytest.mark.parametrize("trait", [Trait.CPU, Trait.OFFLINE])
+def test_a_run_that_needs_no_gpu_is_not_told_that_it_has_none(explain, trait):
+    lines = [*traceback("ValueError: No AMD GPUs were found"), *traceback("OSError: gone")]
+    assert ids(explain(*lines, situation=run_with())) == ["plugin-sees-no-gpu", "first-error"]
+    assert ids(explain(*lines, situation=run_with(trait))) == ["first-error"]

@@ -44,7 +44,8 @@ def diagnose(path: Path, start: int = 0, situation: Situation | None = None) -> 
     situation = situation or Situation()
     with closing(LogFile(path)) as log:
         excerpts = Excerpts(log, start)
-        groups = likeliest_first(find_sightings(log, start, excerpts))
+        sightings = find_sightings(log, start, excerpts)
+        groups = likeliest_first([each for each in sightings if not (each.rule and situation.expects(each.rule))])
         if groups:
             situation = situation.with_traits_of(excerpts.both_ends())
         return [finding_of(group, excerpts, situation) for group in groups]

@@ -24,7 +24,7 @@ _TRACEBACK = "Traceback (most recent call last)"
 _CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
 # Python prints the traceback that follows one of these, and goes on.
 _IGNORED = ("Exception ignored ", "--- Logging error ---", "Error in atexit.")
-_EXCEPTION = re.compile(r"(?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception)(?:\(\w+\))?(?:: |:?$)(?<!^Error: )")
+_EXCEPTION = re.compile(r"(?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception|StackTrace)(?:\(\w+\))?(?:: |:?$)(?<!^Error: )")
 _EXCEPTION_WORDS = ("Error:", "Error(", "Exception:")
 # Any class's name, which only its place at the end of a traceback shows to be an exception.
 _ANY_EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z]\w*[a-z]\w*(?::|$)")
@@ -101,7 +101,7 @@ class _Reader:
         is_exception = _is_exception(process, line)
         if is_exception and not _begin_exception(process):
             return True
-        matches = self._matching_rules(hit, line)
+        matches = self._matching_rules(hit, line._replace(is_notice=False) if is_exception else line)
         if is_exception and not _PASSED_ON.search(line.message[:_LONGEST_MATCH]):
             matches = [(rule, match) for rule, match in matches if rule.weight != Weight.UNKNOWN]
             if not matches:
@@ -194,9 +194,11 @@ def _follow_traceback(process: _Process, row: Row, line: LogLine) -> bool:
 
 
 def _is_exception(process: _Process, line: LogLine) -> bool:
-    if process.open_traceback and "." in line.text.partition(":")[0] and _ANY_EXCEPTION.match(line.text):
-        return True
-    return bool(_EXCEPTION.match(line.text.lstrip()))
+    if process.open_traceback is None:
+        return bool(_EXCEPTION.match(line.text.lstrip()))
+    # A script that relays another program's traceback puts its own logger's header before each line.
+    has_module = "." in line.message.partition(":")[0]
+    return bool(_EXCEPTION.match(line.message) or (has_module and _ANY_EXCEPTION.match(line.message)))
 
 
 def _begin_exception(process: _Process) -> bool:

@@ -16,6 +16,10 @@ class Situation(NamedTuple):
         shown = {trait for trait, sign in rule_book().signs.items() if re.search(sign, text)}
         return self._replace(traits=self.traits | shown)
 
+    def expects(self, rule: Rule) -> bool:
+        """Return whether the rule's line is usual in such a run, and so explains nothing."""
+        return not self.traits.isdisjoint(rule.harmless_when)
+
     def advice(self, rule: Rule) -> Advice:
         """Return the rule's advice for this run, with settings only if repeating the run with them would help."""
         usual = Advice([], " ".join([rule.fix, *self._asides(rule)]), rule.settings)

@@ -19,7 +19,7 @@ _MOST_CONTINUED_LINES = 3
 _CLUE_LINES = 12
 _LONGEST_CLUE_LINE = 2000
 # A message that ends like this was wrapped, or goes on with a list.
-_UNFINISHED = re.compile(r"(?:[:,]|\b(?:a|an|and|for|in|of|the|to|with|jax))$")
+_UNFINISHED = re.compile(r"(?:[:,]|\b(?:a|an|and|for|in|of|the|to|with|jax)|Non-OK-status: \S+)$")
 _STARTS_ANEW = re.compile(r'\s*(?:Traceback \(|File "|Fatal Python|\*\*\* |Aborted|completed step)')
 
 

@@ -22,6 +22,7 @@ def situation_of(plan: Plan, root: Path = Path("/")) -> Situation:
     variables = plan.variables | (plan.steps[-1].env if plan.steps else {}) | recipe.variables()
     holds = {
         Trait.CPU: recipe.backend == Backend.CPU,
+        Trait.OFFLINE: recipe.is_offline,
         Trait.WSL: (root / "dev/dxg").exists(),
         Trait.LARGE_POOL: _has_large_pool(variables),
     }

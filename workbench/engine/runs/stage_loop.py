@@ -109,9 +109,6 @@ def _explain(context: RunContext, stage: Stage, failure: WorkbenchError) -> None
     record.error = Failure(failure.message, failure.fix, failure.exit_code, failure.kind, failure.step)
     with suppress(OSError):
         findings = diagnose(context.folder.log, stage.log_offset, _situation(context))
-        if not record.executed:
-            # The plugin always finds no GPU offline, so that explains nothing.
-            findings = [finding for finding in findings if finding.id != "plugin-sees-no-gpu"]
         record.error.kind = kind_given_log(failure.kind, findings, record)
         if not findings and all(found.cause != failure.message for found in record.findings):
             # It points at the line that is written below.

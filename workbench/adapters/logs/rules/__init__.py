@@ -79,6 +79,7 @@ class Trait(StrEnum):
 
     TESTS = "tests"
     CPU = "cpu"
+    OFFLINE = "offline"
     WSL = "wsl"
     # JAX was told to take nine tenths of the GPU's memory, or more.
     LARGE_POOL = "large pool"
@@ -130,6 +131,8 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     unless_later: str = ""
     # It also counts in a line that was logged as mere information.
     in_notices: bool = False
+    # Traits of a run, any of which makes its line a matter of course.
+    harmless_when: list[str] = []
     # It is only for a line that no other rule knows.
     is_fallback: bool = False
     # Rules whose lines merely follow from this one, and whose own explanation would then be wrong.
