@@ -59,7 +59,7 @@ def next_keys(account: Account) -> list[Hint]:
     record = account.summary.record
     hints = []
     if settings := settings_to_try(record.findings):
-        hints.append(Hint("at", f"Fix with {in_words(settings)}"))
+        hints.append(Hint("dollar_sign", f"Fix with {in_words(settings)}"))
     if account.summary.failed_tests:
         return [Hint("t", "Tests"), *hints_about_test(), *hints]
     if record.command and module_fault_of(record.findings):

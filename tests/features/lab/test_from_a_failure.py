@@ -37,8 +37,8 @@ async def test_after_a_nan_one_key_repeats_it_with_a_check_and_one_takes_it_to_t
     app = WorkbenchApp(Home(), Recipe())
     async with using(app, "Next run", size=(120, 40)) as user:
         app.show_run(RunFolder(Home(), failed["id"]).record())
-        await user.sees("@ Fix with JAX_DEBUG_NANS=1  Q Lab")
-        await user.presses("@", until="invalid value (nan) encountered in log")
+        await user.sees("$ Fix with JAX_DEBUG_NANS=1  Q Lab")
+        await user.presses("$", until="invalid value (nan) encountered in log")
         repeated = cli.json("wait", "last", code=1)
         app.show_run(RunFolder(Home(), failed["id"]).record())
         await user.presses("Q", until="Lab: nan")

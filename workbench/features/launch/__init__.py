@@ -54,7 +54,7 @@ FEATURE = Feature(
         ),
         ActionSpec(
             id="rerun_with_fix",
-            key="at",
+            key="dollar_sign",
             target="launch.screens.rerun:rerun_with_fix",
             help="Repeat the run with the setting that may cure its failure",
             pages=[ANY_RUN_PAGE],
