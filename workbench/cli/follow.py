@@ -14,6 +14,9 @@ from workbench.engine.records.run_report import read_run_summary, run_report
 from workbench.engine.records.summary import progress_line
 
 _POLL_SECONDS = 0.03
+# Nobody notices a longer pause in a long run, whose tests and compilers want every core.
+_LONG_RUN_SECONDS = 15
+_LONG_RUN_POLL_SECONDS = 0.15
 _BYTES_PER_READ = 1 << 20
 
 
@@ -33,7 +36,7 @@ def follow_log(
             if not record.is_live or not keep_going():
                 return record
             progress.draw(progress_line(record))
-            time.sleep(_POLL_SECONDS)
+            time.sleep(_LONG_RUN_POLL_SECONDS if record.elapsed() > _LONG_RUN_SECONDS else _POLL_SECONDS)
 
 
 def _copy_new_lines(log: BinaryIO, stream: TextIO, progress: ProgressLine) -> None:

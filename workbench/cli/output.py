@@ -38,7 +38,7 @@ def say(text: str = "", *, err: bool = False, status: str = "", mark: str = "", 
 
 
 def print_json(value: object) -> None:
-    click.echo(msgspec.json.format(public_json(value)).decode())
+    click.echo(msgspec.json.format(public_json(value)))
 
 
 def print_failure(error: WorkbenchError, *, as_json: bool) -> None:

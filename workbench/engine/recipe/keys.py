@@ -71,7 +71,7 @@ class Options:
         return {}
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Key(ABC, Generic[T]):
     """`position` is the key's place in a stored recipe, whose text is hashed. A new key takes the next free one."""
 
@@ -167,8 +167,10 @@ class Key(ABC, Generic[T]):
         return word
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class TextKey(Key[str]):
+    """One word or line."""
+
     default: str = ""
 
     def parse(self, typed: Any, base: Path) -> str:
@@ -176,7 +178,7 @@ class TextKey(Key[str]):
         return self._tidy(text, base) if text else self.default
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class EnumKey(Key[Choice]):
     """One member of the enum that its default belongs to."""
 
@@ -194,8 +196,10 @@ class EnumKey(Key[Choice]):
         return self._tidy(text, base) if text else self.default
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class NumberKey(Key[Number]):
+    """A whole number."""
+
     least: int = 1
 
     STORED_AS = int | None
@@ -209,8 +213,10 @@ class NumberKey(Key[Number]):
         return int(float(text))
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class SwitchKey(Key[bool]):
+    """On or off."""
+
     default: bool = False
 
     STORED_AS = bool
@@ -228,7 +234,7 @@ class SwitchKey(Key[bool]):
         return [self.flag]
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class ListKey(Key[list[str]]):
     """A list. When it is typed as one string, that is split as a shell would, since an item may hold commas."""
 

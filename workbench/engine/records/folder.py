@@ -163,7 +163,8 @@ def _makes_sense(record: Record) -> bool:
     if progress := record.progress:
         figures += [progress.done, progress.total]
     has_variables = all("=" in entry for entry in record.recipe.set_env)
-    return has_variables and all(abs(figure or 0) < _LARGEST_FIGURE for figure in figures)
+    largest = max(map(abs, filter(None, figures)), default=0)
+    return has_variables and largest < _LARGEST_FIGURE
 
 
 def run_numbers(home: Home) -> list[int]:
