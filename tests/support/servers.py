@@ -11,6 +11,8 @@ from pathlib import Path
 
 from tests.support.command_line import need, wait_until
 
+NODES = ("n1", "n2")
+
 
 def free_port():
     with socket.socket() as probe:
@@ -56,7 +58,10 @@ def nginx(folder):
 
 @contextmanager
 def slurm(monkeypatch):
-    """One node, in the partitions cpu and gpu. `closed` takes jobs and never starts them."""
+    """The nodes n1 and n2, in the partition `both`.
+
+    The partitions cpu and gpu have only n1. `closed` takes jobs and never starts them.
+    """
     folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
     host = socket.gethostname().split(".")[0]
     user = getpass.getuser()
@@ -67,7 +72,6 @@ def slurm(monkeypatch):
         "ClusterName": "test",
         "SlurmctldHost": f"{host}(127.0.0.1)",
         "SlurmctldPort": free_port(),
-        "SlurmdPort": free_port(),
         "SlurmUser": user,
         "SlurmdUser": user,
         "AuthInfo": f"socket={folder}/munge",
@@ -75,27 +79,28 @@ def slurm(monkeypatch):
         "TaskPlugin": "task/none",
         "MpiDefault": "none",
         "StateSaveLocation": folder / "state",
-        "SlurmdSpoolDir": folder / "spool",
+        "SlurmdSpoolDir": folder / "spool-%n",
         "SlurmctldPidFile": folder / "ctld.pid",
-        "SlurmdPidFile": folder / "d.pid",
+        "SlurmdPidFile": folder / "%n.pid",
         "ReturnToService": 2,
         "SlurmctldLogFile": folder / "ctld.log",
-        "SlurmdLogFile": folder / "d.log",
+        "SlurmdLogFile": folder / "%n.log",
         "SelectType": "select/cons_tres",
         "SelectTypeParameters": "CR_CPU",
         "SlurmdParameters": "config_overrides",
         "MailProg": "/bin/true",
         "CommunicationParameters": "NoCtldInAddrAny,NoInAddrAny",
         "SchedulerParameters": "batch_sched_delay=0,sched_interval=1",
-        "NodeName": f"{host} NodeAddr=127.0.0.1 CPUs=4",
     }
-    partitions = [
-        f"PartitionName={name} Nodes=ALL State={state}"
-        for name, state in (("cpu", "UP"), ("gpu", "UP"), ("closed", "DOWN"))
+    lines = [f"{key}={value}" for key, value in settings.items()]
+    lines += [f"NodeName={node} NodeHostname={host} NodeAddr=127.0.0.1 Port={free_port()} CPUs=4" for node in NODES]
+    lines += [
+        "PartitionName=cpu Nodes=n1",
+        "PartitionName=gpu Nodes=n1",
+        "PartitionName=closed Nodes=n1 State=DOWN",
+        "PartitionName=both Nodes=ALL Default=YES",
     ]
-    (folder / "slurm.conf").write_text(
-        "\n".join([*(f"{key}={value}" for key, value in settings.items()), *partitions]) + "\n"
-    )
+    (folder / "slurm.conf").write_text("\n".join(lines) + "\n")
     monkeypatch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
     files = [f"--{name}-file={folder}/{name}" for name in ("key", "pid", "log", "seed")]
     with ExitStack() as stack:
@@ -103,9 +108,10 @@ def slurm(monkeypatch):
         stack.enter_context(running("munged", "--foreground", "--force", f"--socket={folder}/munge", *files))
         wait_until((folder / "munge").exists, 20)
         stack.enter_context(running("slurmctld", "-D"))
-        stack.enter_context(running("slurmd", "-D"))
-        wait_until(lambda: ask("sinfo", "-h", "-p", "cpu", "-o", "%t") == "idle", 60)
-        yield host
+        for node in NODES:
+            stack.enter_context(running("slurmd", "-D", "-N", node))
+        wait_until(lambda: ask("sinfo", "-h", "-p", "both", "-o", "%t") == "idle", 60)
+        yield NODES[0]
         ask("scancel", "--user", user)
 
 

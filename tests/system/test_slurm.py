@@ -1,4 +1,4 @@
-"""Runs through a real Slurm with one node."""
+"""Runs through a real Slurm on one of its nodes."""
 
 import pytest
 

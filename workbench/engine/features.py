@@ -121,6 +121,7 @@ class RunHas(StrEnum):
     FAILED_TESTS = "failed tests"
     WHEELS = "wheels"
     DUMPS = "dumps"
+    RANKS = "ranks"
     PROFILE = "profile"
     SIZED_PROGRAMS = "sized programs"
 

@@ -4,6 +4,7 @@ import shlex
 
 from workbench.engine.features import Feature, WorkloadSpec
 from workbench.features.command.options import CommandOptions
+from workbench.features.nodes.options import NODE_KEYS
 
 FEATURE = Feature(
     "command",
@@ -18,7 +19,7 @@ FEATURE = Feature(
             runner="command.stage:CommandRunner",
             provider="environment",
             is_selected=lambda recipe: bool(recipe[CommandOptions].command),
-            form_fields=["command", "command_dir", "command_timeout"],
+            form_fields=["command", "command_dir", "command_timeout", *NODE_KEYS],
             runs_command=True,
             may_use_own_packages=lambda _recipe: True,
         )

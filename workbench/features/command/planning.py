@@ -24,6 +24,7 @@ from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.plan import Plan
 from workbench.features.command.model import CommandPlan
 from workbench.features.command.options import CommandOptions
+from workbench.features.nodes.planning import describe_ranks, with_ranks
 
 # MaxText takes its compilation cache from this, and ignores JAX's own variable.
 CACHE_VARIABLE = "M_JAX_CACHE_DIR"
@@ -45,13 +46,14 @@ class CommandPlanner(WorkloadPlanner):
             plan.checks.append(warning("command", message, "Leave it out"))
         add_command(plan, user_step(context.machine, cwd, options.command, RUN_FOLDER), shlex.join(options.command))
         # Stored runs are compared with new ones by this digest, so its parts stay as version 0.1.0 had them.
-        plan.selection = digest(options.command, False, [], context.recipe.backend)
+        plan.selection = with_ranks(context.recipe, digest(options.command, False, [], context.recipe.backend))
 
 
 def add_command(plan: Plan, step: Step, title: str) -> None:
     plan.add(CommandPlan(step))
     plan.steps.append(step)
     plan.facts["command"] = title
+    describe_ranks(plan)
 
 
 def user_step(machine: Machine, cwd: str, argv: list[str], output: str) -> Step:

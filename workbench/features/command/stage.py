@@ -18,6 +18,8 @@ from workbench.engine.runs.parts import WorkloadRunner
 from workbench.features.command.model import CommandPlan
 from workbench.features.command.options import CommandOptions
 from workbench.features.command.training_lines import parse_step
+from workbench.features.nodes.options import NodeOptions
+from workbench.features.nodes.supervisor import run_ranks
 
 # The summary takes longer with every step, and need not follow each one of a long run.
 _EVERY_STEP_UNTIL = 500
@@ -45,7 +47,7 @@ def run_command(context: RunContext, step: Step) -> None:
     record.command = result
     context.save()
     try:
-        _run(context, step, result)
+        failure_of_ranks = _run(context, step, result)
     except WorkbenchError as error:
         result.could_not_start = error.kind == FailureKind.CANNOT_START
         raise
@@ -55,11 +57,13 @@ def run_command(context: RunContext, step: Step) -> None:
         fix = "Compare with a run that is sound."
         record.findings.append(Finding("nan-loss", None, message, fix))
         raise WorkbenchError(message, fix, kind=FailureKind.TEST)
+    if failure_of_ranks:
+        raise failure_of_ranks
     check_ending(plan, result)
 
 
-def _run(context: RunContext, step: Step, result: CommandResult) -> None:
-    """Run the command, and fill `result` as it goes."""
+def _run(context: RunContext, step: Step, result: CommandResult) -> WorkbenchError | None:
+    """Run the command, and fill `result` as it goes. Return the error if one of its ranks failed, or it stalled."""
     steps: dict[int, TrainingStep] = {}
     total = _planned_steps(step.argv)
 
@@ -75,11 +79,17 @@ def _run(context: RunContext, step: Step, result: CommandResult) -> None:
                 result.training = summarise(steps.values())
 
     context.console.read_lines = read
+    recipe = context.plan.recipe
+    timeout = recipe[CommandOptions].command_timeout
+    failure = None
     try:
-        result.exit_code = context.console.run(step, context.plan.recipe[CommandOptions].command_timeout)
+        if recipe[NodeOptions].needs_keepers:
+            failure = run_ranks(context, step, result, timeout, parse_step)
+        else:
+            result.exit_code = context.console.run(step, timeout)
+            result.timed_out = result.exit_code is None
     finally:
         result.training = summarise(steps.values()) if steps else None
-    result.timed_out = result.exit_code is None
     if (step.container or step.under_debugger) and result.exit_code in _NOT_STARTED_CODES and not steps:
         place = "in the container" if step.container else "under gdb"
         raise WorkbenchError(
@@ -87,6 +97,7 @@ def _run(context: RunContext, step: Step, result: CommandResult) -> None:
             "Check that it is installed there, and executable.",
             kind=FailureKind.CANNOT_START,
         )
+    return failure
 
 
 def _planned_steps(argv: list[str]) -> int:

@@ -17,6 +17,7 @@ from workbench.engine.records.record import Record
 from workbench.features.lab.capture import has_same_sources
 from workbench.features.lab.model import Blame, Findings, FirstNan
 from workbench.features.lab.options import LabOptions, Task, run_named
+from workbench.features.nodes.options import NODE_KEYS
 from workbench.features.wheels.model import WheelsPlan
 
 
@@ -31,7 +32,7 @@ def recipe_for_run(run: RunFolder) -> Recipe:
     if run.record().is_live:
         raise BadInput(f"Run {run.id} has not ended.", f"Wait for it with: workbench wait {run.id}")
     plan = stored_plan(run)
-    recipe = with_secrets(plan.recipe, was_stored=True).without(*DEBUG_KEYS, "fresh")
+    recipe = with_secrets(plan.recipe, was_stored=True).without(*DEBUG_KEYS, *NODE_KEYS, "fresh")
     # The tags that named this version may be gone by now.
     if version := plan[WheelsPlan].prebuilt_version:
         recipe = recipe.replace(prebuilt_version=version)

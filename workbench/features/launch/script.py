@@ -29,6 +29,7 @@ from workbench.features.jax_tests.model import JaxTestPlan
 from workbench.features.lab.options import LabOptions
 from workbench.features.launch.quoting import Quoter
 from workbench.features.maxtext.options import MaxTextOptions
+from workbench.features.nodes.options import NodeOptions
 from workbench.features.slurm.options import SlurmOptions
 from workbench.features.wheels.model import PlannedWheel, WheelsPlan
 
@@ -79,6 +80,11 @@ class ScriptWriter:
 
     def write(self) -> str:
         recipe = self._plan.recipe
+        if recipe[NodeOptions].needs_keepers:
+            message = (
+                "A script can't hold --nodes, --ranks-per-node or --stall-timeout: the workbench watches the ranks."
+            )
+            raise BadInput(message, "Leave them out, and start the script's last command with your own srun.")
         if recipe.container or recipe[SlurmOptions].uses_slurm or recipe[MaxTextOptions].maxtext or recipe.is_offline:
             message = "A script can't hold a container, Slurm, MaxText or the offline backend."
             raise BadInput(message, "'workbench plan' lists their commands.")

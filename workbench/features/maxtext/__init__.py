@@ -5,6 +5,7 @@ import os
 from workbench.engine.features import ActionSpec, CommandSpec, Feature, HelpSection, PageSpec, RunHas, WorkloadSpec
 from workbench.engine.recipe.model import Recipe
 from workbench.features.maxtext.options import AUTO, MaxTextOptions
+from workbench.features.nodes.options import NODE_KEYS
 
 
 def _describe(recipe: Recipe) -> str:
@@ -39,7 +40,7 @@ FEATURE = Feature(
             runner="maxtext.stage:MaxTextRunner",
             provider="environment",
             is_selected=lambda recipe: recipe[MaxTextOptions].is_chosen and not recipe.is_offline,
-            form_fields=["maxtext", "maxtext_config", "maxtext_option", "command_timeout"],
+            form_fields=["maxtext", "maxtext_config", "maxtext_option", "command_timeout", *NODE_KEYS],
             usual_value=AUTO,
             runs_command=True,
             source_keys=["maxtext"],

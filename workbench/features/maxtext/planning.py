@@ -29,6 +29,8 @@ from workbench.features.maxtext.options import AUTO, MaxTextOptions
 from workbench.features.maxtext.own_config import OwnConfig, read_own_config
 from workbench.features.maxtext.releases import newest_release_for, read_from_release, read_release, release_wheel
 from workbench.features.maxtext.settings import Settings
+from workbench.features.nodes.options import NodeOptions
+from workbench.features.nodes.planning import with_ranks
 from workbench.features.wheels.pythons import expected_jax_version
 
 
@@ -71,6 +73,7 @@ class MaxTextPlanner(WorkloadPlanner):
             if settings.config:
                 plan.selection = digest(plan.selection, settings.config.identity)
                 plan.other_inputs = settings.config.identity
+            plan.selection = with_ranks(context.recipe, plan.selection)
             self.plan_last_stage(context, plan, found, settings)
 
     def plan_last_stage(self, context: PlanContext, plan: Plan, found: Found, settings: Settings) -> None:
@@ -88,7 +91,9 @@ def _settings(context: PlanContext, found: Found) -> Settings:
     if "jax_cache_dir" in typed:
         raise BadInput("jax_cache_dir can't be set: each set of wheels has its own.", "Leave it out.")
     config = _own_config(context, found, typed.get("model_name", ""))
-    return Settings(context.recipe.backend, found.maxtext.keys, typed, config)
+    return Settings(
+        context.recipe.backend, found.maxtext.keys, typed, config, context.recipe[NodeOptions].is_distributed
+    )
 
 
 def _own_config(context: PlanContext, found: Found, model_name: str) -> OwnConfig | None:

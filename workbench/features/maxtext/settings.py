@@ -58,6 +58,7 @@ class Settings:
     # The user's KEY=VALUE words.
     typed: dict[str, str]
     config: OwnConfig | None
+    has_ranks: bool = False
 
     @property
     def chosen(self) -> dict[str, str]:
@@ -81,8 +82,11 @@ class Settings:
             "hardware": "cpu" if self.backend == Backend.CPU else "gpu",
         }
         if self.config is None:
-            return ours | _SHORT_RUN | ({} if self.names_a_model else _TINY_MODEL)
-        if self.backend == Backend.CPU:
+            ours |= _SHORT_RUN | ({} if self.names_a_model else _TINY_MODEL)
+        if self.has_ranks:
+            # Otherwise each rank would train alone, and the run would pass.
+            ours["skip_jax_distributed_system"] = "false"
+        elif self.backend == Backend.CPU:
             # On that hardware, MaxText would otherwise look for the other hosts of a Kubernetes job.
             ours["skip_jax_distributed_system"] = "true"
         return ours

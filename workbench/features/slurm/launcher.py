@@ -11,6 +11,9 @@ from workbench.base.storage import is_locked, load_problem
 from workbench.base.vocabulary import Status
 from workbench.engine.records.launcher import Absence, Launch, Launcher, worker_is_gone
 from workbench.engine.records.record import Failure
+from workbench.features.nodes.options import NodeOptions
+from workbench.features.nodes.planning import refuse_unfit
+from workbench.features.slurm.allocation import check_allocation, start_in_allocation, users_allocation
 from workbench.features.slurm.jobs import (
     JobState,
     Submission,
@@ -27,15 +30,25 @@ class SlurmLauncher(Launcher):
     runs_elsewhere = True
 
     def check(self, launch: Launch) -> list[Check]:
+        if launch.recipe[NodeOptions].is_distributed:
+            refuse_unfit(launch.recipe)
+        if job := users_allocation(launch.recipe):
+            return [check_allocation(job, launch.recipe)]
         return check_submission(launch.home, launch.recipe, launch.until, launch.targets)
 
     def start(self, launch: Launch, folder: Path, lock: int, plan: bytes) -> None:
-        submit(launch.home, folder, launch.recipe, launch.until, launch.targets)
+        if users_allocation(launch.recipe):
+            start_in_allocation(launch.home, folder, lock, plan)
+        else:
+            submit(launch.home, folder, launch.recipe, launch.until, launch.targets)
 
     def find_absence(self, folder: Path, host: str) -> Absence | None:
         if is_locked(folder / detached.LOCK):
             return None
         jobs = [state_of(job) for job in jobs_of(folder)]
+        # A run in the user's allocation has no job of its own.
+        if not jobs and detached.is_alive(folder, host):
+            return None
         current = next((job for job in jobs if job.state != "COMPLETED"), None)
         if current and not current.has_ended:
             why = ", ".join(word for word in (current.partition, current.reason) if word not in ("", "None"))

@@ -1,6 +1,7 @@
 """The recipe keys that send a run to Slurm."""
 
 from workbench.engine.recipe.keys import Group, ListKey, Options, SwitchKey
+from workbench.features.nodes.options import NodeOptions
 
 
 class SlurmOptions(Options):
@@ -27,5 +28,10 @@ class SlurmOptions(Options):
     )
 
     @property
-    def uses_slurm(self) -> bool:
+    def asks_for_jobs(self) -> bool:
         return self.slurm or bool(self.slurm_build or self.slurm_test)
+
+    @property
+    def uses_slurm(self) -> bool:
+        """Ranks need Slurm too, but an allocation that the user is in will do for them."""
+        return self.asks_for_jobs or NodeOptions(self.values).is_distributed

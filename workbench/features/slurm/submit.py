@@ -15,11 +15,15 @@ from workbench.base.settings import Home
 from workbench.base.storage import save
 from workbench.base.vocabulary import StageName
 from workbench.engine.recipe.model import Recipe
+from workbench.features.nodes.options import NodeOptions
+from workbench.features.nodes.srun import task_layout
 from workbench.features.slurm.jobs import JobPart, SlurmJob, Submission, cancel_jobs
 from workbench.features.wheels.options import WheelOptions
 
 # The stored plan has no secrets, so the recipe travels in the job's environment.
 RECIPE_VARIABLE = "WORKBENCH_JOB_RECIPE"
+# With any of these, the user has said how much of each node the ranks get.
+_SHARING_A_NODE = ("--cpus-per-", "-c", "--exclusive", "--oversubscribe", "-s")
 
 
 def parts_of(recipe: Recipe, until: StageName) -> list[JobPart]:
@@ -31,19 +35,34 @@ def parts_of(recipe: Recipe, until: StageName) -> list[JobPart]:
 
 def _options(home: Home, recipe: Recipe, part: JobPart, targets: list[str]) -> list[str]:
     options = [*getattr(home.settings, f"slurm_{part}"), *recipe.value(f"slurm_{part}")]
-    return [option.replace("{gfx}", targets[0] if targets else "") for option in options]
+    options = [option.replace("{gfx}", targets[0] if targets else "") for option in options]
+    if part == JobPart.TEST and recipe[NodeOptions].is_distributed:
+        options += _options_for_ranks(recipe[NodeOptions], options)
+    return options
+
+
+def _options_for_ranks(ranks: NodeOptions, users_own: list[str]) -> list[str]:
+    # The job outlives a node, so that the run can say which it has lost.
+    options = [*task_layout(ranks), "--no-kill"]
+    if not any(option.startswith(_SHARING_A_NODE) for option in users_own):
+        # Otherwise Slurm would give a rank one core.
+        options.append("--exclusive")
+    return options
 
 
 def check_submission(home: Home, recipe: Recipe, until: StageName, targets: list[str]) -> list[Check]:
     if not shutil.which("sbatch"):
-        return [error("slurm", "There is no sbatch on this machine.", "Submit from a login node, or leave --slurm out")]
+        flag = "--nodes" if recipe[NodeOptions].is_distributed else "--slurm"
+        return [error("slurm", "There is no sbatch on this machine.", f"Submit from a login node, or leave {flag} out")]
     checks = []
     for part in parts_of(recipe, until):
         options = _options(home, recipe, part, targets)
         done = capture(["sbatch", "--test-only", *options, "--wrap=true"], timeout=60)
         said = " ".join(done.stderr.decode(errors="replace").split())[-300:]
         if done.returncode:
-            fix = f"Correct --slurm-{part}; sinfo lists the partitions"
+            has_ranks = part == JobPart.TEST and recipe[NodeOptions].is_distributed
+            flags = "--nodes or --slurm-test" if has_ranks else f"--slurm-{part}"
+            fix = f"Correct {flags}; sinfo lists the partitions"
             checks.append(error("slurm", f"Slurm refuses the {part} job: {said}", fix))
         else:
             checks.append(ok("slurm", f"The {part} job: sbatch {shlex.join(options)}"))

@@ -25,6 +25,7 @@ from workbench.engine.planning.planner import make_plan
 from workbench.engine.recipe.keys import KEYS
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.plan import Plan
+from workbench.features.nodes.options import NodeOptions
 from workbench.features.slurm.options import SlurmOptions
 from workbench.features.wheels.build_stage import link_programs
 from workbench.features.wheels.model import WheelsPlan
@@ -57,7 +58,7 @@ class _Actions(msgspec.Struct):
 def write_database(home: Home, recipe: Recipe, progress: ProgressCallback) -> Database:
     """Write the database into the checkout that the recipe's XLA names. No other file there changes."""
     checkout = _checkout_of(recipe)
-    choices = [name for name, key in KEYS.items() if key.selects_workload or key.owner is SlurmOptions]
+    choices = [name for name, key in KEYS.items() if key.selects_workload or key.owner in (SlurmOptions, NodeOptions)]
     # Which tests are named changes none of Bazel's options, and those of one package are quick to list.
     recipe = recipe.without(*choices, "keyword").replace(xla=str(checkout), test=["//xla:all"])
     plan = make_plan(home, recipe, StageName.BUILD, progress)

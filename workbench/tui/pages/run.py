@@ -36,6 +36,8 @@ def _has(record: Record, wanted: RunHas) -> bool:
             return record.recipe.profile
         case RunHas.SIZED_PROGRAMS:
             return bool(record.sized_programs)
+        case RunHas.RANKS:
+            return bool(record.ranks)
         case _:
             assert_never(wanted)
 
