@@ -27,8 +27,8 @@ def trial(batch, temporaries, state=11):
         seconds=40,
         host_bytes=0,
         buffers=[
-            Buffer(14 * batch * GIB, f"bf16[32,{batch},8192,14336]", "decoder/dynamic_update_slice", count=2),
-            Buffer(2 * batch * GIB, f"bf16[{batch},8192,128256]", "backward: logits_dense/dot_general"),
+            Buffer(14 * batch * GIB, f"bf16[32,{batch},8192,14336]", "mlp/dot_general, linears.py:95", count=2),
+            Buffer(2 * batch * GIB, f"bf16[{batch},8192,128256]", "backward mul, max_utils.py:610"),
         ],
         collectives=[Collectives("all-gather", 5, 3 * GIB, GIB), Collectives("reduce-scatter", 4, GIB // 4, GIB // 8)],
     )

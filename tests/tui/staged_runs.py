@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from tests.support.fits import fit_of, trial
 from tests.support.repos import Repo
 from workbench.adapters.logs.diagnosis import Finding
 from workbench.adapters.sources.repository import Repository
@@ -12,7 +13,7 @@ from workbench.adapters.sources.source import Source
 from workbench.adapters.sources.vault import Vault
 from workbench.adapters.testing.results import Result, Results
 from workbench.base.measure.training import TrainingStep, summarise
-from workbench.base.storage import try_lock
+from workbench.base.storage import save, try_lock
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.peaks import GpuPeak, Peaks
 from workbench.engine.records.record import CommandResult, EnvName, Failure, Progress, Record, Stage
@@ -20,6 +21,7 @@ from workbench.features.bisect import model as state
 from workbench.features.bisect.moves import Purpose
 from workbench.features.bisect.points import Change, Point, Rev
 from workbench.features.matrix.model import Cell, Matrix, MatrixFolder
+from workbench.features.maxtext.fit.model import fit_file
 
 # 15:00 UTC on a Wednesday.
 NOW = 1_790_780_400.0
@@ -163,6 +165,15 @@ def _add_training(home, recipe, sources, logs):
         (folder.dumps / f"module_0001.jit_step.{stage}.txt").write_text(
             "HloModule jit_step\n\nENTRY %main {\n  ROOT %s = f32[3] subtract(%a, %b)\n}\n"
         )
+
+
+def add_fit(home, recipe):
+    """Add a search for the largest batch as the ninth run."""
+    fit = fit_of(trial(1, 33), trial(4, 115.3), trial(5, 142.7), is_search=True)
+    recipe = recipe.replace(backend="offline", gfx=["gfx942"], maxtext="auto", largest_batch=True)
+    fields = {"recipe": recipe, "executed": False, "compiled": [fit.cards[0].best.program]}
+    logs = dict.fromkeys(_STAGES, "") | {"test": "Batch 5 needs 153.7 GiB, and does not fit.\n"}
+    save(fit_file(_add_run(home, 9, "passed", 0.2, logs, sources={}, selection="fit", **fields)), fit)
 
 
 def add_studies(home, recipe):

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.user import using
 from tests.tui.staged_home import SCREENS, staged_home
+from tests.tui.staged_runs import add_fit
 from workbench.tui.app import WorkbenchApp
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
@@ -35,17 +36,35 @@ async def test_each_screen_looks_as_it_did(name, size, theme, has_gpus, kept, mo
         async with using(app, "Runs (8)", size) as user:
             for screen, (keys, text) in SCREENS.items():
                 await user.presses(*keys.split(), until=text)
-                if screen not in kept:
-                    continue
-                file = SNAPSHOTS / name / f"{screen}.txt"
-                expected = file.read_text() if file.exists() else ""
-                found = await picture_once_it_is(app, expected, seconds=1.5 if IS_UPDATING else 15)
-                if IS_UPDATING:
-                    file.parent.mkdir(exist_ok=True)
-                    file.write_text(found)
-                elif found != expected:
-                    differing.append(f"{name}/{file.name} is now\n{found}")
+                if screen in kept:
+                    differing += await differences(app, name, screen)
     assert not differing, "\n".join(differing)
+
+
+@pytest.mark.process
+@pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["80x24", "160x48"])
+async def test_a_fit_looks_as_it_did(size, monkeypatch, machine):
+    name = "{}x{}".format(*size)
+    with staged_home(monkeypatch, machine) as (home, recipe):
+        add_fit(home, recipe)
+        async with using(WorkbenchApp(home, recipe), "Runs (9)", size) as user:
+            await user.presses("4", until="at build")
+            await user.presses("enter", until="17.7 GiB free")
+            differing = await differences(user.app, name, "run-fit")
+            await user.presses("percent_sign", until="Will it fit?")
+            differing += await differences(user.app, name, "fit")
+    assert not differing, "\n".join(differing)
+
+
+async def differences(app, name, screen):
+    """Return the picture in a list, if it differs from its snapshot."""
+    file = SNAPSHOTS / name / f"{screen}.txt"
+    expected = file.read_text() if file.exists() else ""
+    found = await picture_once_it_is(app, expected, seconds=1.5 if IS_UPDATING else 15)
+    if IS_UPDATING:
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(found)
+    return [] if IS_UPDATING or found == expected else [f"{name}/{file.name} is now\n{found}"]
 
 
 async def picture_once_it_is(app, expected, seconds):

@@ -50,10 +50,17 @@ allocation 1: size 32800, preallocated-temp:
  value: <6 counter @0> (size=4,offset=32768): s32[]
 """
 MODULE = r"""
+FileNames
+1 "/maxtext/layers/linears.py"
+FileLocations
+1 {file_name_id=1 line=95}
+StackFrames
+1 {file_location_id=1 parent_frame_id=1}
+
   %param.1 = f32[2048]{0} parameter(0), metadata={op_name="state.params[\'mlp\'][\'kernel\']"}
-  %update.1 = (f32[2048]{0}, f32[]) fusion(%param.1), metadata={op_name="jit(train_step)/add"}
-  %dot.1 = bf16[64,128] custom-call(), metadata={op_name="jit(train_step)/transpose(jvp(M))/while/body/mlp/dot_general"}
-  %dot.2 = bf16[64,128] fusion(), metadata={op_name="jit(train_step)/transpose(jvp(M))/while/body/mlp/dot_general"}
+  %update.1 = (f32[2048]{0}, f32[]) fusion(%param.1), metadata={op_name="jit(step)/add"}
+  %dot.1 = bf16[64,128] dot(), metadata={op_name="jit(step)/transpose(jvp(M))/while/mlp/dot_general" stack_frame_id=1}
+  %dot.2 = bf16[64,128] fusion(), metadata={op_name="transpose(jvp(M))/mlp/(dot_general:add)" stack_frame_id=1}
   %start = ((bf16[8]{0}, f8e4m3fn[2]{0}), (bf16[64]{0}, f8e4m3fn[16]{0})) all-gather-start(%a, %b)
   %done = (bf16[64]{0}, f8e4m3fn[16]{0}) all-gather-done(%start)
   %gather = pred[4,4]{1,0} all-gather(%c)
@@ -63,8 +70,8 @@ MODULE = r"""
 
 def test_no_byte_is_listed_twice_and_each_buffer_has_its_most_telling_name():
     assert contents.largest_buffers(ASSIGNMENT, MODULE) == [
-        Buffer(32768, "bf16[64,128]", "backward: mlp/dot_general", count=2),
-        Buffer(8192, "f32[2048]", "state.params.mlp.kernel"),
+        Buffer(32768, "bf16[64,128]", "backward mlp/dot_general, linears.py:95", count=2),
+        Buffer(8192, "f32[2048]", "argument mlp.kernel"),
     ]
 
 

@@ -12,7 +12,7 @@ MAY_BE_OFFLINE_ONLY = "There is no autotuning offline, so a failure found here m
 def binary_size(count: float) -> str:
     """Return bytes as XLA and a GPU's data sheet count them, such as 126.5 GiB."""
     for unit, power in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
-        if count >= 1 << power:
+        if count >= 1000 << (power - 10):
             return f"{count / (1 << power):,.1f} {unit}"
     return f"{count:.0f} B"
 

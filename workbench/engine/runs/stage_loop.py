@@ -108,7 +108,9 @@ def _explain(context: RunContext, stage: Stage, failure: WorkbenchError) -> None
     record = context.record
     record.error = Failure(failure.message, failure.fix, failure.exit_code, failure.kind, failure.step)
     with suppress(OSError):
-        findings = diagnose(context.folder.log, stage.log_offset, _situation(context))
+        # A program that compiled, and is only too large, has left no cause in the log.
+        is_too_large = record.command is None and any(not program.fits for program in record.sized_programs)
+        findings = [] if is_too_large else diagnose(context.folder.log, stage.log_offset, _situation(context))
         record.error.kind = kind_given_log(failure.kind, findings, record)
         if not findings and all(found.cause != failure.message for found in record.findings):
             # It points at the line that is written below.

@@ -10,11 +10,12 @@ from textual.binding import Binding
 
 from workbench.adapters.offline.compiled import NOTHING_RAN, binary_size
 from workbench.base.errors import BadInput
-from workbench.base.reports.blocks import Heading, Report
+from workbench.base.reports.blocks import Heading
 from workbench.base.storage import load
 from workbench.engine.records.record import Record
 from workbench.features.maxtext.fit import report, wording
 from workbench.features.maxtext.fit.model import CardFit, Fit, fit_file
+from workbench.tui.drawing import keep_end, meter, spread
 from workbench.tui.pages.page import make_page
 from workbench.tui.pages.run import OneRunPage, RunPage
 from workbench.tui.poller import Poller
@@ -23,6 +24,7 @@ from workbench.tui.widgets.columns import TwoColumns
 from workbench.tui.widgets.pane import Fitted, Pane
 
 _POLL_SECONDS = 1
+_CELLS_OF_A_METER = 24
 
 
 def open_fit(page: RunPage) -> None:
@@ -69,11 +71,7 @@ class FitScreen(OneRunPage):
             self._memory.show_failure(BadInput("The run's fit.json is gone or damaged.", "Press r to compile again."))
             return
         self._memory.update(Fitted(lambda width: self._draw_memory(fit, width)))
-        contents: Report = []
-        for found in fit.cards:
-            contents += [Heading(found.card.name)] if len(fit.cards) > 1 else []
-            contents += report.content_blocks(found)
-        self._contents.show_report(contents)
+        self._contents.update(Fitted(lambda width: self._draw_contents(fit, width)))
 
     def _draw_memory(self, fit: Fit, width: int) -> Iterator[RenderableType]:
         for found in fit.cards:
@@ -93,6 +91,20 @@ class FitScreen(OneRunPage):
         yield paint(*((part.sign * count, part.role) for part, count in zip(parts, cells, strict=True)))
         for part in parts:
             yield paint((part.sign, part.role), f" {binary_size(part.bytes):>11}  ", (part.name, "muted"))
+
+    def _draw_contents(self, fit: Fit, width: int) -> Iterator[RenderableType]:
+        paint = self.host.paint
+        for found in fit.cards:
+            yield paint((report.BUFFERS, "heading"), (f"  {found.card.name}" if len(fit.cards) > 1 else "", "muted"))
+            for buffer in found.best.buffers:
+                share = meter(self.host, buffer.bytes / found.best.program.memory.total, _CELLS_OF_A_METER)
+                yield spread(paint(f"{binary_size(buffer.bytes):>10}  {buffer.shapes}"), share, width)
+                yield paint((" " * 12 + keep_end(buffer.origin, width - 12), "muted"))
+            if not found.best.buffers:
+                yield paint((report.NO_BUFFERS, "muted"))
+            yield Text()
+            yield DrawnReport(self.host, report.collective_blocks(found))
+            yield Text()
 
     def action_open_run(self) -> None:
         self.host.show_run(self.record)

@@ -76,6 +76,10 @@ class Buffer(msgspec.Struct):
     # How many there are with this shape and origin. `bytes` is for all of them.
     count: int = 1
 
+    @property
+    def shapes(self) -> str:
+        return f"{self.count} × {self.shape}" if self.count > 1 else self.shape
+
 
 class Collectives(msgspec.Struct):
     """All of one kind. The bytes are those of the results on each GPU, and one in a loop counts once."""
@@ -107,6 +111,12 @@ class CardFit(msgspec.Struct):
         """The largest batch that fits, or where none does the smallest."""
         by_batch = sorted(self.trials, key=lambda trial: trial.training.batch)
         return next((trial for trial in reversed(by_batch) if trial.program.fits), by_batch[0])
+
+    @property
+    def past_the_edge(self) -> Trial | None:
+        """The batch after the largest that fits, if that was compiled."""
+        batch = self.best.training.batch + 1
+        return next((trial for trial in self.trials if self.best.program.fits and trial.training.batch == batch), None)
 
 
 class Fit(Stored, kw_only=True):

@@ -13,8 +13,9 @@ from workbench.engine.records.record import Record
 from workbench.features.maxtext.fit import wording
 from workbench.features.maxtext.fit.model import CardFit, Fit, fit_file
 
+BUFFERS = "The largest buffers"
+NO_BUFFERS = "Your own dump switches leave the training step out."
 _CELLS_OF_THE_BAR = 40
-_LONGEST_ORIGIN = 64
 
 
 class Part(NamedTuple):
@@ -36,7 +37,8 @@ def run_note(home: Home, record: Record) -> Report:
         # Where it does not fit, the run's error has said so.
         if not (record.error and record.error.message == wording.verdict(fit, found)):
             report += verdict_lines(record, fit, found)
-        report += [_bar_line(found), memory_facts(found), *search_blocks(fit, found), *content_blocks(found)]
+        report += [_bar_line(found), memory_facts(found), *search_blocks(fit, found)]
+        report += [*_buffer_blocks(found), *collective_blocks(found)]
     stand_in = "a stand-in for Transformer Engine's attention" if fit.stood_in else "no stand-in"
     caution = f"Compiled by {wording.releases(fit)}, with {stand_in}. RCCL and the libraries need more."
     return [*report, Heading("How far this holds"), Line(caution, Tone.MUTED), basis_facts(fit)]
@@ -47,10 +49,7 @@ def verdict_lines(record: Record, fit: Fit, found: CardFit) -> list[Line]:
         return [Line(f"The search has no answer{' yet' if record.is_live else ''}. {wording.trial_words(found.best)}.")]
     if not found.best.program.fits:
         return [marked(wording.verdict(fit, found), Level.ERROR), Line(wording.remedy(fit, found), indent=1)]
-    lines = [marked(wording.verdict(fit, found), Level.OK)]
-    if next_batch := wording.other_side_of_the_edge(fit, found):
-        lines.append(Line(next_batch, indent=1))
-    return lines
+    return [marked(wording.verdict(fit, found), Level.OK)]
 
 
 def parts_of_the_card(found: CardFit) -> list[Part]:
@@ -100,7 +99,7 @@ def memory_facts(found: CardFit) -> Facts:
         Fact("limit", f"{binary_size(card.limit)}: {card.limit / card.memory:.0%} of {binary_size(card.memory)}"),
     ]
     if fraction := wording.fraction_that_fits(found, trial):
-        facts.append(Fact("fraction", f"{fraction:g} or more would hold it"))
+        facts.append(Fact("fraction", f"{fraction:g} would hold it"))
     if trial.host_bytes:
         facts.append(Fact("host", f"{binary_size(trial.host_bytes)} for each GPU is offloaded to the host"))
     return Facts(facts)
@@ -118,33 +117,24 @@ def search_blocks(fit: Fit, found: CardFit) -> Report:
         ]
         for each in sorted(found.trials, key=lambda trial: trial.training.batch)
     ]
-    return [Heading("The batches that were compiled"), Table(("Batch", "Needs", "Fits", "Took"), rows)]
-
-
-def content_blocks(found: CardFit) -> Report:
-    trial = found.best
-    report: Report = []
-    if trial.buffers:
-        rows = [
-            [
-                binary_size(each.bytes),
-                f"{each.count} × {each.shape}" if each.count > 1 else each.shape,
-                _end_of(each.origin),
-            ]
-            for each in trial.buffers
-        ]
-        report += [Heading("The largest buffers"), Table(("Size", "Shape", "From"), rows)]
-    if trial.collectives:
-        rows = [
-            [each.kind, str(each.count), binary_size(each.bytes), binary_size(each.largest)]
-            for each in trial.collectives
-        ]
-        report += [Heading("The collectives"), Table(("Kind", "Count", "Results", "Largest"), rows)]
+    report: Report = [Heading("The batches that were compiled"), Table(("Batch", "Needs", "Fits", "Took"), rows)]
+    if trial := found.past_the_edge:
+        report.append(Facts([Fact(f"batch {trial.training.batch:g}", wording.fraction_words(fit, found, trial))]))
     return report
 
 
-def _end_of(origin: str) -> str:
-    return origin if len(origin) <= _LONGEST_ORIGIN else f"…{origin[1 - _LONGEST_ORIGIN :]}"
+def _buffer_blocks(found: CardFit) -> Report:
+    rows = [[binary_size(each.bytes), each.shapes, each.origin] for each in found.best.buffers]
+    if not rows:
+        return [Heading(BUFFERS), Facts([Fact("unknown", NO_BUFFERS)])]
+    return [Heading(BUFFERS), Table(("Size", "Shape", "From"), rows)]
+
+
+def collective_blocks(found: CardFit) -> Report:
+    rows = [
+        [each.kind, each.count, binary_size(each.bytes), binary_size(each.largest)] for each in found.best.collectives
+    ]
+    return [Heading("The collectives"), Table(("Kind", "Count", "Results", "Largest"), rows)] if rows else []
 
 
 def basis_facts(fit: Fit) -> Facts:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from workbench.adapters.logs.finding import Finding
 from workbench.adapters.offline.compiled import Memory
 from workbench.base.errors import BadInput, FailureKind, WorkbenchError
 from workbench.base.process import Step
@@ -30,9 +31,18 @@ class FitRunner(WorkloadRunner):
 
     def run(self) -> None:
         fit = _Fitting(self.context).fit_each_card()
-        for each in fit.cards:
-            if not each.best.program.fits:
-                raise WorkbenchError(wording.verdict(fit, each), wording.remedy(fit, each), kind=FailureKind.TEST)
+        findings = [_too_large(fit, each) for each in fit.cards if not each.best.program.fits]
+        if findings:
+            self.context.record.findings.append(findings[0])
+            raise WorkbenchError(findings[0].cause, findings[0].fix, kind=FailureKind.TEST)
+
+
+def _too_large(fit: Fit, found: CardFit) -> Finding:
+    fraction = wording.fraction_that_fits(found, found.best)
+    settings = {"set_env": [f"{fit.fraction_variable}={fraction:g}"]} if fraction else {}
+    return Finding(
+        "program-does-not-fit", None, wording.verdict(fit, found), wording.remedy(fit, found), settings=settings
+    )
 
 
 class _Fitting:

@@ -11,14 +11,13 @@ _LARGEST_FRACTION = 0.98
 
 
 def verdict(fit: Fit, found: CardFit) -> str:
-    best = found.best
-    memory = best.program.memory
-    amounts = f"{binary_size(memory.total)} of the {binary_size(memory.limit)} that JAX takes of each {found.card.name}"
+    program = found.best.program
+    amounts = f"{binary_size(program.memory.total)} of JAX's {binary_size(program.memory.limit)}"
     if not fit.is_search:
-        return f"It {'fits' if best.program.fits else 'does not fit'}: the step needs {amounts}."
-    if not best.program.fits:
-        return f"No batch fits: per_device_batch_size={best.training.batch:g} needs {amounts}."
-    return f"The largest batch that fits is per_device_batch_size={best.training.batch:g}, which needs {amounts}."
+        return f"It {'fits' if program.fits else 'does not fit'} {program.target}: each GPU needs {amounts}."
+    if not program.fits:
+        return f"No batch fits {program.target}: a batch of {program.batch:g} needs {amounts}."
+    return f"The largest batch that fits {program.target} is {program.batch:g}: {amounts}."
 
 
 def fraction_that_fits(found: CardFit, trial: Trial) -> float | None:
@@ -48,14 +47,6 @@ def remedy(fit: Fit, found: CardFit) -> str:
     else:
         advice = "Try a shorter max_target_length, a remat_policy that keeps less, or more GPUs."
     return f"{fraction_words(fit, found, best)} {advice}"
-
-
-def other_side_of_the_edge(fit: Fit, found: CardFit) -> str:
-    """Return what became of the batch after the largest that fits, if that was compiled."""
-    for trial in found.trials:
-        if found.best.program.fits and trial.training.batch == found.best.training.batch + 1:
-            return f"{trial_words(trial)}. {fraction_words(fit, found, trial)}"
-    return ""
 
 
 def trial_words(trial: Trial) -> str:
