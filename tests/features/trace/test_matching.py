@@ -17,7 +17,7 @@ def profile(*rows, steps=1, devices=1, module="jit_f", once=()):
         )
         for op, scope, time, *name in rows
     ]
-    kernels += [Kernel(op, op, "jit_init", "", 1, 9, 9 / shares) for op in once]
+    kernels += [Kernel(op, op, "jit_init", "", 1, 9, 9 / shares, is_in_steps=False) for op in once]
     return Profile("GPU", module, devices, steps, kernels, [], [])
 
 
@@ -31,8 +31,7 @@ def test_steps_and_devices_are_divided_out():
     (dot,) = comparison.kernels
     assert (dot.calls, dot.other_calls, dot.seconds, dot.other_seconds, dot.change) == (5, 16, 15, 20, 1)
     assert "leaves out 1 kernel" in comparison.warnings[0]
-    assert len(compare_profiles(a, a).kernels) == 2
-    assert len(compare_profiles(a, a, steps_only=True).kernels) == 1
+    assert len(compare_profiles(a, a, steps_only=False).kernels) == 2
 
 
 def test_a_scope_wins_over_a_number_that_moved():

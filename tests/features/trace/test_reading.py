@@ -71,7 +71,8 @@ def test_steps_and_devices_are_those_of_the_repeated_module(tmp_path, form):
     profile = read_profile(file)
     assert (profile.platform, profile.module, profile.steps, profile.devices) == ("GPU", "jit_step", 3, 2)
     assert sum(each.seconds for each in profile.kernels) == pytest.approx((127 * 6 + 2009) / 1e6)
-    assert read_profile(file, module="step").step_seconds == pytest.approx(127e-6)
+    assert profile.step_seconds == pytest.approx(127e-6)
+    assert read_profile(file, module="init").step_seconds == pytest.approx(2000e-6)
     assert read_profile(file, module="step", steps=1).step_seconds == pytest.approx(381e-6)
     with pytest.raises(BadInput, match="Did you mean jit_step"):
         read_profile(file, module="jit_stop")

@@ -22,8 +22,11 @@ from workbench.features.trace.service import profile_named
     help="The steps in the profile, if the count is wrong. Give it twice for two profiles that differ.",
 )
 @click.option("--top", type=click.IntRange(0), default=20, metavar="N", help="The rows to show: 20, or with 0 all.")
+@click.option("--with-setup", is_flag=True, help="Also show the kernels that ran only outside the steps.")
 @json_option
-def trace(names: tuple[str, ...], module: str, steps: tuple[int, ...], top: int, as_json: bool) -> None:
+def trace(
+    names: tuple[str, ...], module: str, steps: tuple[int, ...], top: int, with_setup: bool, as_json: bool
+) -> None:
     """It takes a run that had --profile, a .xplane.pb, a .trace.json.gz, or a folder that holds them."""
     if len(names) > 2:
         raise BadInput("A comparison is of two profiles.", "Give one or two.")
@@ -34,10 +37,10 @@ def trace(names: tuple[str, ...], module: str, steps: tuple[int, ...], top: int,
         if as_json:
             print_json(first)
         else:
-            print_report(profile_report(first, top or None))
+            print_report(profile_report(first, top or None, steps_only=not with_setup))
         return
     second = profile_named(Home(), names[1], module=module, steps=steps[-1] if steps else None)
-    comparison = compare_profiles(first, second)
+    comparison = compare_profiles(first, second, steps_only=not with_setup)
     if as_json:
         print_json(comparison)
     else:

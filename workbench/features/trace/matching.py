@@ -42,11 +42,10 @@ _LIKENESSES: tuple[Callable[[_Traits], object], ...] = (
 )
 
 
-def compare_profiles(a: Profile, b: Profile, *, steps_only: bool = False) -> ProfileComparison:
+def compare_profiles(a: Profile, b: Profile, *, steps_only: bool = True) -> ProfileComparison:
     """Return each kernel's time in both profiles, for each step and device.
 
-    Kernels that run outside the steps are left out with `steps_only`, and also when the profiles have different
-    numbers of steps, since dividing by those would make equal times look different.
+    Work outside the steps is left out, since dividing it by different numbers of steps would make it look changed.
     """
     matches = list(_matches(_candidates(a), _candidates(b)))
     warnings = list(dict.fromkeys([*a.warnings, *b.warnings]))
@@ -54,8 +53,8 @@ def compare_profiles(a: Profile, b: Profile, *, steps_only: bool = False) -> Pro
         warnings.append(f"One profile is of a {a.platform} and the other of a {b.platform}.")
     if a.module != b.module:
         warnings.append(f"A step is {a.module or 'the whole profile'} in one, and {b.module or 'all'} in the other.")
-    if steps_only or a.steps != b.steps:
-        in_steps = [(old, new) for old, new in matches if _is_in_steps(old, a) or _is_in_steps(new, b)]
+    if steps_only:
+        in_steps = [(old, new) for old, new in matches if any(kernel.is_in_steps for kernel in (*old, *new))]
         if left_out := len(matches) - len(in_steps):
             warnings.append(f"This leaves out {counted(left_out, 'kernel')} that ran only outside the steps.")
         matches = in_steps
@@ -108,10 +107,6 @@ def _within_group(old: list[Kernel], new: list[Kernel]) -> list[_Match]:
     if old_by_name.keys() == new_by_name.keys() and len(old) == len(new) == len(old_by_name):
         return [([kernel], [new_by_name[name]]) for name, kernel in old_by_name.items()]
     return [(old, new)]
-
-
-def _is_in_steps(kernels: list[Kernel], profile: Profile) -> bool:
-    return any(kernel.module == profile.module or kernel.calls >= profile.steps for kernel in kernels)
 
 
 def _change(old: list[Kernel], new: list[Kernel], shares: int) -> KernelChange:

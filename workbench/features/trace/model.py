@@ -16,6 +16,8 @@ class Kernel(msgspec.Struct, frozen=True):
     seconds: float
     # For each step and device.
     step_seconds: float
+    # False for work that is not repeated with the steps, such as setting the weights up.
+    is_in_steps: bool = True
 
 
 class Profile(msgspec.Struct, frozen=True):
@@ -33,7 +35,7 @@ class Profile(msgspec.Struct, frozen=True):
 
     @property
     def step_seconds(self) -> float:
-        return sum(kernel.step_seconds for kernel in self.kernels)
+        return sum(kernel.step_seconds for kernel in self.kernels if kernel.is_in_steps)
 
 
 class KernelChange(msgspec.Struct, frozen=True):

@@ -13,7 +13,7 @@ from workbench.features.trace.files import WHAT_IS_TAKEN, Found, find_profiles, 
 from workbench.features.trace.model import Kernel, Profile
 from workbench.features.trace.recording import Label, Launches, Recording
 
-_PICOSECOND = 1e-12
+_PICOSECONDS_IN_A_SECOND = 1e12
 _IN_CONTROL_FLOW = re.compile(r"(?:^|/)(?:while|cond)(?:/|$)")
 
 
@@ -46,7 +46,7 @@ def read_profile(place: Path, *, module: str = "", steps: int | None = None) -> 
         module=step_module,
         devices=len(executions),
         steps=steps,
-        kernels=_kernels(devices, steps * len(executions)),
+        kernels=_kernels(devices, step_module, steps, steps * len(executions)),
         files=[str(file) for file in found.files],
         warnings=_warnings(found, recordings),
     )
@@ -106,17 +106,21 @@ def _step_module(devices: list[_Device]) -> str:
     return slowest_repeated if time[slowest_repeated] >= time[slowest] / 20 else slowest
 
 
-def _kernels(devices: list[_Device], shares: int) -> list[Kernel]:
+def _kernels(devices: list[_Device], step_module: str, steps: int, shares: int) -> list[Kernel]:
     calls: Counter[Label] = Counter()
     time: Counter[Label] = Counter()
+    in_steps = set()
     for device in devices:
         for label, durations in device.launches.items():
             calls[label] += len(durations)
             time[label] += sum(durations)
+            repeats = device.executions[label.module] if label.module else len(durations)
+            if label.module == step_module or repeats >= steps:
+                in_steps.add(label)
     kernels = []
     for label, picoseconds in time.most_common():
-        seconds = picoseconds * _PICOSECOND
-        kernels.append(Kernel(label.name, label.op, label.module, label.scope, calls[label], seconds, seconds / shares))
+        seconds = picoseconds / _PICOSECONDS_IN_A_SECOND
+        kernels.append(Kernel(*label, calls[label], seconds, seconds / shares, label in in_steps))
     return kernels
 
 

@@ -24,19 +24,26 @@ def run_note(home: Home, record: Record) -> Report:
     return [Line(f"Its kernels by time: workbench trace {record.id}", Tone.MUTED)]
 
 
-def profile_report(profile: Profile, top: int | None) -> Report:
-    total = profile.step_seconds
+def profile_report(profile: Profile, top: int | None, *, steps_only: bool = True) -> Report:
+    kernels = [kernel for kernel in profile.kernels if kernel.is_in_steps or not steps_only]
+    total = sum(kernel.step_seconds for kernel in kernels)
     rows = [
-        [brief_time(kernel.step_seconds), share(kernel, total), f"{kernel.calls:,}", kernel_words(kernel), kernel.scope]
-        for kernel in profile.kernels[:top]
+        [
+            brief_time(each.step_seconds),
+            share(each, total),
+            f"{each.calls:,}",
+            kernel_words(each),
+            place_of(each, profile),
+        ]
+        for each in kernels[:top]
     ]
-    header = ["TIME", "SHARE", "CALLS", "KERNEL", "SCOPE"]
-    if not any(kernel.scope for kernel in profile.kernels):
-        header, rows = header[:-1], [row[:-1] for row in rows]
-    report: Report = [Title(describe_profile(profile)), *warning_lines(profile.warnings), Gap(), Table(header, rows)]
-    if rest := profile.kernels[len(rows) :]:
+    report: Report = [Title(describe_profile(profile)), *warning_lines(profile.warnings), Gap()]
+    report.append(Table(("TIME", "SHARE", "CALLS", "KERNEL", "SCOPE" if any(row[-1] for row in rows) else ""), rows))
+    if rest := kernels[len(rows) :]:
         time = brief_time(sum(kernel.step_seconds for kernel in rest))
         report.append(Line(f"{counted(len(rest), 'more kernel')}: {time}.", Tone.MUTED))
+    if steps_only:
+        report += set_up_lines(profile)
     return [*report, Heading("To see its timeline"), Facts(viewers(profile), indent=1)]
 
 
@@ -66,6 +73,14 @@ def change_blocks(comparison: ProfileComparison, labels: tuple[str, str] = ("A",
         change = signed_time(sum(each.change for each in rest))
         report.append(Line(f"{counted(len(rest), 'more kernel')}: {change}.", Tone.MUTED))
     return report
+
+
+def set_up_lines(profile: Profile) -> list[Line]:
+    outside = [kernel for kernel in profile.kernels if not kernel.is_in_steps]
+    if not outside:
+        return []
+    time = brief_time(sum(kernel.seconds for kernel in outside))
+    return [Line(f"Left out: {counted(len(outside), 'kernel')} outside the steps, {time} in all.", Tone.MUTED)]
 
 
 def warning_lines(warnings: list[str]) -> list[Line]:
@@ -108,6 +123,11 @@ def both_times(change: KernelChange) -> tuple[str, str]:
     before = brief_time(change.step_seconds) if change.calls else "-"
     after = brief_time(change.other_step_seconds) if change.other_calls else "-"
     return before, after
+
+
+def place_of(kernel: Kernel | KernelChange, profile: Profile) -> str:
+    """Return the scope, or else the module if that is not the steps' own. The CPU's events have no scope."""
+    return kernel.scope or ("" if kernel.module == profile.module else kernel.module)
 
 
 def kernel_words(kernel: Kernel) -> str:

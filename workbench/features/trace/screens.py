@@ -87,6 +87,7 @@ class KernelsScreen(OneRunPage):
     def __init__(self, record: Record, profile: Profile, against: Against | None) -> None:
         super().__init__(record)
         self._profile = profile
+        self._kernels = [kernel for kernel in profile.kernels if kernel.is_in_steps]
         self._step_seconds = profile.step_seconds
         self._against = against
         self._account = ChangingText(classes="box")
@@ -110,7 +111,8 @@ class KernelsScreen(OneRunPage):
 
     def _account_lines(self) -> Report:
         if self._against is None:
-            return [Line(report.describe_profile(self._profile)), *report.warning_lines(self._profile.warnings)]
+            cautions = [*report.set_up_lines(self._profile), *report.warning_lines(self._profile.warnings)]
+            return [Line(report.describe_profile(self._profile)), *cautions]
         label, other, comparison = self._against
         return [
             Line(f"A is {label}: {report.describe_extent(other)}."),
@@ -120,15 +122,15 @@ class KernelsScreen(OneRunPage):
         ]
 
     def _list(self, cursor: int | None = None) -> None:
-        kernels = self._against.comparison.kernels if self._against else self._profile.kernels
+        kernels = self._against.comparison.kernels if self._against else self._kernels
         matching = [each for each in kernels if holds_all(_searched_text(each), self._search.words)]
         self._rows.show(matching, cursor, empty="Nothing matches. Esc clears the search.")
 
     def _cells(self, row: Kernel | KernelChange) -> list[Text]:
         paint = self.host.paint
-        scope = paint((row.scope, "muted"))
+        scope = paint((report.place_of(row, self._profile), "muted"))
         if isinstance(row, Kernel):
-            bar = meter(self.host, row.seconds / (self._profile.kernels[0].seconds or 1), _BAR)
+            bar = meter(self.host, row.seconds / (self._kernels[0].seconds or 1), _BAR)
             figures = [paint(report.brief_time(row.step_seconds)), paint(report.share(row, self._step_seconds))]
             return [*figures, bar, paint((f"{row.calls:,}", "muted")), paint(report.kernel_words(row)), scope]
         assert self._against
