@@ -85,7 +85,7 @@ class ScriptWriter:
                 "A script can't hold --nodes, --ranks-per-node or --stall-timeout: the workbench watches the ranks."
             )
             raise BadInput(message, "Leave them out, and start the script's last command with your own srun.")
-        if recipe.container or recipe[SlurmOptions].uses_slurm or recipe[MaxTextOptions].maxtext or recipe.is_offline:
+        if recipe.container or recipe[SlurmOptions].uses_slurm or recipe[MaxTextOptions].is_chosen or recipe.is_offline:
             message = "A script can't hold a container, Slurm, MaxText or the offline backend."
             raise BadInput(message, "'workbench plan' lists their commands.")
         if recipe[LabOptions].hlo:

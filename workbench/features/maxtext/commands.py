@@ -9,7 +9,7 @@ from workbench.base.errors import BadInput
 from workbench.base.settings import Home
 from workbench.base.vocabulary import StageName
 from workbench.cli.github import github_option
-from workbench.cli.output import json_option
+from workbench.cli.output import json_option, say
 from workbench.cli.recipe_options import (
     detach_option,
     key_options,
@@ -19,7 +19,8 @@ from workbench.cli.recipe_options import (
 )
 from workbench.cli.starting import start
 from workbench.engine.recipe.keys import keys_only_for
-from workbench.features.maxtext.service import recipe_of_environment, with_maxtext
+from workbench.engine.recipe.model import Recipe
+from workbench.features.maxtext.service import recipe_of_environment, with_maxtext, with_newest_release
 
 _KEYS_THAT_CHOOSE_WHEELS = ("jax", "xla", "build", "wheel", "prebuilt_version")
 
@@ -43,10 +44,24 @@ def maxtext(
     files = [word for word in words if "=" not in word]
     if len(files) > 1:
         raise BadInput(f"'{files[1]}' is neither the recipe nor KEY=VALUE.", "Name MaxText itself with --maxtext.")
-    base = None
     if files:
         options["recipe_file"] = Path(files[0])
-    elif not any(options[key] for key in _KEYS_THAT_CHOOSE_WHEELS):
-        base = recipe_of_environment(Home(), options["env"] or "", options["into"] or "")
-    recipe = with_maxtext(recipe_from(options, base), settings)
+    if files or any(options[key] for key in _KEYS_THAT_CHOOSE_WHEELS):
+        recipe = recipe_from(options)
+    else:
+        recipe = _with_the_usual_wheels(options)
+    recipe = with_maxtext(recipe, settings)
     return start(recipe, until, detach=detach, watch=watch, github=github, as_json=as_json)
+
+
+def _with_the_usual_wheels(options: dict[str, Any]) -> Recipe:
+    """A fit needs no build, so without an environment that has ROCm's wheels it takes the newest published ones."""
+    earlier = recipe_of_environment(Home(), options["env"] or "", options["into"] or "")
+    recipe = recipe_from(options, earlier)
+    if not recipe.is_offline or recipe.installed:
+        return recipe
+    if earlier and earlier.loads_rocm_plugin and not earlier.plugin_package:
+        return recipe_from(options, earlier.without("gpus"))
+    recipe = with_newest_release(recipe_from(options))
+    say(f"Compiling with the published JAX {recipe.value('prebuilt_version')}, the newest for ROCm.", err=True)
+    return recipe

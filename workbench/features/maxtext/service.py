@@ -5,11 +5,13 @@ from pathlib import Path
 
 from workbench.adapters.envs.choosing import named_environment
 from workbench.adapters.envs.environment import list_environments
+from workbench.base.errors import NotReady
 from workbench.base.settings import Home
 from workbench.engine.recipe.model import DEBUG_KEYS, Recipe
 from workbench.engine.recipe.reading import override
 from workbench.engine.runs.switch import recipe_in
 from workbench.features.maxtext.options import AUTO, MaxTextOptions
+from workbench.features.wheels.published import published_releases, with_release
 
 
 def with_maxtext(recipe: Recipe, settings: Sequence[str] = ()) -> Recipe:
@@ -27,3 +29,11 @@ def recipe_of_environment(home: Home, env: str, into: str) -> Recipe | None:
     recipe = recipe_in(named_environment(home, into or env))
     # The debug switches and the settings were for that one run.
     return recipe.without(*DEBUG_KEYS, "maxtext_option", "maxtext_config", "largest_batch") if recipe else None
+
+
+def with_newest_release(recipe: Recipe) -> Recipe:
+    """Return the recipe with the newest release that has all the wheels which its backend loads."""
+    releases = published_releases(recipe, recipe.rocm_major)
+    if not releases:
+        raise NotReady("The index has no release of JAX with all of ROCm's wheels.", "Give --jax, or --index-url.")
+    return with_release(recipe, releases[-1])

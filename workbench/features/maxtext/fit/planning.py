@@ -29,6 +29,8 @@ class FitPlanner(MaxTextPlanner):
     def plan_last_stage(self, context: PlanContext, plan: Plan, found: Found, settings: Settings) -> None:
         machine = context.machine
         _refuse_what_has_no_stand_in(settings.chosen)
+        if min(plan.memory_limits.values()) <= 0:
+            raise BadInput("The memory fraction leaves JAX nothing.", f"Set {FRACTION_VARIABLE} to one such as 0.9.")
         topology = context.recipe.topology or _USUAL_TOPOLOGY
         hosts, gpus_per_host = map(int, topology.split("x"))
         has_newer_variable = bool(machine.variables.get(_NEWER_FRACTION_VARIABLE))
