@@ -5,12 +5,13 @@ import pytest
 from tests.support.command_line import CommandLine
 from tests.support.downloads import JAX_VERSION
 from tests.support.user import using
+from workbench.base.measure.training import Training
 from workbench.base.settings import Home
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
+from workbench.engine.records.record import CommandResult, Record, Stage
+from workbench.features.lab.capture import seconds_to_dump
 from workbench.tui.app import WorkbenchApp
-
-pytestmark = pytest.mark.process
 
 BUILD = ["--build=none", "--backend=cpu", "--skip-check=disk", f"--prebuilt-version={JAX_VERSION}"]
 TRAINING = """import jax, jax.numpy as jnp, numpy as np
@@ -21,6 +22,18 @@ for step in range(3):
 """
 
 
+def test_a_long_training_is_done_again_only_until_it_has_compiled():
+    def seconds(nan_step):
+        training = Training(5000, 2, 2.0, None, None, None, nan_step)
+        stages = [Stage("test", "failed", seconds=10_100)]
+        fields = {"id": 1, "status": "failed", "recipe": Recipe(), "until": "test", "sources": {}}
+        return seconds_to_dump(Record(**fields, stages=stages, command=CommandResult([], 1, training=training)))
+
+    assert seconds(nan_step=4999) == 1100
+    assert seconds(nan_step=None) is None
+
+
+@pytest.mark.process
 async def test_after_a_nan_one_key_repeats_it_with_a_check_and_one_takes_it_to_the_lab(
     warm_home, tmp_path, monkeypatch
 ):

@@ -108,9 +108,7 @@ def _explain(context: RunContext, stage: Stage, failure: WorkbenchError) -> None
     record = context.record
     record.error = Failure(failure.message, failure.fix, failure.exit_code, failure.kind, failure.step)
     with suppress(OSError):
-        # A program that compiled, and is only too large, has left no cause in the log.
-        is_too_large = record.command is None and any(not program.fits for program in record.sized_programs)
-        findings = [] if is_too_large else diagnose(context.folder.log, stage.log_offset, _situation(context))
+        findings = _findings_in_log(context, stage)
         record.error.kind = kind_given_log(failure.kind, findings, record)
         if not findings and all(found.cause != failure.message for found in record.findings):
             # It points at the line that is written below.
@@ -120,6 +118,19 @@ def _explain(context: RunContext, stage: Stage, failure: WorkbenchError) -> None
         kinds = {finding.id for finding in findings}
         record.findings = findings + [finding for finding in record.findings if finding.id not in kinds]
         context.console.say(f"\x1b[31mERROR:\x1b[0m {failure}")
+
+
+def _findings_in_log(context: RunContext, stage: Stage) -> list[Finding]:
+    record = context.record
+    # A program that compiled, and is only too large, has left no cause in the log.
+    if record.command is None and any(not program.fits for program in record.sized_programs):
+        return []
+    try:
+        return diagnose(context.folder.log, stage.log_offset, _situation(context))
+    except Exception as error:
+        # The rules are read only now, and an upgrade may have replaced them since. The run must still be recorded.
+        record.warnings.append(f"Its log could not be explained. {explained(error).message}")
+        return []
 
 
 def _situation(context: RunContext) -> Situation:

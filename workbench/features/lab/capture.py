@@ -12,10 +12,14 @@ from workbench.engine.recipe.model import DEBUG_KEYS, Recipe
 from workbench.engine.recipe.secrets import with_secrets
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan, stored_plan
+from workbench.engine.records.record import Record
 from workbench.engine.runs.context import RunContext
 from workbench.engine.runs.parts import WorkloadRunner
 from workbench.features.jax_tests.service import with_only_tests
 from workbench.features.lab.options import LabOptions
+
+# The earlier run may have taken its programs from the compilation cache.
+_SECONDS_TO_COMPILE = 900
 
 
 def dumps_of_run(context: RunContext, earlier: RunFolder) -> Path:
@@ -33,7 +37,7 @@ def dumps_of_run(context: RunContext, earlier: RunFolder) -> Path:
         message = f"Run {earlier.id} has no dumps, and no command or failed test that could make some."
         raise BadInput(message, "Run it with --dump-hlo.")
     context.console.say(f"Doing {test or 'the command'} of run {earlier.id} again, with HLO dumps on.")
-    _do_again(context, _plan_with_dumps(context, stored_plan(earlier), test))
+    _do_again(context, _plan_with_dumps(context, stored_plan(earlier), test, seconds_to_dump(record)))
     if not context.folder.dumps.is_dir():
         others = [failure.pytest_id for failure in failures if failure.pytest_id != test]
         fix = f"workbench explain {earlier.id}"
@@ -43,13 +47,28 @@ def dumps_of_run(context: RunContext, earlier: RunFolder) -> Path:
     return context.folder.dumps
 
 
-def _plan_with_dumps(context: RunContext, earlier: Plan, test: str) -> Plan:
+def seconds_to_dump(record: Record) -> int | None:
+    """Return ample time for a training whose loss became NaN to compile its step again, or None for any other run.
+
+    The NaN may have come after hours, but every step is the same module.
+    """
+    training = record.command.training if record.command else None
+    stage = record.current_stage
+    if not (stage and training and training.nan_step is not None and training.median_seconds):
+        return None
+    before_the_steps = max(stage.seconds - training.steps * training.median_seconds, 0)
+    return round(2 * before_the_steps) + _SECONDS_TO_COMPILE
+
+
+def _plan_with_dumps(context: RunContext, earlier: Plan, test: str, seconds: int | None) -> Plan:
     """Return a plan for the earlier run's workload in this run's environment."""
     own = context.plan
     workload_keys = [name for name, key in KEYS.items() if key.group == Group.WORKLOAD]
     earlier_recipe = with_secrets(earlier.recipe, was_stored=True)
     workload = {name: value for name, value in earlier_recipe.values.items() if name in workload_keys}
     recipe = own.recipe.without(*workload_keys, *DEBUG_KEYS).replace(**workload, dump_hlo=True)
+    if seconds:
+        recipe = recipe.replace(command_timeout=seconds)
     if test:
         recipe = with_only_tests(recipe, earlier, [test]).replace(retries=0)
     resolved = earlier.resolved if has_same_sources(recipe, earlier.recipe) else None

@@ -39,7 +39,7 @@ def _way_to_the_lab(record: Record) -> Report:
         return []
     if fault == ModuleFault.NAN:
         return [Line(f"To look for the NaN in its modules: workbench lab nan {record.id}")]
-    return [Line(f"To find its module, shrink it and say what is to blame: workbench lab triage {record.id}")]
+    return [Line(f"To find and shrink its module: workbench lab triage {record.id}")]
 
 
 def findings_report(record: Record, findings: Findings, *, with_module: bool = False) -> Report:
