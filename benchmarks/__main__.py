@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, explaining, fit, lab, loop, suite, watching, xla_tests
+from benchmarks import ab, app, explaining, fit, lab, loop, suite, trace, watching, xla_tests
 from benchmarks.bench import Bench
 from workbench.adapters.bazel.server import stop_server, stop_servers_under
 from workbench.base.storage import remove_tree
@@ -28,6 +28,10 @@ _ALL = (
     app.start_up,
     lab.shrinking,
     lab.first_nan,
+    ab.published_regression,
+    ab.false_alarms,
+    ab.cost_of_a_pair,
+    trace.large_profiles,
     fit.published_fits,
     suite.other_files,
     suite.smoke_suite,

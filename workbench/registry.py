@@ -2,6 +2,7 @@
 
 from workbench.engine.features import install
 from workbench.features import (
+    ab,
     bisect,
     command,
     commits,
@@ -40,6 +41,7 @@ FEATURES = [
     lab.FEATURE,
     slurm.FEATURE,
     nodes.FEATURE,
+    ab.FEATURE,
     bisect.FEATURE,
     matrix.FEATURE,
     history.FEATURE,

@@ -25,7 +25,7 @@ class Noise(NamedTuple):
     @classmethod
     def within(cls, groups: Iterable[Sequence[float]]) -> "Noise":
         repeated = [samples for samples in groups if len(samples) > 1]
-        squares = sum(statistics.variance(samples) * (len(samples) - 1) for samples in repeated)
+        squares = sum(map(_squares_about_the_mean, repeated))
         degrees = sum(len(samples) - 1 for samples in repeated)
         return cls(math.sqrt(squares / max(degrees, 1)), degrees)
 
@@ -41,6 +41,11 @@ class Noise(NamedTuple):
             return math.inf
         standard_errors = math.sqrt(degrees * (needed - 1) / (1 - needed / gain))
         return standard_errors * self.deviation / math.sqrt(weight)
+
+
+def _squares_about_the_mean(samples: Sequence[float]) -> float:
+    mean = statistics.fmean(samples)
+    return math.fsum((value - mean) ** 2 for value in samples)
 
 
 def weight_of_difference(one: Sequence[float], other: Sequence[float]) -> float:

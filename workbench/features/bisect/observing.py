@@ -1,6 +1,7 @@
 """What a trial's run showed."""
 
 from workbench.adapters.logs.signature import Signature, Symptom, crash_signature, output_signature
+from workbench.adapters.offline.compiled import Compiled
 from workbench.adapters.testing.results import Result, read_results
 from workbench.adapters.testing.signatures import signature_of
 from workbench.base.errors import FailureKind
@@ -82,6 +83,8 @@ def _observe_workload(trial: Trial, record: Record, folder: RunFolder, tests: li
         _observe_module(trial, record.module)
         if metric:
             trial.metric_value = last_number(last_output(folder, record), metric)
+    elif record.sized_programs:
+        _observe_sizes(trial, record.sized_programs)
     elif record.tests:
         _observe_tests(trial, tests)
         if metric:
@@ -96,6 +99,13 @@ def _observe_module(trial: Trial, result: ModuleResult) -> None:
         trial.note_pass(MODULE)
     else:
         trial.note_pass(MODULE)
+
+
+def _observe_sizes(trial: Trial, programs: list[Compiled]) -> None:
+    if all(program.fits for program in programs):
+        trial.note_pass(COMMAND)
+    else:
+        trial.note_failure(COMMAND, Fault(Signature(Symptom.ERROR, message="it does not fit")))
 
 
 def _observe_tests(trial: Trial, tests: list[Result]) -> None:

@@ -26,9 +26,13 @@ def changes_between(home: Home, before: Record, after: Record) -> Changes:
         for difference in differences_in_inputs(home, before, after)
         if not difference.what.startswith(_CONSEQUENCES) and not difference.what.endswith(" wheel")
     ]
+    return Changes(before.id, differences, changed_files_between(home, before, after))
+
+
+def changed_files_between(home: Home, before: Record, after: Record) -> list[ChangedFile]:
     files = []
     for name, new in after.sources.items():
         old = before.sources.get(name)
         if old and new and old.tree and new.tree and old.tree != new.tree:
             files += [file._replace(path=f"{name}: {file.path}") for file in changed_files(home, old.tree, new.tree)]
-    return Changes(before.id, differences, files)
+    return files

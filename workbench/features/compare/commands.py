@@ -7,8 +7,7 @@ from workbench.cli.completion import run_names
 from workbench.cli.output import json_option, print_json
 from workbench.cli.reports import print_report
 from workbench.engine.records.folder import find_run
-from workbench.features.compare.report import comparison_report
-from workbench.features.compare.service import compare_runs
+from workbench.features.compare.report import compare_in_full, comparison_report
 
 
 @click.command()
@@ -17,7 +16,7 @@ from workbench.features.compare.service import compare_runs
 def compare(names: tuple[str, str], as_json: bool) -> None:
     home = Home()
     before, after = (find_run(home, name).record() for name in names)
-    comparison = compare_runs(home, before, after)
+    comparison = compare_in_full(home, before, after)
     if as_json:
         print_json(comparison)
     else:

@@ -9,6 +9,8 @@ from workbench.base.vocabulary import Outcome, Status
 from workbench.engine.recipe.keys import KEYS
 from workbench.engine.records.module_result import ModuleResult
 from workbench.engine.records.record import CommandResult
+from workbench.features.hlo.model import DumpComparison
+from workbench.features.trace.model import ProfileComparison
 
 
 class Change(StrEnum):
@@ -18,7 +20,8 @@ class Change(StrEnum):
     NO_LONGER_RUN = "no longer run"
     FIXED = "fixed"
     NEWLY_SKIPPED = "newly skipped"
-    SLOWER = "slower"
+    # One run each can't tell whether the test has become slower.
+    TOOK_LONGER = "took longer this time"
     OTHER_OUTCOME = "with another outcome"
 
 
@@ -35,6 +38,15 @@ class Difference(msgspec.Struct):
 
     def __str__(self) -> str:
         return f"{self.label}: {self.before} → {self.after}"
+
+
+class Programs(msgspec.Struct):
+    """Two runs' profiles and dumps, side by side."""
+
+    profile: ProfileComparison | None = None
+    hlo: DumpComparison | None = None
+    # Why a part is missing.
+    notes: list[str] = []
 
 
 class Comparison(msgspec.Struct):
@@ -63,6 +75,8 @@ class Comparison(msgspec.Struct):
     variables_unknown: list[int]
     # For runs of an HLO module: how each replay ended.
     modules: tuple[ModuleResult, ModuleResult] | None = None
+    # None unless they were asked for, since reading them takes a while.
+    programs: Programs | None = None
 
     @property
     def trainings(self) -> tuple[Training, Training] | None:
@@ -79,7 +93,7 @@ class Comparison(msgspec.Struct):
             Change.NO_LONGER_RUN: self.no_longer_run,
             Change.FIXED: self.fixed,
             Change.NEWLY_SKIPPED: self.newly_skipped,
-            Change.SLOWER: self.slower,
+            Change.TOOK_LONGER: self.slower,
             Change.OTHER_OUTCOME: list(self.other_outcomes),
         }
         return {change: ids for change, ids in tests.items() if ids}

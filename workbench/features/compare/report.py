@@ -2,6 +2,7 @@
 
 import msgspec
 
+from workbench.adapters.sources.kept import ChangedFile
 from workbench.base.measure.training import CURVES, Training, read_steps
 from workbench.base.reports.blocks import Charts, Gap, Heading, Line, Report, Table, Title, Tone, marked
 from workbench.base.settings import Home
@@ -11,18 +12,21 @@ from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import CommandResult, Record
 from workbench.engine.records.run_report import run_title
 from workbench.engine.records.summary import training_curves
-from workbench.features.compare.changes import changes_between
-from workbench.features.compare.model import Change, Comparison, Difference
+from workbench.features.compare.changes import changed_files_between, changes_between
+from workbench.features.compare.model import Change, Comparison, Difference, Programs
 from workbench.features.compare.service import against_last_comparable, compare_runs, have_like_results
+from workbench.features.hlo.report import comparison_blocks
+from workbench.features.trace.report import ONE_RUN_EACH, change_blocks
 
 _CHART_HEIGHT = 7
 _FILES_SHOWN = 50
+_MAY_BE_NOISE = "Two runs of one build differ too, so one run each can't tell a change from noise. 'workbench ab' can."
 _STATE_OF_CHANGE: dict[Change, Outcome | Level] = {
     Change.NEWLY_FAILING: Outcome.FAILED,
     Change.NO_LONGER_RUN: Outcome.NOT_RUN,
     Change.FIXED: Outcome.PASSED,
     Change.NEWLY_SKIPPED: Outcome.SKIPPED,
-    Change.SLOWER: Level.WARNING,
+    Change.TOOK_LONGER: Level.WARNING,
     Change.OTHER_OUTCOME: Level.WARNING,
 }
 
@@ -40,26 +44,53 @@ def comparison_report(home: Home, comparison: Comparison) -> Report:
         *_command_lines(comparison),
         *_training_blocks(home, comparison),
         *_test_blocks(comparison),
+        *_program_blocks(comparison),
         *_difference_blocks(comparison),
     ]
 
 
+def compare_in_full(home: Home, before: Record, after: Record) -> Comparison:
+    """Return the comparison with what the runs' profiles and dumps say."""
+    # Only a comparison that was asked for needs the readers of those, and every run's report has a note.
+    from workbench.features.compare.programs import compare_programs
+
+    comparison = compare_runs(home, before, after)
+    comparison.programs = compare_programs(home, before, after)
+    return comparison
+
+
 def report_on_any_two(home: Home, before: Record, after: Record) -> Report:
     """Return a comparison with the changed files. Of runs whose results are not alike, only the inputs are compared."""
-    changes = changes_between(home, before, after)
     if have_like_results(before, after):
-        report = comparison_report(home, compare_runs(home, before, after))
-    else:
-        report = [
-            run_title(before),
-            run_title(after),
-            Heading("What differed"),
-            *_difference_lines(changes.differences),
-        ]
-    if changes.files:
-        rows = [[file.path, f"+{file.added} -{file.removed}"] for file in changes.files[:_FILES_SHOWN]]
-        report += [Heading(counted(len(changes.files), "changed file")), Table(("File", "Lines"), rows)]
-    return report
+        report = comparison_report(home, compare_in_full(home, before, after))
+        return report + file_blocks(changed_files_between(home, before, after))
+    changes = changes_between(home, before, after)
+    return [
+        run_title(before),
+        run_title(after),
+        Heading("What differed"),
+        *_difference_lines(changes.differences),
+        *file_blocks(changes.files),
+    ]
+
+
+def file_blocks(files: list[ChangedFile]) -> Report:
+    rows = [[file.path, f"+{file.added} -{file.removed}"] for file in files[:_FILES_SHOWN]]
+    return [Heading(counted(len(files), "changed file")), Table(("File", "Lines"), rows)] if files else []
+
+
+def program_blocks(programs: Programs, labels: tuple[str, str]) -> Report:
+    report: Report = []
+    if programs.profile:
+        report += [Heading("Kernels"), *change_blocks(programs.profile, labels), Line(ONE_RUN_EACH, Tone.MUTED)]
+    if programs.hlo:
+        report += [Heading("HLO"), *comparison_blocks(programs.hlo, labels)]
+    return [*report, *(Line(note, Tone.MUTED) for note in programs.notes)]
+
+
+def _program_blocks(comparison: Comparison) -> Report:
+    labels = (f"run {comparison.before}", f"run {comparison.after}")
+    return program_blocks(comparison.programs, labels) if comparison.programs else []
 
 
 def _difference_lines(differences: list[Difference]) -> list[Line]:
@@ -145,7 +176,7 @@ def _training_blocks(home: Home, comparison: Comparison) -> Report:
     warm_up = str(old.warm_up) if old.warm_up == new.warm_up else f"{old.warm_up} and {new.warm_up}"
     report: Report = [
         Line(f"Times leave out the first {warm_up} steps.", Tone.MUTED, indent=1),
-        Line("Two runs of one build differ too, so one run each can't tell a change from noise.", Tone.MUTED, indent=1),
+        Line(_MAY_BE_NOISE, Tone.MUTED, indent=1),
     ]
     numbers = (comparison.before, comparison.after)
     steps = {f"run {number}: ": read_steps(RunFolder(home, number).steps) for number in numbers}
@@ -159,6 +190,8 @@ def _test_blocks(comparison: Comparison) -> Report:
     for change, tests in comparison.tests_by_change().items():
         report.append(Heading(change.capitalize()))
         report += [marked(_describe_test(comparison, test), _STATE_OF_CHANGE[change], indent=1) for test in tests]
+        if change == Change.TOOK_LONGER:
+            report.append(Line(_MAY_BE_NOISE, Tone.MUTED, indent=1))
     return report
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+from workbench.adapters.offline.compiled import Compiled
 from workbench.adapters.sources.source import Source
 from workbench.adapters.testing.results import AT_EXIT, FAILURES, Result, file_of, read_results
 from workbench.base.errors import BadInput
@@ -15,7 +16,7 @@ from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import Record
 from workbench.features.compare.model import Change, Comparison, Difference
 
-# A test is slower when it takes this many times as long, and at least this many seconds more.
+# A test is listed for its time when it takes this many times as long, and at least this many seconds more.
 SLOWER_FACTOR = 1.5
 SLOWER_SECONDS = 1.0
 _RUNS_SEARCHED = 200
@@ -36,7 +37,7 @@ def compare_runs(home: Home, before: Record, after: Record) -> Comparison:
     old = _results_of(home, before) if has_tests else {}
     new = _results_of(home, after) if has_tests else {}
     slower = _slower_tests(old, new)
-    changed = _tests_by_change(old, new)
+    changed = tests_by_change(old, new)
     return Comparison(
         before.id,
         after.id,
@@ -102,7 +103,7 @@ def differences_in_inputs(home: Home, before: Record, after: Record) -> list[Dif
 
 
 def _has_results(record: Record) -> bool:
-    return bool(record.tests or record.command or record.module)
+    return bool(record.tests or record.command or record.module or record.sized_programs)
 
 
 def _results_of(home: Home, record: Record) -> ResultsById:
@@ -111,7 +112,8 @@ def _results_of(home: Home, record: Record) -> ResultsById:
     return read_results(RunFolder(home, record.id).results).tests
 
 
-def _tests_by_change(old: ResultsById, new: ResultsById) -> dict[Change, list[str]]:
+def tests_by_change(old: ResultsById, new: ResultsById) -> dict[Change, list[str]]:
+    """Return the tests under each change of outcome."""
     changed: dict[Change, list[str]] = {change: [] for change in Change}
     files_with_a_pass = {result.file for result in new.values() if result.outcome in _PASSING}
     for test in new | old:
@@ -165,12 +167,16 @@ def _inputs_of(home: Home, record: Record) -> dict[str, str]:
     for wheel in record.wheels:
         inputs[f"{wheel.kind} wheel"] = f"{wheel.name.version} {wheel.sha256[:10]}"
     for program in record.compiled or ():
-        inputs[f"compiled {program.name} for {program.target}"] = program.summary()
+        inputs[compiled_label(program)] = program.summary().removeprefix(f"{program.target}: ")
     with suppress(OSError):
         for requirement in RunFolder(home, record.id).packages.read_text().split():
             name, _, version = requirement.partition("==")
             inputs[f"package {name}"] = version
     return inputs
+
+
+def compiled_label(program: Compiled) -> str:
+    return f"compiled {program.name} for {program.target}"
 
 
 def _describe_source(source: Source) -> str:

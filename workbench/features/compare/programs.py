@@ -1,0 +1,36 @@
+"""What two runs compiled and where their time went, from the dumps and the profiles that they kept."""
+
+from pathlib import Path
+
+from workbench.base.errors import BadInput
+from workbench.base.settings import Home
+from workbench.engine.records.folder import RunFolder
+from workbench.engine.records.record import Record
+from workbench.features.compare.model import Programs
+from workbench.features.hlo.comparing import compare_dumps
+from workbench.features.trace.matching import compare_profiles
+from workbench.features.trace.reading import read_profile
+
+
+def compare_programs(home: Home, before: Record, after: Record) -> Programs:
+    """A part is there if both runs were asked to keep it. A note says why one can't be read."""
+    programs = Programs()
+    old, new = (RunFolder(home, record.id) for record in (before, after))
+    if before.recipe.profile and after.recipe.profile:
+        try:
+            profiles = [read_profile(_kept(folder.trace, folder, "profile")) for folder in (old, new)]
+            programs.profile = compare_profiles(*profiles, steps_only=True)
+        except BadInput as error:
+            programs.notes.append(f"No kernels are compared. {error.message}")
+    if before.recipe.dumps_hlo and after.recipe.dumps_hlo:
+        try:
+            programs.hlo = compare_dumps(_kept(old.dumps, old, "dump"), _kept(new.dumps, new, "dump"))
+        except BadInput as error:
+            programs.notes.append(f"No HLO dumps are compared. {error.message}")
+    return programs
+
+
+def _kept(path: Path, folder: RunFolder, noun: str) -> Path:
+    if not path.exists():
+        raise BadInput(f"Run {folder.id} left no {noun}.")
+    return path
