@@ -9,6 +9,7 @@ from tests.support.planning import recipe_of
 from tests.support.repos import Repo, jax_files
 from tests.support.stand_ins import make_wheel, program
 from workbench.adapters.envs.environment import Environment, is_for_studies
+from workbench.engine.studies import environments
 from workbench.engine.studies.environments import plan_for_study
 from workbench.features.bisect import service as control
 from workbench.features.matrix.cells import cell_recipe
@@ -77,7 +78,7 @@ def test_both_ends_of_a_bisection_get_one_python(home, install_python, jax, flag
 
     if is_installed:
         install_python(NEXT)
-    monkeypatch.setattr(control, "fetch_tools", fetch)
+    monkeypatch.setattr(environments, "fetch_tools", fetch)
     monkeypatch.setattr(control, "start_driver", lambda _, bisection: started.append(bisection))
     control.start_bisection(home, recipe_of(jax=jax, good="main~1", bad="main", **flags), "install")
     assert started[0].recipe.python == NEXT

@@ -15,6 +15,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEEDS_A_USER = re.compile(r"--watch|workbench (open|tour|shell|view)\b")
 SHOWS_A_FAILURE = re.compile(
     r"workbench run .*(known-bad|does-not-compile|wrong-result --suite affected)$|workbench rerun last --failed"
+    r"|workbench ab .* wrong-result$"
 )
 
 

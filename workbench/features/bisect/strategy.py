@@ -10,6 +10,7 @@ from workbench.base.vocabulary import Level, StageName, Status
 from workbench.engine.features import runs_command
 from workbench.engine.planning.checks.overruling import ChecksFailed
 from workbench.engine.planning.planner import source_needs_of
+from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan
 from workbench.engine.records.record import Record
@@ -157,6 +158,18 @@ class BisectionStrategy:
         """Plan a run of the point. Once it is known which tests fail, it runs only those."""
         options = self._bisection.options
         until = self._bisection.until
+        recipe = self._recipe_for(point)
+        failing_tests = [name for name in failure_of(self._bisection) if name not in STAGE_NAMES]
+        if failing_tests and not options.manual and not options.metric:
+            # The quick suite also limits the cases of each test, and so decides which ids exist.
+            suites = [suite for suite in recipe[JaxTestOptions].suite if suite == "quick"]
+            # A commit that lacks one of these files still has the recipe's own choice.
+            with suppress(BadInput):
+                return plan_for_study(self._home, recipe.replace(test=failing_tests, suite=suites), until)
+        return plan_for_study(self._home, recipe, until, by_hand=options.manual)
+
+    def _recipe_for(self, point: Point) -> Recipe:
+        until = self._bisection.until
         failure = failure_of(self._bisection)
         recipe = recipe_at(self._bisection.recipe, point)
         ends_at_smoke = until == StageName.SMOKE or (recipe.is_offline and not runs_command(recipe))
@@ -168,16 +181,9 @@ class BisectionStrategy:
             # A smoke test that gives the verdict must really run, and so must a test that Bazel has a result of.
             fresh=recipe.fresh or ends_at_smoke or StageName.SMOKE in failure or source_needs_of(recipe).xla_alone,
         )
-        if options.metric and not self._bisection.shares_caches:
-            recipe = without_shared_caches(recipe)
-        failing_tests = [name for name in failure if name not in STAGE_NAMES]
-        if failing_tests and not options.manual and not options.metric:
-            # The quick suite also limits the cases of each test, and so decides which ids exist.
-            suites = [suite for suite in recipe[JaxTestOptions].suite if suite == "quick"]
-            # A commit that lacks one of these files still has the recipe's own choice.
-            with suppress(BadInput):
-                return plan_for_study(self._home, recipe.replace(test=failing_tests, suite=suites), until)
-        return plan_for_study(self._home, recipe, until, by_hand=options.manual)
+        if self._bisection.options.metric and not self._bisection.shares_caches:
+            return without_shared_caches(recipe)
+        return recipe
 
     def on_started(self, job: Trial, run: RunFolder) -> None:
         job.run = run.id

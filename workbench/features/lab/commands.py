@@ -22,7 +22,7 @@ from workbench.features.lab import service
 from workbench.features.lab.model import read_findings
 from workbench.features.lab.options import LabOptions, Task
 from workbench.features.lab.report import findings_report
-from workbench.features.maxtext.service import recipe_of_environment
+from workbench.features.wheels.last_recipe import recipe_of_environment
 
 _KEYS_THAT_CHOOSE_WHEELS = ("jax", "xla", "build", "wheel", "prebuilt_version", "installed")
 _FILE_HELP = """

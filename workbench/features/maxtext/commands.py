@@ -20,7 +20,8 @@ from workbench.cli.recipe_options import (
 from workbench.cli.starting import start
 from workbench.engine.recipe.keys import keys_only_for
 from workbench.engine.recipe.model import Recipe
-from workbench.features.maxtext.service import recipe_of_environment, with_maxtext, with_newest_release
+from workbench.features.maxtext.service import with_maxtext, with_newest_release
+from workbench.features.wheels.last_recipe import recipe_of_environment
 
 _KEYS_THAT_CHOOSE_WHEELS = ("jax", "xla", "build", "wheel", "prebuilt_version")
 

@@ -3,13 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from workbench.adapters.envs.choosing import named_environment
-from workbench.adapters.envs.environment import list_environments
 from workbench.base.errors import NotReady
-from workbench.base.settings import Home
-from workbench.engine.recipe.model import DEBUG_KEYS, Recipe
+from workbench.engine.recipe.model import Recipe
 from workbench.engine.recipe.reading import override
-from workbench.engine.runs.switch import recipe_in
 from workbench.features.maxtext.options import AUTO, MaxTextOptions
 from workbench.features.wheels.published import published_releases, with_release
 
@@ -19,16 +15,6 @@ def with_maxtext(recipe: Recipe, settings: Sequence[str] = ()) -> Recipe:
     options = recipe[MaxTextOptions]
     flags = {"maxtext": options.maxtext or AUTO, "maxtext_option": [*options.maxtext_option, *settings]}
     return override(recipe, flags, Path.cwd())
-
-
-def recipe_of_environment(home: Home, env: str, into: str) -> Recipe | None:
-    """Return the recipe that filled the named environment, or with no name the one that was changed last."""
-    filled = [state.spec.name for state in list_environments(home) if state.wheels]
-    if not into and not (env in filled if env else filled):
-        return None
-    recipe = recipe_in(named_environment(home, into or env))
-    # The debug switches and the settings were for that one run.
-    return recipe.without(*DEBUG_KEYS, "maxtext_option", "maxtext_config", "largest_batch") if recipe else None
 
 
 def with_newest_release(recipe: Recipe) -> Recipe:

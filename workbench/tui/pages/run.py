@@ -25,9 +25,9 @@ def _has(record: Record, wanted: RunHas) -> bool:
         case RunHas.FAILED_PROGRAM:
             return _has_failed_program(record)
         case RunHas.TESTS:
-            return record.executed and record.until == StageName.TEST and not runs_command(record.recipe)
+            return _runs_tests(record)
         case RunHas.FAILED_TESTS:
-            return not record.is_live and record.tests is not None and record.tests.failures > 0
+            return _has_failed_tests(record)
         case RunHas.WHEELS:
             return not record.is_live and bool(record.wheels)
         case RunHas.DUMPS:
@@ -40,6 +40,14 @@ def _has(record: Record, wanted: RunHas) -> bool:
             return bool(record.ranks)
         case _:
             assert_never(wanted)
+
+
+def _runs_tests(record: Record) -> bool:
+    return record.executed and record.until == StageName.TEST and not runs_command(record.recipe)
+
+
+def _has_failed_tests(record: Record) -> bool:
+    return not record.is_live and record.tests is not None and record.tests.failures > 0
 
 
 def _has_failed_program(record: Record) -> bool:
