@@ -244,3 +244,13 @@ def test_a_run_that_needs_no_gpu_is_not_told_that_it_has_none(explain, trait):
     lines = [*traceback("ValueError: No AMD GPUs were found"), *traceback("OSError: gone")]
     assert ids(explain(*lines, situation=run_with())) == ["plugin-sees-no-gpu", "first-error"]
     assert ids(explain(*lines, situation=run_with(trait))) == ["first-error"]
+
+
+def test_the_header_that_absl_prints_before_it_is_set_up_is_taken_off():
+    line = read_line("I0000 00:00:1900000000.123456  4242 client.cc:30] Memory access fault by GPU")
+    assert (line.message, line.source, line.time) == ("Memory access fault by GPU", "client.cc:30", "")
+    assert line.is_notice
+
+
+def test_rccl_giving_up_without_its_logger_is_a_cause(explain):
+    assert ids(explain("[FATAL ERROR]: HIP failure: 'invalid context'")) == ["rccl-failed"]

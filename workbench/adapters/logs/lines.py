@@ -39,7 +39,7 @@ _HEADERS = [
     re.compile(pattern)
     for pattern in (
         # absl, and the older logger of TensorFlow and XLA
-        rf" *(?P<level>[IWEF])(?:(?:\d{{4}})?(?P<month>\d\d)(?P<day>\d\d) {_CLOCK}?[ \d]*| )(?P<source>\S+:\d+)\] ?",
+        rf" *(?P<level>[IWEF])(?:(?:\d{{4}})?(?P<month>\d\d)(?P<day>\d\d) {_CLOCK}?[ \d.]*| )(?P<source>\S+:\d+)\] ?",
         r"(?P<source>[\w./-]+\.(?:cc|h|py):\d+)\] ",
         r".{0,300}?(?=[NR]CCL (?P<level>INFO|TRACE|WARN) )",
         # HIP's runtime
