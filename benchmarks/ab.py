@@ -77,7 +77,7 @@ def cost_of_a_pair(bench: Bench) -> Iterator[Row]:
 def published_regression(_bench: Bench) -> Iterator[Row]:
     sides = ["--a=prebuilt_version=0.11.0", "--b=prebuilt_version=0.11.1"]
     answer = _ab("--backend=cpu", *sides, "--", "python", "-c", _STACKING_SCAN)
-    if answer["verdict"] != "slower" or "dynamic-update-slice" not in answer["kernels"][0]["other_op"]:
+    if answer["verdict"] != "slower" or "while" not in answer["kernels"][0]["scope"]:
         raise SystemExit(f"It gave {answer['verdict']}, and blamed {answer['kernels'][0]}.")
     work = "Processes to call 0.11.1's stacking scan slower, with its operation first"
     yield Row(work, "A fixed 10 pairs", len(answer["trials"]) - len(sides), 20, 0.5, unit="")

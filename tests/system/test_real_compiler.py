@@ -245,3 +245,16 @@ def test_a_module_is_the_workload_of_a_run_and_has_its_figures(cli, older):
     (program,) = record["compiled"]
     assert program["memory"]["arguments"] == 4 * (4 * 12 * 12 * 8 + 5 * 5 * 8 * 16)
     assert program["custom_calls"] == 1
+
+
+def test_an_offline_ab_gives_the_growth_in_memory_and_no_time(cli, older):
+    program = PROGRAM.replace("(256, 256)", "(256, int(__import__('os').environ['WIDTH']))")
+    sides = ["--a=set_env=WIDTH=256", "--b=set_env=WIDTH=384"]
+    answer = cli.json("ab", *OLDER, "--gfx=gfx942", "--env=older", *sides, "--", "python", "-c", program)
+    assert (answer["executed"], answer["verdict"], answer["ratio"], answer["kernels"]) == (False, None, None, [])
+    assert [answer["hlo"][side][0]["memory"]["total"] for side in "ab"] == [2 * 4 * 256 * 256, 2 * 4 * 256 * 384]
+    page = cli("experiment", "last").stdout
+    assert "nothing ran on a GPU. Both sides compile. B needs more memory" in page
+    assert "No kernel spills more or fewer registers." in page
+    (kernel,) = cli.json("hlo", answer["trials"][-1]["run"], "--summary")["registers"]
+    assert kernel["vector_registers"] > 0

@@ -176,6 +176,11 @@ def add_fit(home, recipe):
     save(fit_file(_add_run(home, 9, "passed", 0.2, logs, sources={}, selection="fit", **fields)), fit)
 
 
+def add_plain_run(home, number, status, **fields):
+    """Add a recent run that reached its last stage."""
+    return _add_run(home, number, status, 0.1, dict.fromkeys(_STAGES, ""), sources={}, selection="command", **fields)
+
+
 def add_studies(home, recipe):
     project = Path(recipe.jax).parent
     good, bad = (Rev(kept_source(home, project / "jax", ref).commit) for ref in ("known-good", "known-bad"))

@@ -11,11 +11,23 @@ import pytest
 from tests.support.user import using
 from tests.tui.staged_home import SCREENS, staged_home
 from tests.tui.staged_runs import add_fit
+from tests.tui.staged_why import add_experiment, add_ranks
 from workbench.tui.app import WorkbenchApp
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 IS_UPDATING = bool(os.environ.get("WORKBENCH_UPDATE_SNAPSHOTS"))
 MAIN_SCREENS = ("home", "commits", "recipe", "run-building", "results", "machine")
+# Like SCREENS, from the list of runs, for each function that adds to the staged home.
+WITH_MORE_RUNS = {
+    add_fit: {"run-fit": ("enter", "17.7 GiB free"), "fit": ("percent_sign", "Will it fit?")},
+    add_ranks: {"ranks": ("colon", "Log of rank 2")},
+    add_experiment: {
+        "kernels": ("at", "input_reduce_fusion"),
+        "kernels-compared": ("escape m j at", "A is run 9"),
+        "ab": ("escape vertical_line", "Side A"),
+        "experiment": ("l enter", "Measured"),
+    },
+}
 
 
 @pytest.mark.process
@@ -43,16 +55,16 @@ async def test_each_screen_looks_as_it_did(name, size, theme, has_gpus, kept, mo
 
 @pytest.mark.process
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["80x24", "160x48"])
-async def test_a_fit_looks_as_it_did(size, monkeypatch, machine):
-    name = "{}x{}".format(*size)
+@pytest.mark.parametrize("add_runs", WITH_MORE_RUNS, ids=lambda add_runs: add_runs.__name__)
+async def test_the_screens_of_other_kinds_of_runs_look_as_they_did(add_runs, size, monkeypatch, machine):
+    differing = []
     with staged_home(monkeypatch, machine) as (home, recipe):
-        add_fit(home, recipe)
-        async with using(WorkbenchApp(home, recipe), "Runs (9)", size) as user:
+        add_runs(home, recipe)
+        async with using(WorkbenchApp(home, recipe), "Runs (", size) as user:
             await user.presses("4", until="at build")
-            await user.presses("enter", until="17.7 GiB free")
-            differing = await differences(user.app, name, "run-fit")
-            await user.presses("percent_sign", until="Will it fit?")
-            differing += await differences(user.app, name, "fit")
+            for screen, (keys, text) in WITH_MORE_RUNS[add_runs].items():
+                await user.presses(*keys.split(), until=text)
+                differing += await differences(user.app, "{}x{}".format(*size), screen)
     assert not differing, "\n".join(differing)
 
 

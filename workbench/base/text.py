@@ -61,6 +61,19 @@ def memory_size(count: float) -> str:
     return f"{gibibytes:.0f} GiB" if gibibytes >= 10 else f"{gibibytes:.1f} GiB"
 
 
+def ratio_words(ratio: float) -> str:
+    """Return a ratio as +8.1%, or as a factor where a percentage would be hard to read."""
+    if ratio >= 2:
+        return f"×{_few_digits(ratio)}"
+    if 0 < ratio <= 0.5:
+        return f"÷{_few_digits(1 / ratio)}"
+    return f"{ratio - 1:+z.1%}"
+
+
+def _few_digits(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
 def counted(count: int, noun: str) -> str:
     """Return words such as "1 test" or "2,000 tests"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -135,7 +135,7 @@ def _print_trials_as_they_end(folder: ExperimentFolder) -> None:
                 if trial.is_done and trial.run not in printed:
                     printed.add(trial.run)
                     progress.clear()
-                    line = f"run {trial.run:<4} {trial.side.upper()} {trial.purpose:7} {trial_words(trial)}"
+                    line = f"run {trial.run:<4} {trial.side.upper()} {trial.purpose:7} {trial_words(study, trial)}"
                     say(line, status=Status.FAILED if trial.failed_stage else Status.PASSED, err=True)
             if not study.is_live:
                 return

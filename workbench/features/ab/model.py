@@ -106,6 +106,8 @@ class Experiment(Study, kw_only=True):
     ratio: float | None = None
     interval: tuple[float, float] | None = None
     pairs: int = 0
+    # Offline, the bytes that A's and B's largest program needs on each GPU.
+    compiled_memory: tuple[int, int] | None = None
     diverges_at: int | None = None
     # How many runs of each side had losses to compare, at least.
     runs_with_losses: int = 0
@@ -150,6 +152,14 @@ class Explanation(Stored, kw_only=True):
     differences: list[Difference] = []
     files: list[ChangedFile] = []
     programs: Programs = msgspec.field(default_factory=Programs)
+
+    def peak_memory(self) -> tuple[int, int] | None:
+        """Return the bytes that each side's largest program needs, if the dumps tell."""
+        hlo = self.programs.hlo
+        if hlo is None:
+            return None
+        a, b = ([each.memory.total for each in side if each.memory] for side in (hlo.a, hlo.b))
+        return (max(a), max(b)) if a and b else None
 
 
 def whole_answer(experiment: Experiment, explanation: Explanation) -> dict[str, object]:

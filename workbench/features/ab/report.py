@@ -1,6 +1,7 @@
 """An experiment on one page: the answer, the figures behind it, and why."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from workbench.adapters.offline.compiled import COMPILED_MARK
@@ -9,7 +10,7 @@ from workbench.base.reports.blocks import Code, Fact, Facts, Gap, Heading, Line,
 from workbench.base.reports.markdown import render_markdown
 from workbench.base.reports.sharing import redact_for_sharing
 from workbench.base.settings import Home
-from workbench.base.text import MARKS, counted, size
+from workbench.base.text import MARKS, counted, ratio_words, size
 from workbench.base.vocabulary import Level, Outcome, Status
 from workbench.engine.recipe.writing import as_command
 from workbench.engine.records.labels import work_label
@@ -28,7 +29,7 @@ from workbench.features.ab.progress import shares_a_workspace
 from workbench.features.ab.refusals import kept_caches
 from workbench.features.ab.sides import side_recipe
 from workbench.features.ab.timing import figure_of
-from workbench.features.ab.words import CONFIDENCE, change_words, interval_words, outcome
+from workbench.features.ab.words import CONFIDENCE, interval_words, outcome, value_words
 from workbench.features.compare.model import Change
 from workbench.features.compare.report import file_blocks, program_blocks
 from workbench.features.trace.report import brief_time
@@ -121,16 +122,15 @@ def _facts(experiment: Experiment) -> list[Fact]:
 def _measurements(experiment: Experiment) -> Report:
     if not experiment.pairs or experiment.measure is None:
         return []
-    is_time = experiment.measure != Measure.METRIC
     main = _Quantity(
-        _NAMES_OF_MEASURES[experiment.measure], lambda trial: trial.value, brief_time if is_time else "{:,.5g}".format
+        _NAMES_OF_MEASURES[experiment.measure], lambda trial: trial.value, partial(value_words, experiment)
     )
     rows = []
     for quantity in (main, *_GIVEN_APART):
         if figure := figure_of(experiment, quantity.read):
             speed = figure.ratio.speed(experiment.same_within)
             verdict = experiment.verdict if quantity is main else _AMOUNTS.get(speed, speed)
-            change = [change_words(figure.ratio.value), interval_words(figure.ratio.interval)]
+            change = [ratio_words(figure.ratio.value), interval_words(figure.ratio.interval)]
             rows.append([quantity.name, quantity.show(figure.a), quantity.show(figure.b), *change, verdict])
     method = f"{counted(experiment.pairs, 'pair')} of fresh processes took turns, without the profiler and the dumps."
     if experiment.measure == Measure.WHOLE and len(rows) > 1:

@@ -65,7 +65,6 @@ class _Reading(NamedTuple):
 
 class ExperimentScreen(StudyPage[_Reading]):
     AUTO_FOCUS = "Pane"
-    DEFAULT_CSS = "ExperimentScreen TwoColumns > TableRows.column { width: 30%; min-width: 36; }"
     BINDINGS = [
         Binding("enter", "open", "Open", tooltip="Open the selected run"),
         Binding("y", "copy", "Copy as Markdown", tooltip="Copy the report, for a pull request"),
@@ -84,6 +83,7 @@ class ExperimentScreen(StudyPage[_Reading]):
 
     def body(self) -> ComposeResult:
         self._report.border_title = "A/B"
+        self._report.styles.width = "2fr"
         self._trials.border_title = "Its runs"
         yield TwoColumns(self._report, self._trials)
 
@@ -113,9 +113,10 @@ class ExperimentScreen(StudyPage[_Reading]):
     def _cells(self, trial: Trial) -> list[Text]:
         paint = self.host.paint
         state = Status.FAILED if trial.failed_stage else Status.PASSED
-        words = trial_words(trial)
+        assert self._shown
+        words = trial_words(self._shown.experiment, trial)
         if not trial.is_done:
-            state, words = Status.RUNNING, self._shown.progress if self._shown else ""
+            state, words = Status.RUNNING, self._shown.progress
         result = paint((f"{MARKS[state]} ", state), words)
         return [paint(str(trial.run)), paint((trial.side.upper(), "primary")), paint((trial.purpose, "muted")), result]
 

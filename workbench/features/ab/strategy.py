@@ -141,7 +141,10 @@ class ExperimentStrategy:
         experiment = self._experiment
         is_superseded = trial.purpose == Purpose.BUILD and len(experiment.latest(Purpose.FIRST)) == 2
         if trial.purpose in (Purpose.BUILD, Purpose.FIRST) and trial.side == SideName.B and not is_superseded:
-            save(self._folder.explanation_file, explain(self._home, experiment, trial.purpose))
+            explanation = explain(self._home, experiment, trial.purpose)
+            save(self._folder.explanation_file, explanation)
+            if not experiment.executed:
+                experiment.compiled_memory = explanation.peak_memory()
 
     def _why_it_says_nothing(self, trial: Trial, record: Record | None) -> WorkbenchError:
         if record and record.status == Status.CANCELLED:

@@ -2,9 +2,10 @@
 
 from workbench.adapters.offline.compiled import NOTHING_RAN
 from workbench.base.measure.intervals import ERROR_RATE, Speed
-from workbench.base.text import counted
+from workbench.base.text import counted, ratio_words, size
 from workbench.base.vocabulary import Status
-from workbench.features.ab.model import Experiment, Purpose, Trial
+from workbench.features.ab.model import Experiment, Measure, Purpose, Trial
+from workbench.features.trace.report import brief_time
 
 CONFIDENCE = f"{1 - ERROR_RATE:.0%}"
 _NAMED = 2
@@ -41,7 +42,7 @@ def _answer(experiment: Experiment) -> str:
     if any(changed.is_confirmed for changed in experiment.changed):
         return "Nothing newly fails, but B does not run all of A's tests."
     if not experiment.executed:
-        return "Both sides compile."
+        return f"Both sides compile.{_memory_words(experiment.compiled_memory)}"
     if experiment.verdict is None:
         return "Nothing newly fails. Nothing was timed."
     verdicts = {
@@ -53,27 +54,23 @@ def _answer(experiment: Experiment) -> str:
     return f"{verdicts[experiment.verdict]}: {_estimate(experiment)}."
 
 
+def _memory_words(memory: tuple[int, int] | None) -> str:
+    if memory is None or not all(memory):
+        return ""
+    a, b = memory
+    if a == b:
+        return f" Each needs {size(a)} on a GPU."
+    return f" B needs {'more' if b > a else 'less'} memory: {size(a)} → {size(b)} ({ratio_words(b / a)})."
+
+
 def _estimate(experiment: Experiment) -> str:
     assert experiment.ratio is not None
     interval = f" ({interval_words(experiment.interval)})" if experiment.interval else ""
-    return f"{change_words(experiment.ratio)} in time{interval}, from {counted(experiment.pairs, 'pair')}"
-
-
-def change_words(ratio: float) -> str:
-    """Return a ratio as +8.1%, or as a factor where a percentage would be hard to read."""
-    if ratio >= 2:
-        return f"×{_few_digits(ratio)}"
-    if ratio <= 0.5:
-        return f"÷{_few_digits(1 / ratio)}"
-    return f"{ratio - 1:+.1%}"
+    return f"{ratio_words(experiment.ratio)} in time{interval}, from {counted(experiment.pairs, 'pair')}"
 
 
 def interval_words(interval: tuple[float, float] | None) -> str:
-    return " to ".join(map(change_words, interval)) if interval else "too few pairs"
-
-
-def _few_digits(number: float) -> str:
-    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+    return " to ".join(map(ratio_words, interval)) if interval else "too few pairs"
 
 
 def _first_few(names: list[str]) -> str:
@@ -81,6 +78,10 @@ def _first_few(names: list[str]) -> str:
     return ", ".join(names[:_NAMED]) + (f" and {others:,} more" if others > 0 else "")
 
 
-def trial_words(trial: Trial) -> str:
+def value_words(experiment: Experiment, value: float) -> str:
+    return f"{value:,.5g}" if experiment.measure == Measure.METRIC else brief_time(value)
+
+
+def trial_words(experiment: Experiment, trial: Trial) -> str:
     """Return what one run showed."""
-    return f"{trial.value:.5g}" if trial.value else trial.outcome
+    return value_words(experiment, trial.value) if trial.value else trial.outcome

@@ -9,7 +9,9 @@ from workbench.engine.records.record import Record
 from workbench.features.compare.model import Programs
 from workbench.features.hlo.comparing import compare_dumps
 from workbench.features.trace.matching import compare_profiles
+from workbench.features.trace.model import Profile
 from workbench.features.trace.reading import read_profile
+from workbench.features.trace.scopes import with_scopes
 
 
 def compare_programs(home: Home, before: Record, after: Record) -> Programs:
@@ -18,8 +20,7 @@ def compare_programs(home: Home, before: Record, after: Record) -> Programs:
     old, new = (RunFolder(home, record.id) for record in (before, after))
     if before.recipe.profile and after.recipe.profile:
         try:
-            profiles = [read_profile(_kept(folder.trace, folder, "profile")) for folder in (old, new)]
-            programs.profile = compare_profiles(*profiles, steps_only=True)
+            programs.profile = compare_profiles(_profile_of(old), _profile_of(new))
         except BadInput as error:
             programs.notes.append(f"No kernels are compared. {error.message}")
     if before.recipe.dumps_hlo and after.recipe.dumps_hlo:
@@ -28,6 +29,10 @@ def compare_programs(home: Home, before: Record, after: Record) -> Programs:
         except BadInput as error:
             programs.notes.append(f"No HLO dumps are compared. {error.message}")
     return programs
+
+
+def _profile_of(folder: RunFolder) -> Profile:
+    return with_scopes(read_profile(_kept(folder.trace, folder, "profile")), folder.dumps)
 
 
 def _kept(path: Path, folder: RunFolder, noun: str) -> Path:

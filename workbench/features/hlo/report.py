@@ -3,9 +3,10 @@
 import shlex
 
 from workbench.base.reports.blocks import Code, Gap, Line, Report, Table, Tone, marked
-from workbench.base.text import counted, size
+from workbench.base.text import counted, ratio_words, size
 from workbench.base.vocabulary import Level
 from workbench.features.hlo.model import DumpComparison, Memory, Parting, Registers, SpillChange, Summary
+from workbench.features.hlo.summary import family_of
 
 _ROWS_SHOWN = 10
 _MEMORY_PARTS = ("arguments", "outputs", "aliased", "temporaries")
@@ -58,17 +59,17 @@ def _peak_memory(summary: Summary) -> str:
 
 def _figure_rows(a: Summary, b: Summary) -> list[list[str]]:
     rows = _memory_rows(a.memory, b.memory) if a.memory and b.memory else []
-    counts = {
-        "fusions": (a.fusions, b.fusions),
-        "custom calls": (a.custom_calls, b.custom_calls),
-        "collectives": (a.collectives, b.collectives),
-    }
-    for kind in sorted(a.kinds | b.kinds):
-        if a.kinds.get(kind) != b.kinds.get(kind):
-            counts[f"· {kind}"] = (a.kinds.get(kind, 0), b.kinds.get(kind, 0))
-    for name, (old, new) in counts.items():
-        rows.append([name, f"{old:,}", f"{new:,}", f"{new - old:+,}" if old != new else ""])
+    changed_kinds = [kind for kind in sorted(a.kinds | b.kinds) if a.kinds.get(kind) != b.kinds.get(kind)]
+    for family in ("fusions", "custom_calls", "collectives"):
+        rows.append(_count_row(family.replace("_", " "), getattr(a, family), getattr(b, family)))
+        for kind in changed_kinds:
+            if family_of(kind) == family:
+                rows.append(_count_row(f"· {kind}", a.kinds.get(kind, 0), b.kinds.get(kind, 0)))
     return rows
+
+
+def _count_row(name: str, old: int, new: int) -> list[str]:
+    return [name, f"{old:,}", f"{new:,}", f"{new - old:+,}" if old != new else ""]
 
 
 def _memory_rows(a: Memory, b: Memory) -> list[list[str]]:
@@ -84,7 +85,7 @@ def _memory_rows(a: Memory, b: Memory) -> list[list[str]]:
 def _memory_change(old: int, new: int) -> str:
     if old == new:
         return ""
-    ratio = f" ({new / old - 1:+,.1%})" if old else ""
+    ratio = f" ({ratio_words(new / old)})" if old else ""
     return f"{'+' if new > old else '-'}{size(abs(new - old))}{ratio}"
 
 

@@ -44,6 +44,13 @@ def summarise(dumps: list[Dump]) -> Summary | None:
     )
 
 
+def family_of(kind: str) -> str:
+    """Return the field of a summary that counts this entry of its `kinds`."""
+    if kind.endswith(" fusion"):
+        return "fusions"
+    return "collectives" if _COLLECTIVE.fullmatch(f" {kind}(") else "custom_calls"
+
+
 def _memory(dumps: list[Dump]) -> Memory | None:
     """Add the allocations up as `Compiled.memory_analysis()` does."""
     assignment = dump_at(dumps, BUFFER_ASSIGNMENT)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from workbench.base.reports.blocks import Fact, Facts, Gap, Heading, Line, Report, Table, Title, Tone, marked
 from workbench.base.settings import Home
-from workbench.base.text import counted
+from workbench.base.text import counted, ratio_words
 from workbench.base.vocabulary import Level
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import Record
@@ -33,12 +33,12 @@ def profile_report(profile: Profile, top: int | None, *, steps_only: bool = True
             share(each, total),
             f"{each.calls:,}",
             kernel_words(each),
-            place_of(each, profile),
+            _end_of(place_of(each, profile)),
         ]
         for each in kernels[:top]
     ]
     report: Report = [Title(describe_profile(profile)), *warning_lines(profile.warnings), Gap()]
-    report.append(Table(("TIME", "SHARE", "CALLS", "KERNEL", "SCOPE" if any(row[-1] for row in rows) else ""), rows))
+    report.append(Table(("TIME", "SHARE", "CALLS", "KERNEL", _scope_heading(rows)), rows))
     if rest := kernels[len(rows) :]:
         time = brief_time(sum(kernel.step_seconds for kernel in rest))
         report.append(Line(f"{counted(len(rest), 'more kernel')}: {time}.", Tone.MUTED))
@@ -62,17 +62,29 @@ def comparison_report(a: Profile, b: Profile, comparison: ProfileComparison, top
 
 def change_blocks(comparison: ProfileComparison, labels: tuple[str, str] = ("A", "B"), top: int | None = 15) -> Report:
     """Return the kernels by their change in time, for a report that has a heading of its own."""
-    rows = [[signed_time(each.change), *both_times(each), change_words(each)] for each in comparison.kernels[:top]]
+    rows = [
+        [signed_time(each.change), *both_times(each), change_words(each), _end_of(each.scope)]
+        for each in comparison.kernels[:top]
+    ]
     report: Report = [
         Line(describe_change(comparison)),
         *warning_lines(comparison.warnings),
         Gap(),
-        Table(("CHANGE", *labels, "KERNEL"), rows),
+        Table(("CHANGE", *labels, "KERNEL", _scope_heading(rows)), rows),
     ]
     if rest := comparison.kernels[len(rows) :]:
         change = signed_time(sum(each.change for each in rest))
         report.append(Line(f"{counted(len(rest), 'more kernel')}: {change}.", Tone.MUTED))
     return report
+
+
+def _scope_heading(rows: list[list[str]]) -> str:
+    return "SCOPE" if any(row[-1] for row in rows) else ""
+
+
+def _end_of(scope: str) -> str:
+    """A scope's start is the same for most kernels."""
+    return scope if len(scope) <= _LONGEST_NAME else f"…{scope[1 - _LONGEST_NAME :]}"
 
 
 def set_up_lines(profile: Profile) -> list[Line]:
@@ -99,7 +111,7 @@ def describe_profile(profile: Profile) -> str:
 def describe_change(comparison: ProfileComparison) -> str:
     before = sum(each.step_seconds for each in comparison.kernels)
     after = sum(each.other_step_seconds for each in comparison.kernels)
-    ratio = f" ({after / before - 1:+,.1%})" if before else ""
+    ratio = f" ({ratio_words(after / before)})" if before else ""
     return f"Kernel time for each step and device: {brief_time(before)} → {brief_time(after)}{ratio}."
 
 
@@ -112,7 +124,7 @@ def brief_time(seconds: float) -> str:
 
 
 def signed_time(seconds: float) -> str:
-    return f"{'-' if seconds < 0 else '+'}{brief_time(abs(seconds))}"
+    return f"{'-' if seconds < 0 else '+'}{brief_time(abs(seconds))}" if seconds else "0"
 
 
 def share(kernel: Kernel, total: float) -> str:

@@ -8,6 +8,7 @@ from workbench.engine.records.folder import RunFolder, find_run
 from workbench.features.trace.files import WHAT_IS_TAKEN, find_profiles
 from workbench.features.trace.model import Profile
 from workbench.features.trace.reading import read_profile
+from workbench.features.trace.scopes import with_scopes
 
 
 def names_a_run(name: str) -> bool:
@@ -16,12 +17,11 @@ def names_a_run(name: str) -> bool:
 
 def profile_named(home: Home, name: str, *, module: str = "", steps: int | None = None) -> Profile:
     if names_a_run(name):
-        place = _place_of_profile(find_run(home, name))
-    elif name and Path(name).exists():
-        place = Path(name)
-    else:
+        run = find_run(home, name)
+        return with_scopes(read_profile(_place_of_profile(run), module=module, steps=steps), run.dumps)
+    if not name or not Path(name).exists():
         raise BadInput(f"There is no file or run '{name}'.", WHAT_IS_TAKEN)
-    return read_profile(place, module=module, steps=steps)
+    return read_profile(Path(name), module=module, steps=steps)
 
 
 def _place_of_profile(run: RunFolder) -> Path:
