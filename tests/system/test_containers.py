@@ -2,15 +2,17 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.support.bazel import BAZELRC
-from tests.support.command_line import need, wait_until
+from tests.support.command_line import CommandLine, need, wait_until
+from tests.support.downloads import JAX_VERSION
 from tests.support.repos import Repo
-from tests.support.servers import ask
+from tests.support.servers import ask, free_port, slurm
 from tests.support.stand_ins import program, touch
 from workbench.adapters.host.containers import Engine
 from workbench.base.process import Step
@@ -24,6 +26,15 @@ import os, time
 def test_inside(): assert os.path.exists('/run/.containerenv')
 def test_crash(): os.abort()
 def test_hang(): time.sleep(999)
+"""
+
+
+DYING_RANK = """
+import os, time, jax
+assert os.path.exists('/run/.containerenv')
+jax.distributed.initialize()
+print('devices:', jax.device_count())
+os.kill(os.getpid(), 9) if jax.process_index() == 1 else time.sleep(600)
 """
 
 
@@ -167,3 +178,19 @@ def test_xlas_own_tests_run_inside_and_again_without_bazel(inside):
     assert again["build"] is None
     assert "summing 3 values" in failure["output"]
     assert "podman" in failure["command"]
+
+
+def test_ranks_meet_from_their_containers_in_a_home_that_has_built_nothing(podman, home, downloads, monkeypatch):
+    shutil.copytree(downloads / "store", home.store, dirs_exist_ok=True)
+    options = OPTIONS.removeprefix("--network=none ")
+    home.settings_file.write_text(f'container_engine = "{" ".join(podman)}"\ncontainer_options = "{options}"\n')
+    port = free_port()
+    loopback = [f"--set-env=JAX_COORDINATOR_PORT={port}", f"--set-env=JAX_COORDINATOR_BIND_ADDRESS=127.0.0.1:{port}"]
+    flags = ["--backend=cpu", "--build=none", f"--prebuilt-version={JAX_VERSION}", f"--container={IMAGE}", *loopback]
+    cli = CommandLine(home.root, home.root)
+    with slurm(monkeypatch):
+        record = cli.json("run", *flags, "--nodes=2", "--", "python", "-c", DYING_RANK, code=1)
+    assert record["error"]["message"] == "Rank 1 on n2 failed first: signal SIGKILL."
+    assert "devices: 2" in cli.json("logs", "last", "--rank=1")["lines"]
+    assert cli("show", "last").stdout.count("signal SIGKILL.") == 1
+    assert ask(*podman, "ps", "--quiet") == ""

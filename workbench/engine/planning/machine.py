@@ -86,6 +86,8 @@ class Machine:
         container = self.engine.container(self.image.id)
         # The image has no account for this user, and Bazel wants a name and a home.
         container = container.with_options(f"--env=HOME={home.build}", f"--env=USER=user{os.getuid()}")
+        # Podman refuses to mount a folder that is not there, and a run with published wheels has built nothing.
+        home.build.mkdir(parents=True, exist_ok=True)
         container = mounted(container, home.data, home.build)
         if self.rocm and not self.rocm.in_image:
             container = mounted(container, self.rocm.path, read_only=True)

@@ -113,7 +113,7 @@ def what_went_wrong(summary: RunSummary, findings_shown: int) -> list[Line]:
         lines += _cause_and_fix(record.error.message, "" if summary.failed_tests else record.error.fix, indent=1)
     lines += _offline_caution(record, indent=1)
     for finding in _telling_findings(summary)[:findings_shown]:
-        if not record.error or finding.cause != record.error.message:
+        if not record.error or record.error.message not in (finding.cause, finding.text):
             lines += _finding_lines(finding, indent=1)
     return lines
 
