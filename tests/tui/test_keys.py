@@ -9,6 +9,7 @@ from textual.dom import DOMNode
 
 import workbench
 from workbench.engine.features import all_actions
+from workbench.tui.app import COMMAND_KEY
 from workbench.tui.bindings import binding_of
 from workbench.tui.dialogs import Confirm
 
@@ -28,7 +29,7 @@ def all_bindings():
     # A question's y and n are its answers.
     ours = [kind for kind in subclasses(DOMNode) if kind.__module__.startswith("workbench.") and kind is not Confirm]
     declared = [binding for kind in ours for binding in Binding.make_bindings(vars(kind).get("BINDINGS", []))]
-    return [*declared, *map(binding_of, all_actions())]
+    return [*declared, COMMAND_KEY, *map(binding_of, all_actions())]
 
 
 def test_every_label_of_a_key_starts_with_the_same_word():

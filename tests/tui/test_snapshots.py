@@ -20,7 +20,7 @@ MAIN_SCREENS = ("home", "commits", "recipe", "run-building", "results", "machine
 # Like SCREENS, from the list of runs, for each function that adds to the staged home.
 WITH_MORE_RUNS = {
     add_fit: {"run-fit": ("enter", "17.7 GiB free"), "fit": ("percent_sign", "Will it fit?")},
-    add_ranks: {"ranks": ("colon", "Log of rank 2")},
+    add_ranks: {"ranks": ("semicolon", "Log of rank 2")},
     add_experiment: {
         "kernels": ("at", "input_reduce_fusion"),
         "kernels-compared": ("escape m j at", "A is run 9"),

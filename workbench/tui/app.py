@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from workbench.engine.records.plan import Plan
 
 T = TypeVar("T")
+COMMAND_KEY = Binding("colon", "command", "Command", show=False, tooltip="Run any workbench command on the terminal")
 # The first page is drawn before the machine and the runs are looked at.
 _FIRST_LOOK_SECONDS = 0.3
 _LOOK_SECONDS = 0.5
@@ -106,10 +107,7 @@ class WorkbenchApp(BaseApp):
             bindings.append(
                 Binding(tab.key, f"go({tab.id!r})", "Go", show=False, tooltip=f"Go to {tab.id.capitalize()}")
             )
-        command = Binding(
-            "colon", "command", "Command", show=False, tooltip="Run any workbench command on the terminal"
-        )
-        add_bindings(self, [*bindings, command])
+        add_bindings(self, [*bindings, COMMAND_KEY])
         add_bindings(self, map(binding_of, self._actions.values()))
 
     def on_mount(self) -> None:

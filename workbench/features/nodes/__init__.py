@@ -15,7 +15,7 @@ FEATURE = Feature(
     actions=[
         ActionSpec(
             id="ranks",
-            key="colon",
+            key="semicolon",
             target="nodes.screens:show_ranks",
             help="Show each rank's state and log",
             pages=["home", "runs", "run"],

@@ -16,7 +16,7 @@ _OUTLIVING_FAILURES = ("--kill-on-bad-exit=0", "--wait=0", "--no-kill")
 _NOT_INHERITED = (
     "SLURM_CPU_BIND", "SLURM_MEM_BIND", "SLURM_DISTRIBUTION", "SLURM_LABELIO", "SLURM_UNBUFFEREDIO", "SLURM_STDOUTMODE",
     "SLURM_STDERRMODE", "SLURM_NTASKS_PER_NODE", "SLURM_GPUS_PER_TASK", "SLURM_GPU_BIND", "SLURM_TRES_BIND",
-    "SLURM_TRES_PER_TASK",
+    "SLURM_TRES_PER_TASK", "SLURM_JOB_NODELIST", "SLURM_NODELIST", "SLURM_JOB_NUM_NODES", "SLURM_NNODES",
 )  # fmt: skip
 _TASKS_ENDED = re.compile(r"srun: error: (?P<node>\S+): tasks? (?P<tasks>[\d,-]+): (?P<how>.+)")
 _NODES_FAILED = re.compile(r"srun: error: Node failure on (?P<nodes>\S+)")
