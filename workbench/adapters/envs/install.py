@@ -205,18 +205,16 @@ class Installer:
 
     def _install_wheel_files(self, wheels: list[Wheel], installed: Packages) -> None:
         """Install the wheels, and check that the installed files are theirs. A wheel that differs gets a second try."""
-        for _ in range(2):
+        # A file that was edited in any environment is edited in uv's cache too, since they are hard links.
+        for cache_options in ([], ["--no-cache"]):
             names = [wheel.name.package for wheel in wheels]
-            options = [f"--reinstall-package={name}" for name in names if name in installed]
-            self._pip("install", ["--no-deps", "--offline", *options, *(wheel.file for wheel in wheels)], "the wheels")
+            reinstalls = [f"--reinstall-package={name}" for name in names if name in installed]
+            options = ["--no-deps", "--offline", *cache_options, *reinstalls]
+            self._pip("install", [*options, *(wheel.file for wheel in wheels)], "the wheels")
             installed = self.environment.packages()
             wheels = [wheel for wheel in wheels if difference(wheel, installed.get(wheel.name.package))]
             if not wheels:
                 return
-            # A file that was edited in any environment is edited in uv's cache too, since they are hard links.
-            # uv unpacks a wheel afresh once its ctime has changed, which this chmod does.
-            for wheel in wheels:
-                os.chmod(wheel.file, os.stat(wheel.file).st_mode)
         fix = f"Check that no other copy comes first on the import path of {self.spec.python}."
         raise WorkbenchError(f"The installed {wheels[0].name.package} differs from its wheel.", fix)
 
