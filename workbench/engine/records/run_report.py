@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.adapters.logs.diagnosis import Finding
-from workbench.adapters.logs.finding import settings_to_try
+from workbench.adapters.logs.finding import UNKNOWN, settings_to_try
 from workbench.adapters.logs.situation import in_words
 from workbench.adapters.offline.compiled import NOTHING_RAN
 from workbench.adapters.sources.source import Source
@@ -24,8 +24,7 @@ _CAUSES_SHOWN = 10
 _TESTS_SHOWN_PER_CAUSE = 5
 _LONGEST_CAUSE_IN_DIGEST = 100
 _CHART_HEIGHT = 8
-# The ids of two findings: the log's first error where no known cause fits, and tests that mostly did not run.
-_FIRST_ERROR = "first-error"
+# The id of the finding that tests mostly did not run.
 _MOSTLY_SKIPPED = "mostly-skipped"
 
 
@@ -128,7 +127,7 @@ def fix_command(record: Record, indent: int = 0) -> list[Line]:
 
 def _telling_findings(summary: RunSummary) -> list[Finding]:
     """Return the findings, less the log's first error when the failed tests say more."""
-    return [finding for finding in summary.record.findings if finding.id != _FIRST_ERROR or not summary.failed_tests]
+    return [finding for finding in summary.record.findings if finding.id != UNKNOWN or not summary.failed_tests]
 
 
 def _finding_lines(finding: Finding, indent: int = 0) -> list[Line]:
@@ -185,7 +184,7 @@ def _digest_of_failure(summary: RunSummary, room: _Room) -> list[Line]:
             tests += f" and {len(results) - 1} more"
         lines.append(marked(f"{tests}  {cause[:_LONGEST_CAUSE_IN_DIGEST]}", Level.ERROR))
     findings = _telling_findings(summary)
-    has_known_cause = bool(findings) and findings[0].id != _FIRST_ERROR
+    has_known_cause = bool(findings) and findings[0].id != UNKNOWN
     error = summary.record.error
     if error and not summary.failed_tests and not has_known_cause:
         lines += _cause_and_fix(error.message, error.fix)
