@@ -41,12 +41,12 @@ FEATURES = [
     lab.FEATURE,
     slurm.FEATURE,
     nodes.FEATURE,
-    ab.FEATURE,
     bisect.FEATURE,
     matrix.FEATURE,
     history.FEATURE,
     dashboard.FEATURE,
     compare.FEATURE,
+    ab.FEATURE,
     machine.FEATURE,
     export.FEATURE,
 ]

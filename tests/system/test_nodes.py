@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -198,6 +199,9 @@ def test_a_lost_node_is_named(stubborn):
     assert record["status"] == "lost"
     assert record["error"]["message"].startswith("Rank 1 on n2 failed first: ")
     assert states(record) == [("n1", "stopped"), ("n2", "lost")]
+    # Nothing can be started on a lost node, and this Slurm has no cgroups to find a process that left its parent.
+    with suppress(ProcessLookupError):
+        os.kill(stubborn.pid("1-helper"), signal.SIGKILL)
     wait_until(lambda: not stubborn.has_rank_left(), 60)
 
 
