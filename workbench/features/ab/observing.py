@@ -27,7 +27,7 @@ def observe(trial: Trial, record: Record, folder: RunFolder) -> None:
     has_test_results = record.tests is not None and record.tests.passed + record.tests.failures > 0
     if record.status != Status.PASSED and not has_test_results and record.current_stage:
         trial.failed_stage = record.label_of(record.current_stage)
-        trial.outcome = record.error.message if record.error else trial.outcome
+        trial.outcome = _failure_with_cause(record)
         trial.fails_for_certain = record.current_stage.name == StageName.BUILD or _is_too_large(record)
     if not record.executed:
         return
@@ -37,6 +37,14 @@ def observe(trial: Trial, record: Record, folder: RunFolder) -> None:
         trial.compile_seconds = sum(each.compile_seconds for each in costs)
         trial.device_bytes = max(each.device_bytes for each in costs) or None
         trial.host_bytes = max(each.host_bytes for each in costs)
+
+
+def _failure_with_cause(record: Record) -> str:
+    if record.error is None:
+        return record.outcome()
+    message = record.error.message
+    cause = record.findings[0].cause if record.findings else ""
+    return message if cause in message else f"{message} {cause}"
 
 
 def _is_too_large(record: Record) -> bool:
