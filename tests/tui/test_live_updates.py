@@ -7,6 +7,7 @@ from tests.support.planning import recipe_of
 from tests.support.records import add_run
 from tests.support.stand_ins import program
 from tests.support.user import on_tab, using
+from tests.tui.staged_why import add_experiment
 from workbench.adapters.logs.logfile import LogFile
 from workbench.base.storage import save, try_lock
 from workbench.features.slurm.jobs import SlurmJob, Submission
@@ -42,6 +43,16 @@ def test_the_end_of_a_run_is_told_though_its_record_could_not_be_read_for_a_whil
     folder.write(record)
     os.close(lock)
     assert monitor.look().ended == [record]
+
+
+def test_the_end_of_a_study_is_told_once_with_its_answer(home):
+    monitor = Monitor(home)
+    monitor.look()
+    add_experiment(home, recipe_of())
+    add_run(home, study="experiment 1")
+    (line,) = monitor.look().studies
+    assert line.startswith("Experiment 1: B is slower: +8.")
+    assert monitor.look().studies == []
 
 
 async def test_a_log_is_followed_again_after_an_error(home, monkeypatch):

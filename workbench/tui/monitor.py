@@ -62,17 +62,21 @@ class Monitor:
 
     def _take_ended_studies(self) -> list[str]:
         """Forget the studies that are no longer going, and return a line for each that the user should hear of."""
-        statuses = {name: self._status_of_study(name) for name in sorted(self._studies)}
-        self._studies = {name for name, status in statuses.items() if status == Status.RUNNING}
-        silent = (None, Status.RUNNING, Status.CANCELLED)
-        return [f"{name.capitalize()}: {status}" for name, status in statuses.items() if status not in silent]
-
-    def _status_of_study(self, name: str) -> Status | None:
-        if found := find_study(name):
+        going = set()
+        lines = []
+        for name in sorted(self._studies):
+            if (found := find_study(name)) is None:
+                continue
             spec, number = found
-            if study := load_target(spec.folder)(self._home, number).read():
-                return Status(study.status)
-        return None
+            study = load_target(spec.folder)(self._home, number).read()
+            if study is None or study.status == Status.CANCELLED:
+                continue
+            if study.is_live:
+                going.add(name)
+            else:
+                lines.append(f"{name.capitalize()}: {load_target(spec.summary)(self._home, study).line}")
+        self._studies = going
+        return lines
 
 
 def describe_live_runs(records: list[Record]) -> str:

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 
-from workbench.adapters.envs.environment import EnvState, list_environments
+from workbench.adapters.envs.environment import EnvState, is_for_studies, list_environments
 from workbench.base.checks import Check
 from workbench.engine.recipe.writing import as_command
 from workbench.features.dashboard.listing import StudyRow
@@ -75,8 +75,9 @@ class HomeScreen(RunsScreen):
         self._story.show_row(self.runs.current)
 
     def _show_environments(self, environments: list[EnvState]) -> None:
-        self._environments = environments
-        self._environments_panel.want_lines(max(len(environments), 1))
+        # Each study leaves some of its own, which would crowd out the user's. Wheels lists them all.
+        self._environments = [state for state in environments if not is_for_studies(state.spec.name)]
+        self._environments_panel.want_lines(max(len(self._environments), 1))
         self._environments_panel.redraw()
 
     def _draw_environments(self, _width: int, height: int) -> list[Text]:
