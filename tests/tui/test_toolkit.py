@@ -5,6 +5,7 @@ import threading
 
 import pytest
 from textual.binding import Binding
+from textual.widgets._toast import Toast
 
 from tests.support.records import add_run
 from tests.support.user import on_tab, using
@@ -79,6 +80,16 @@ async def test_an_unexpected_error_of_a_key_names_the_debug_log_and_ends_nothing
         assert any(str(home.debug_log) in notice.message for notice in viewer._notifications)
         await user.presses("y", until="Copied 1 line")
     assert "ZeroDivisionError: on purpose" in home.debug_log.read_text()
+
+
+async def test_a_notice_that_expires_as_it_is_drawn_starts_no_negative_timer(viewer, monkeypatch):
+    async with using(viewer, "a line") as user:
+        viewer.tell("Soon gone")
+        await user.sees("Soon gone")
+        [notice] = viewer._notifications
+        monkeypatch.setattr(notice, "raised_at", notice.raised_at - notice.timeout)
+        assert notice.has_expired
+        assert Toast(notice)._timeout > 0
 
 
 async def test_an_error_that_ends_the_app_is_kept_for_the_command_to_explain(viewer, capsys):

@@ -14,6 +14,7 @@ from textual import events
 from textual.app import App
 from textual.binding import Binding
 from textual.message_pump import MessagePump
+from textual.notifications import Notify
 from textual.screen import Screen
 from textual.theme import Theme
 from textual.widget import Widget
@@ -25,6 +26,7 @@ from workbench.base.redaction import printable, without_secrets
 from workbench.base.settings import Home
 from workbench.base.text import MARKS, plain
 from workbench.tui.menus import Entry, Menu, entries_on_screen
+from workbench.tui.notices import Notice
 from workbench.tui.painter import Part
 from workbench.tui.poller import Poller
 from workbench.tui.state import DEFAULT_THEME, AppState, StateSaver
@@ -128,7 +130,7 @@ class BaseApp(App[None]):
     # Notices and dialogs
 
     def tell(self, message: str) -> None:
-        self.notify(without_secrets(plain(message)), markup=False, timeout=_NOTICE_SECONDS)
+        self.post_message(Notify(Notice(without_secrets(plain(message)), timeout=_NOTICE_SECONDS)))
 
     def report(self, error: WorkbenchError) -> None:
         """Show a failure, unless it is still on screen: one that a poller meets comes many times a second."""
@@ -137,7 +139,7 @@ class BaseApp(App[None]):
         self._reported_at = {shown: when for shown, when in self._reported_at.items() if now - when < _ERROR_SECONDS}
         if message not in self._reported_at:
             self._reported_at[message] = now
-            self.notify(message, severity="error", markup=False, timeout=_ERROR_SECONDS)
+            self.post_message(Notify(Notice(message, severity="error", timeout=_ERROR_SECONDS)))
 
     def copy(self, text: str, what: str) -> None:
         self.copy_to_clipboard(text)
