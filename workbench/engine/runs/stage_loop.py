@@ -14,7 +14,7 @@ from workbench.adapters.logs.finding import UNKNOWN
 from workbench.adapters.logs.situation import Situation
 from workbench.base import detached
 from workbench.base.debug_log import explained
-from workbench.base.errors import Cancelled, FailureKind, WorkbenchError, WorkerLost
+from workbench.base.errors import Cancelled, WorkbenchError, WorkerLost
 from workbench.base.redaction import note_secrets
 from workbench.base.settings import Home
 from workbench.base.text import duration
@@ -111,7 +111,7 @@ def _explain(context: RunContext, stage: Stage, failure: WorkbenchError) -> None
     with suppress(OSError):
         findings = _findings_in_log(context, stage)
         record.error.kind = kind_given_log(failure.kind, findings, record)
-        if failure.kind == FailureKind.SMOKE:
+        if stage.name == StageName.SMOKE:
             # The failure quotes the same error, and adds the step and the fix.
             findings = [finding for finding in findings if finding.id != UNKNOWN]
         if not findings and all(found.cause != failure.message for found in record.findings):
