@@ -121,6 +121,13 @@ def test_quick_commands_load_no_heavy_library(arguments):
     assert loaded & HEAVY == set()
 
 
+def test_listing_runs_loads_nothing_that_only_makes_them():
+    assert (
+        libraries_loaded_by("m.workbench(['runs'], standalone_mode=False)") & {"hashlib", "zipfile", "statistics"}
+        == set()
+    )
+
+
 def test_a_run_starts_without_the_libraries_that_few_runs_need():
     loaded = libraries_loaded_by("m.workbench(['run', '--help'], standalone_mode=False)")
     assert loaded & {"elftools", "watchfiles", "textual"} == set()

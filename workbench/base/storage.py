@@ -1,7 +1,6 @@
 """Plain files that survive a kill: versioned records written by rename, and locks that die with their holder."""
 
 import fcntl
-import hashlib
 import os
 import shutil
 import stat
@@ -148,6 +147,9 @@ def _decode(path: Path, kind: type[T]) -> T:
 
 def digest(*parts: object) -> str:
     """Return a short hash of these values, which is the same in every process."""
+    # It loads OpenSSL, which listing runs should not wait for.
+    import hashlib
+
     try:
         encoded = msgspec.json.encode(parts, order="sorted", enc_hook=str)
     except UnicodeEncodeError:
@@ -157,6 +159,8 @@ def digest(*parts: object) -> str:
 
 
 def file_sha256(path: Path) -> str:
+    import hashlib
+
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -1,7 +1,6 @@
 """What a wheel's name and metadata say."""
 
 import re
-import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,8 +9,10 @@ import msgspec
 from workbench.base.errors import BadInput
 from workbench.base.vocabulary import Origin, WheelKind
 
-# Every run record holds wheels, and listing runs should not wait for packaging to be imported.
+# Every run record holds wheels, and listing runs should not wait for these to be imported.
 if TYPE_CHECKING:
+    from zipfile import ZipFile
+
     from packaging.requirements import Requirement
     from packaging.version import Version
 
@@ -55,7 +56,9 @@ def parse_name(path: str | Path) -> WheelName:
     return WheelName(package, version, frozenset(tag.abi for tag in tags))
 
 
-def open_wheel(path: str | Path) -> zipfile.ZipFile:
+def open_wheel(path: str | Path) -> "ZipFile":
+    import zipfile
+
     try:
         return zipfile.ZipFile(path)
     except (OSError, zipfile.BadZipFile) as error:
@@ -63,7 +66,7 @@ def open_wheel(path: str | Path) -> zipfile.ZipFile:
         raise BadInput(f"Can't read the wheel {path}: {reason}.", "Check the path, or get the file again.") from None
 
 
-def dist_info(wheel: zipfile.ZipFile, file: str) -> str:
+def dist_info(wheel: "ZipFile", file: str) -> str:
     """Return the path of METADATA or RECORD inside the wheel."""
     for name in wheel.namelist():
         if re.fullmatch(rf"[^/]+\.dist-info/{file}", name):

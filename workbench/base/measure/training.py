@@ -1,6 +1,5 @@
 """The steps of a training run, and their statistics."""
 
-import statistics
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -89,6 +88,9 @@ def _warm_up_steps(count: int) -> int:
 
 def summarise(printed: Iterable[TrainingStep]) -> Training:
     """Return the statistics of one or more steps."""
+    # Every run record can hold a training, and listing runs should not wait for this import.
+    import statistics
+
     steps = distinct_steps(printed)
     warm_up = _warm_up_steps(len(steps))
     times = [step.seconds for step in steps[warm_up:] if step.seconds is not None]
@@ -108,6 +110,8 @@ def summarise(printed: Iterable[TrainingStep]) -> Training:
 
 def _quartiles(values: list[float]) -> tuple[float, float]:
     """Return the lower and the upper quartile."""
+    import statistics
+
     if len(values) == 1:
         return values[0], values[0]
     lower, _, upper = statistics.quantiles(values, method="inclusive")
