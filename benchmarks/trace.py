@@ -19,7 +19,7 @@ def turn(x, _):
     return jnp.sin(x @ x) + x.sum(0), None
 
 loop = jax.jit(lambda x: jax.lax.scan(turn, x, length=1000)[0])
-for _ in range(100):
+for _ in range(126):
     loop(jnp.ones((24, 24))).block_until_ready()
 """
 
