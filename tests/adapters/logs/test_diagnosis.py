@@ -149,6 +149,7 @@ EXAMPLES = {
     "nan-found": "FloatingPointError: invalid value (nan) encountered in log",
     "mesh-does-not-fit": "AssertionError: Number of slices 2 does not match the product of the DCN parallelism 4",
     "not-divisible": "ValueError: That implies that the global size of its dimension 0 should be divisible by 8",
+    "script-missing": "/env/bin/python3.12: can't open file '/jobs/trian.py': [Errno 2] No such file or directory",
     "maxtext-setting": "pydantic_core.ValidationError: 2 validation errors for MaxTextConfig",
     "rank-failed-first": "Rank 2 on n1 failed first: signal SIGKILL.",
     "distributed-no-coordinator": "ValueError: Number of processes must be defined.",

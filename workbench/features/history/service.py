@@ -37,6 +37,7 @@ class Causes(NamedTuple):
     findings: list[Finding]
     # The run's record, if they are from there.
     record: Record | None = None
+    is_log_empty: bool = False
 
 
 def find_causes(home: Home, name: str) -> Causes:
@@ -44,4 +45,13 @@ def find_causes(home: Home, name: str) -> Causes:
     record = find_run(home, name).read() if _names_a_run(name) else None
     if record and record.status in (Status.PASSED, Status.FAILED):
         return Causes(record.findings, record)
-    return Causes(diagnose(find_log(home, name)))
+    if _names_a_run(name):
+        return Causes(diagnose(find_log(home, name)))
+    # Listing runs needs no unpacking.
+    from workbench.features.history.log_files import STANDARD_INPUT, as_plain_file
+
+    path = STANDARD_INPUT if name == "-" else Path(name)
+    if path.is_dir():
+        raise BadInput(f"{name} is a folder.", f"Name a log in it, or join them: cat {path}/* | workbench explain -")
+    with as_plain_file(path if path.exists() else find_log(home, name)) as log:
+        return Causes(diagnose(log), is_log_empty=log.stat().st_size == 0)

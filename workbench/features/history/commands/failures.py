@@ -20,10 +20,13 @@ from workbench.features.history.service import find_causes
 @click.argument("name", metavar="FILE_OR_RUN")
 @json_option
 def explain(name: str, as_json: bool) -> None:
-    findings, record = find_causes(Home(), name)
+    """The file may be packed with gzip, bzip2 or xz, and - is standard input."""
+    findings, record, is_log_empty = find_causes(Home(), name)
+    if is_log_empty:
+        say("The log is empty.", err=True)
     if as_json:
         print_json({"findings": findings})
-    else:
+    elif not is_log_empty:
         print_report([*findings_report(findings), *(fix_command(record) if record else [])])
 
 
