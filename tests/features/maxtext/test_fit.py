@@ -8,6 +8,7 @@ from tests.support.fits import fit_of, trial
 from workbench.adapters.offline.compiled import Memory
 from workbench.features.maxtext.fit import contents, report, wording
 from workbench.features.maxtext.fit.model import Buffer, Collectives
+from workbench.features.maxtext.fit.refusal import refusal_error
 from workbench.features.maxtext.fit.search import next_batch
 
 LIMIT = 144_000
@@ -101,3 +102,23 @@ def test_the_bar_fills_its_width_and_shows_an_excess_only_where_there_is_one(tem
     cells = report.cells_of(parts, width)
     assert sum(cells) == width and min(cells) >= 1
     assert any(part.role == "error" for part in parts) == (temporaries + state > 144)
+
+
+@pytest.mark.parametrize(
+    ("exception", "said", "fix"),
+    [
+        ("ValueError: 'stpes' not in 'emb_dim', 'steps'.", "none named 'stpes'", "Did you mean steps?"),
+        (
+            "ValidationError: 1 validation error\nmodel_name\n  Input should be 'default', 'gemma-2b' or 'qwen3-4b' "
+            "[type=literal_error, input_value='qwen3-4B', input_type=str]",
+            "model_name can't be 'qwen3-4B'",
+            "Did you mean qwen3-4b?",
+        ),
+        ("KeyError: 'hardware'", "They lack 'hardware'", "base_config: base.yml"),
+        ("AssertionError: 8 devices, but a parallelism of 3", "a parallelism of 3", "--topology, which is 1x8"),
+    ],
+)
+def test_a_refusal_of_maxtexts_names_the_setting_and_not_all_the_others(exception, said, fix):
+    error = refusal_error(exception, "1x8")
+    assert said in error.message
+    assert fix in error.fix

@@ -63,6 +63,7 @@ def test_bases_and_the_model_are_kept_and_the_copy_needs_no_original(home, tmp_p
         ("", "has no MaxText settings"),
         ("steps=5 model_name=x\n", "has no MaxText settings"),
         ("steps: 5\n\tmodel_name: x\n", "line 2"),
+        ("steps: 5\nmodel_name:x\n", "line 2: a setting's name needs a colon and a space"),
         ("steps: 5\n\nsteps: 6\n", "line 3: 'steps' is given twice"),
         ("steps: 5\nbase_config: bsae.yml\n", "line 2: there is no 'bsae.yml'"),
         ("base_config:\n", "there is no ''"),

@@ -19,6 +19,7 @@ _TOKEN = "hf_access_token"
 # MaxText takes a file for its config only if the name ends in .yml.
 _FIRST_FILE = "config.yml"
 _MOST_FILES = 20
+_IN_A_KEY = "while scanning a simple key"
 _HOW_TO_WRITE = "Write each setting on a line of its own, as 'key: value', and indent with spaces."
 
 
@@ -71,6 +72,10 @@ class _Yaml:
         try:
             document: yaml.Node | None = yaml.compose(self._text, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
+            if error.context == _IN_A_KEY:
+                # YAML notices that only on a later line.
+                message = f"{self._place(error.context_mark)}: a setting's name needs a colon and a space after it."
+                raise BadInput(message, _HOW_TO_WRITE) from None
             raise BadInput(f"{self._place(error.problem_mark)}: {error.problem}.", _HOW_TO_WRITE) from None
         except yaml.YAMLError:
             raise BadInput(f"{self._name} has a control character.", "Save it as plain text.") from None

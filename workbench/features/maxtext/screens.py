@@ -24,7 +24,7 @@ from workbench.tui.widgets.columns import TwoColumns
 from workbench.tui.widgets.pane import Fitted, Pane
 
 _POLL_SECONDS = 1
-_CELLS_OF_A_METER = 24
+_CELLS_OF_A_METER = 10
 
 
 def open_fit(page: RunPage) -> None:

@@ -42,11 +42,17 @@ def _identity(row: Row) -> str | int:
     return row.name if isinstance(row, StudyRow) else row.number
 
 
+def _offline_result(record: Record) -> str:
+    if record.sized_programs and not record.command:
+        return ", ".join(program.verdict() for program in record.sized_programs)
+    return "compiled" if record.status == Status.PASSED else record.status
+
+
 def _in_brief(record: Record) -> str:
     """Return the one thing to know about a run that has ended."""
     tests = record.tests
     if not record.executed:
-        return f"offline: {'compiled' if record.status == Status.PASSED else record.status}"
+        return f"offline: {_offline_result(record)}"
     if tests and record.status in (Status.PASSED, Status.FAILED) and (tests.failures or tests.passed):
         count = (
             f"{tests.failures:,} of {tests.failures + tests.passed:,} failed"

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from workbench.adapters.offline.compiled import binary_size
-from workbench.base.reports.blocks import Fact, Facts, Heading, Line, Report, Table, Tone, marked
+from workbench.base.reports.blocks import Fact, Facts, Gap, Heading, Line, Report, Table, Tone, marked
 from workbench.base.settings import Home
 from workbench.base.storage import load
 from workbench.base.text import duration
@@ -99,7 +99,7 @@ def memory_facts(found: CardFit) -> Facts:
         Fact("limit", f"{binary_size(card.limit)}: {card.limit / card.memory:.0%} of {binary_size(card.memory)}"),
     ]
     if fraction := wording.fraction_that_fits(found, trial):
-        facts.append(Fact("fraction", f"{fraction:g} would hold it"))
+        facts.append(Fact("fraction", f"{fraction:g} is the least that holds it"))
     if trial.host_bytes:
         facts.append(Fact("host", f"{binary_size(trial.host_bytes)} for each GPU is offloaded to the host"))
     return Facts(facts)
@@ -119,7 +119,7 @@ def search_blocks(fit: Fit, found: CardFit) -> Report:
     ]
     report: Report = [Heading("The batches that were compiled"), Table(("Batch", "Needs", "Fits", "Took"), rows)]
     if trial := found.past_the_edge:
-        report.append(Facts([Fact(f"batch {trial.training.batch:g}", wording.fraction_words(fit, found, trial))]))
+        report += [Gap(), Facts([Fact(f"batch {trial.training.batch:g}", wording.fraction_words(fit, found, trial))])]
     return report
 
 

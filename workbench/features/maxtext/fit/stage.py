@@ -7,7 +7,7 @@ import msgspec
 
 from workbench.adapters.logs.finding import Finding
 from workbench.adapters.offline.compiled import Memory
-from workbench.base.errors import BadInput, FailureKind, WorkbenchError
+from workbench.base.errors import FailureKind, WorkbenchError
 from workbench.base.process import Step
 from workbench.base.storage import remove_tree, save
 from workbench.engine.planning.debug_switches import as_xla_flags
@@ -17,12 +17,12 @@ from workbench.features.command.stage import run_command
 from workbench.features.lab.flags import split_flags
 from workbench.features.maxtext.fit import contents, wording
 from workbench.features.maxtext.fit.model import Answer, Card, CardFit, Fit, FitPlan, Request, Trial, fit_file
+from workbench.features.maxtext.fit.refusal import refusal_error
 from workbench.features.maxtext.fit.search import next_batch
 from workbench.features.maxtext.install import install_maxtext
 from workbench.features.maxtext.model import MaxTextPlan
 
 _PROGRAM = "train_step"
-_LONGEST_REFUSAL = 400
 
 
 class FitRunner(WorkloadRunner):
@@ -121,9 +121,7 @@ class _Fitting:
     def _read_trial(self, card: Card, seconds: float) -> Trial:
         answer = msgspec.json.decode((self._scratch / "answer.json").read_bytes(), type=Answer)
         if answer.figures is None or answer.training is None:
-            reason = " ".join(answer.refusal.split())[:_LONGEST_REFUSAL]
-            fix = f"Correct them, or --topology, which is {self._fit.hosts}x{self._fit.gpus_per_host}."
-            raise BadInput(f"MaxText refuses these settings. {reason}", fix)
+            raise refusal_error(answer.refusal, f"{self._fit.hosts}x{self._fit.gpus_per_host}")
         self._fit.jax = answer.jax
         self._fit.stood_in = answer.stood_in
         module = (self._scratch / "optimised.txt").read_text()
