@@ -1,8 +1,10 @@
-"""Makes the manual's pictures from real runs of the practice project: python docs/pictures/make.py"""
+"""Makes the manual's pictures from real runs: python docs/pictures/make.py"""
 
 import asyncio
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 from textual.pilot import Pilot
@@ -22,6 +24,20 @@ _SETTLE_SECONDS = 2
 # Each of these takes the compiler some seconds, so that the build can be seen at work.
 _SLOW_FILES = ("parser", "layout", "fusion", "scheduler", "emitter", "autotuner")
 _SLOW_SOURCE = '#include <regex>\nbool {name}() {{ return std::regex_match("a", std::regex("a")); }}\n'
+# JAX 0.11.1 takes far longer than 0.11.0 to stack a scan's results.
+_SCAN = """
+import time, jax
+
+@jax.jit
+def running_sum(x):
+    return jax.lax.scan(lambda total, each: (total + each, total), 0.0, x)[1]
+
+x = jax.numpy.ones(2000)
+for step in range(50):
+    began = time.perf_counter()
+    running_sum(x).block_until_ready()
+    print(f"completed step: {step}, seconds: {time.perf_counter() - began:.7f}")
+"""
 
 
 class Photographer:
@@ -84,6 +100,15 @@ async def make_pictures(home: Home, project: Path) -> None:
         await photographer.take("home", "0")
         await photographer.take("commits", "1", "j", "j")
         await photographer.take("recipe", "2")
+        await asyncio.to_thread(_compare_two_releases, home, project.parent)
+        await photographer.take("ab", "0", "g", "enter")
+
+
+def _compare_two_releases(home: Home, folder: Path) -> None:
+    (folder / "scan.py").write_text(_SCAN)
+    sides = ["--a=prebuilt_version=0.11.0", "--b=prebuilt_version=0.11.1"]
+    command = [sys.executable, "-m", "workbench", "ab", "--backend=cpu", *sides, "--", "python", "scan.py"]
+    subprocess.run(command, cwd=folder, env=os.environ | {"WORKBENCH_HOME": str(home.data)}, check=False)
 
 
 if __name__ == "__main__":

@@ -63,11 +63,21 @@ def memory_size(count: float) -> str:
 
 def ratio_words(ratio: float) -> str:
     """Return a ratio as +8.1%, or as a factor where a percentage would be hard to read."""
-    if ratio >= 2:
-        return f"×{_few_digits(ratio)}"
-    if 0 < ratio <= 0.5:
-        return f"÷{_few_digits(1 / ratio)}"
-    return f"{ratio - 1:+z.1%}"
+    return _factor_words(ratio) if _is_large(ratio) else f"{ratio - 1:+z.1%}"
+
+
+def ratio_range_words(low: float, high: float) -> str:
+    """Return two ratios above 0, both as percentages or both as factors."""
+    words = _factor_words if _is_large(low) or _is_large(high) else ratio_words
+    return f"{words(low)} to {words(high)}"
+
+
+def _is_large(ratio: float) -> bool:
+    return ratio >= 2 or 0 < ratio <= 0.5
+
+
+def _factor_words(ratio: float) -> str:
+    return f"×{_few_digits(ratio)}" if ratio >= 1 else f"÷{_few_digits(1 / ratio)}"
 
 
 def _few_digits(number: float) -> str:

@@ -84,6 +84,10 @@ def test_a_lower_rate_is_slower_across_a_kill_and_the_users_packages_serve_both_
 
     assert set(find_usage(home).wheels.values()) == {"experiment 1"}
 
+    (tmp_path / "benchmark.py").write_text(f"{BENCHMARK}time.sleep(1)")
+    assert "benchmark.py has changed since" in cli("experiment", 1, "resume", code=2).stderr
+    (tmp_path / "benchmark.py").write_text(BENCHMARK)
+
     answer = cli.json("experiment", 1, "resume", code=1)
     assert turns(answer) == (
         "build-a build-b first-a first-b timed-a timed-b build-a build-b timed-b timed-a timed-a timed-b"
@@ -98,6 +102,20 @@ def test_a_lower_rate_is_slower_across_a_kill_and_the_users_packages_serve_both_
     page = cli("experiment", 1, "--markdown").stdout
     assert "# Experiment 1. B is slower: +24." in page
     assert "At step 4 they part" in page
+
+
+def test_an_edit_of_the_script_meanwhile_ends_it_without_a_verdict(cli, tmp_path):
+    (tmp_path / "edits.py").write_text("open(__file__, 'a').write('\\n')")
+    answer = cli.json("ab", *PUBLISHED, "--b=set_env=IS_B=1", "--timing-only", "--", "python", "edits.py", code=2)
+    assert "edits.py has changed since the experiment began" in answer["error"]["message"]
+    assert (turns(answer), answer["verdict"]) == ("build-a build-b first-a", None)
+
+
+def test_a_metric_that_captures_no_number_is_quoted_and_a_rate_is_warned_of(cli):
+    question = ["ab", *PUBLISHED, "--b=set_env=IS_B=1", "--timing-only", r"--metric=tokens/s: \S+"]
+    done = cli(*question, "--", "echo", "tokens/s: 12", code=2)
+    assert "The pattern captured 'tokens/s: 12'" in done.stdout
+    assert "For a rate, give --higher-is-better" in done.stdout
 
 
 def test_a_module_is_timed_warm_and_its_kernels_and_first_pass_are_named(cli, tmp_path):

@@ -16,6 +16,7 @@ from workbench.engine.records.record import Record
 STEP_TIME = "step-time"
 # How many bytes at the end of a log are searched for a metric.
 OUTPUT_FOR_A_METRIC = 8_000_000
+_WITH_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 # In a run's folder.
 OWN_CACHES = "caches"
 # JAX's tests use no cache unless they test it.
@@ -48,15 +49,22 @@ def without_shared_caches(recipe: Recipe) -> Recipe:
     return recipe.replace(set_env=[f"{name}={value}" for name, value in variables.items()])
 
 
-def last_number(output: str, pattern: str) -> float | None:
-    """Return the finite number in the pattern's last match, or in its first group if it has one."""
+def last_capture(output: str, pattern: str) -> str | None:
+    """Return the pattern's last match, or its first group if it has one."""
     matches = list(re.finditer(pattern, output, re.MULTILINE))
     if not matches:
         return None
     last = matches[-1]
-    text = last[1] if last.re.groups else last[0]
+    return (last[1] if last.re.groups else last[0]) or ""
+
+
+def last_number(output: str, pattern: str) -> float | None:
+    """Return the finite number that the pattern captures last. It may be written as in "12,345.6,"."""
+    text = (last_capture(output, pattern) or "").strip().rstrip(",;")
+    if _WITH_THOUSANDS.fullmatch(text):
+        text = text.replace(",", "")
     try:
-        number = float(text or "")
+        number = float(text)
     except ValueError:
         return None
     return number if math.isfinite(number) else None

@@ -26,9 +26,10 @@ from workbench.engine.studies.control import cancel_study
 from workbench.features.ab.model import Experiment, ExperimentFolder, whole_answer
 from workbench.features.ab.report import experiment_list, experiment_markdown, experiment_report, next_step
 from workbench.features.ab.service import resume_experiment, start_experiment
-from workbench.features.ab.words import outcome, trial_words
+from workbench.features.ab.words import doubts_about_the_metric, outcome, trial_words
 
 _POLL_SECONDS = 0.2
+_ACTIONS = ("wait", "resume", "cancel")
 
 markdown_option = click.option("--markdown", is_flag=True, help="Print the report as Markdown, for a pull request.")
 
@@ -59,7 +60,7 @@ def ab(until: StageName, detach: bool, markdown: bool, github: bool, as_json: bo
 
 @click.command()
 @click.argument("name", metavar="[N]", required=False)
-@click.argument("action", required=False, type=click.Choice(["wait", "resume", "cancel"]))
+@click.argument("action", required=False, type=click.Choice(_ACTIONS))
 @click.option("--pairs", type=click.IntRange(0), metavar="N", help="With resume: the most pairs from now on.")
 @detach_option
 @markdown_option
@@ -74,10 +75,14 @@ def experiment(
     if name is None:
         _list_experiments(home, as_json=as_json)
         return 0
+    if name in _ACTIONS:
+        raise BadInput(f"Say which experiment to {name}.", f"workbench experiment last {name}")
     folder = ExperimentFolder.find(home, name)
     if action == "resume":
         resume_experiment(folder, pairs)
     elif action == "cancel":
+        if not folder.study().is_live:
+            say(f"Experiment {folder.id} has ended already.", err=True)
         cancel_study(folder)
     follows = action in ("wait", "resume") and not detach
     if follows:
@@ -119,6 +124,8 @@ def _follow_until_done(folder: ExperimentFolder) -> None:
     say(f"Experiment {folder.id}. Ctrl+C cancels it. It goes on if this terminal closes.", err=True)
     for name, side in study.sides.items():
         say(f"{name.upper()}: {side.label}", err=True)
+    for doubt in doubts_about_the_metric(study):
+        say(f"warning: {doubt}", err=True)
     try:
         _print_trials_as_they_end(folder)
     except KeyboardInterrupt:

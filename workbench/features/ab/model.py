@@ -92,6 +92,8 @@ class Experiment(Study, kw_only=True):
     shares_environment: bool = False
     # A digest of the question, by which the same command finds it again.
     identity: str = ""
+    # The hashes of the user's scripts at the start, by their paths.
+    program_files: dict[str, str] = {}
     trials: list[Trial] = []
     # The GPUs that `any:N` came to, and the scheduler's nodes that the first run got.
     gpus: list[str] = []

@@ -7,6 +7,8 @@ from workbench.engine.features import runs_command
 from workbench.engine.planning.planner import source_needs_of
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.folder import RunFolder
+from workbench.engine.records.record import Record
+from workbench.engine.studies.measuring import last_capture, last_output
 from workbench.features.ab.changes import changed_stage, changed_tests, confirm_tests, tests_to_repeat
 from workbench.features.ab.losses import diverges_at, losses_of
 from workbench.features.ab.model import Experiment, Measure, Purpose, SideName, Trial
@@ -16,6 +18,7 @@ from workbench.features.compare.model import Change
 
 # A few timed processes may fail, and their pairs are left out. With this many, the others are no fair sample.
 _TOO_MANY_FAILURES = 3
+_LONGEST_CAPTURE = 80
 
 
 def shares_a_workspace(recipe: Recipe) -> bool:
@@ -91,9 +94,17 @@ def _what_to_time(home: Home, experiment: Experiment) -> Measure | None:
     measure = measure_for(records, metric)
     for folder, record in zip(folders, records, strict=True):
         if value_of(record, folder, measure, metric) is None:
-            message = f"Run {record.id} printed no number above 0 for the metric '{metric}'."
-            raise BadInput(message, f"Hold --metric against what it printed: workbench logs {record.id}")
+            raise _no_number(folder, record, metric)
     return measure
+
+
+def _no_number(folder: RunFolder, record: Record, metric: str) -> BadInput:
+    message = f"Run {record.id} printed no number above 0 for the metric '{metric}'."
+    captured = last_capture(last_output(folder, record), metric)
+    if captured is None:
+        return BadInput(message, f"Hold --metric against what it printed: workbench logs {record.id}")
+    fix = "Put parentheses around the number alone, as in 'time: ([\\d.]+)'."
+    return BadInput(f"{message} The pattern captured '{captured[:_LONGEST_CAPTURE]}'.", fix)
 
 
 def _refuse_if_both_fail(experiment: Experiment, *purposes: Purpose) -> None:

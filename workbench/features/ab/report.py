@@ -29,14 +29,13 @@ from workbench.features.ab.progress import shares_a_workspace
 from workbench.features.ab.refusals import kept_caches
 from workbench.features.ab.sides import side_recipe
 from workbench.features.ab.timing import figure_of
-from workbench.features.ab.words import CONFIDENCE, interval_words, outcome, value_words
+from workbench.features.ab.words import CONFIDENCE, doubts_about_the_metric, interval_words, outcome, value_words
 from workbench.features.compare.model import Change
 from workbench.features.compare.report import file_blocks, program_blocks
 from workbench.features.trace.report import brief_time
 
 _TESTS_SHOWN = 50
 _NAMES_OF_MEASURES = {
-    Measure.METRIC: "The metric",
     Measure.MODULE: "A warm run",
     Measure.STEPS: "A step",
     Measure.WHOLE: "Whole workload",
@@ -61,13 +60,20 @@ _AMOUNTS = {Speed.FASTER: "less", Speed.SLOWER: "more"}
 
 def experiment_list(home: Home) -> Report:
     """Return a table of all experiments, newest first, with those that can't be read."""
-    rows = {each.id: [f"{mark_of(each)} {each.status}", outcome(each)] for each in ExperimentFolder.all(home)}
+    rows = {each.id: [f"{mark_of(each)} {_status_words(each)}", outcome(each)] for each in ExperimentFolder.all(home)}
     for number, problem in ExperimentFolder.unreadable(home).items():
         rows[number] = [f"{MARKS[Level.WARNING]} unreadable", problem.message]
     return [Table(("N", "STATUS", "RESULT"), [[number, *rows[number]] for number in sorted(rows, reverse=True)])]
 
 
+def _status_words(experiment: Experiment) -> str:
+    has_answer = experiment.status in (Status.PASSED, Status.FAILED) and not experiment.error
+    return experiment.verdict if has_answer and experiment.verdict else experiment.status
+
+
 def mark_of(experiment: Experiment) -> str:
+    if experiment.status == Status.PASSED and experiment.verdict == Speed.UNKNOWN:
+        return MARKS[Level.WARNING]
     return COMPILED_MARK if experiment.status == Status.PASSED and not experiment.executed else MARKS[experiment.status]
 
 
@@ -80,6 +86,7 @@ def overview(experiment: Experiment) -> Report:
     return [
         Title(f"Experiment {experiment.id}. {outcome(experiment)}", experiment.status, mark_of(experiment)),
         *(Line(warning, Level.WARNING) for warning in experiment.warnings),
+        *(marked(doubt, Level.WARNING) for doubt in doubts_about_the_metric(experiment)),
         Facts(_facts(experiment)),
         *_measurements(experiment),
         *_changed(experiment),
@@ -122,9 +129,9 @@ def _facts(experiment: Experiment) -> list[Fact]:
 def _measurements(experiment: Experiment) -> Report:
     if not experiment.pairs or experiment.measure is None:
         return []
-    main = _Quantity(
-        _NAMES_OF_MEASURES[experiment.measure], lambda trial: trial.value, partial(value_words, experiment)
-    )
+    metric = f"Metric, {'higher' if experiment.options.higher_is_better else 'lower'} wins"
+    name = _NAMES_OF_MEASURES.get(experiment.measure, metric)
+    main = _Quantity(name, lambda trial: trial.value, partial(value_words, experiment))
     rows = []
     for quantity in (main, *_GIVEN_APART):
         if figure := figure_of(experiment, quantity.read):

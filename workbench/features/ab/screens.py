@@ -14,10 +14,11 @@ from workbench.base.vocabulary import Status
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.summary import progress_line
 from workbench.engine.studies.control import cancel_study
-from workbench.features.ab.model import Experiment, ExperimentFolder, Explanation, Trial
+from workbench.features.ab.model import Experiment, ExperimentFolder, Explanation, Purpose, Trial
 from workbench.features.ab.report import experiment_markdown, experiment_report
 from workbench.features.ab.service import resume_experiment, start_experiment
 from workbench.features.ab.words import outcome, trial_words
+from workbench.features.trace.screens import show_kernels_of
 from workbench.tui.pages.page import Page, make_page
 from workbench.tui.pages.study import StudyForm, StudyPage
 from workbench.tui.widgets.columns import TwoColumns
@@ -68,6 +69,7 @@ class ExperimentScreen(StudyPage[_Reading]):
     BINDINGS = [
         Binding("enter", "open", "Open", tooltip="Open the selected run"),
         Binding("y", "copy", "Copy as Markdown", tooltip="Copy the report, for a pull request"),
+        Binding("at", "kernels", "Kernels", key_display="@", tooltip="Compare the kernels of both sides"),
         Binding("R", "resume", "Rerun the rest", show=False, tooltip="Go on, or measure as many pairs again"),
         Binding("c", "cancel", "Cancel", show=False, tooltip="Cancel the experiment"),
     ]
@@ -123,6 +125,13 @@ class ExperimentScreen(StudyPage[_Reading]):
     def action_open(self) -> None:
         trial = self._trials.current
         self.show_run(trial.run if trial else None)
+
+    def action_kernels(self) -> None:
+        firsts = self._shown.experiment.latest(Purpose.FIRST) if self._shown else {}
+        if len(firsts) < 2:
+            self.host.tell("The kernels come with the first run of each side.")
+        else:
+            show_kernels_of(self, {trial.run for trial in firsts.values()})
 
     def action_copy(self) -> None:
         host, folder = self.host, self._folder

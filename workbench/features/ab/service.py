@@ -18,6 +18,7 @@ from workbench.features.ab.base import GIVE_SIDES, base_of, with_fitting_jax
 from workbench.features.ab.environments import choose_environments
 from workbench.features.ab.model import Experiment, ExperimentFolder, Side, SideName
 from workbench.features.ab.options import AbOptions
+from workbench.features.ab.program_files import hash_program_files, refuse_after_an_edit
 from workbench.features.ab.refusals import refuse_unfair
 from workbench.features.ab.sides import side_recipe
 from workbench.features.xla_tests.model import XlaTestPlan
@@ -55,6 +56,8 @@ def start_experiment(
 def resume_experiment(folder: ExperimentFolder, pairs: int | None = None) -> None:
     """Go on with an experiment that has stopped. With `pairs`, that is its budget from now on."""
     experiment = folder.study()
+    if pairs is not None or experiment.error or experiment.status in (Status.LOST, Status.CANCELLED):
+        refuse_after_an_edit(experiment)
     if pairs is not None:
         experiment = stop_driver(folder)
         experiment.recipe = experiment.recipe.replace(pairs=pairs)
@@ -81,8 +84,9 @@ def _plan_experiment(home: Home, recipe: Recipe, until: StageName, progress: Pro
         sides[A].implied += _tests_affected_in_b(home, plan_a, plan_b)
     plans = {A: plan_a, B: plan_b}
     _share_a_python(home, sides, plans, progress)
-    identity = digest(public_json(recipe), until, _trees_of(plan_a), _trees_of(plan_b))
-    experiment = Experiment(recipe=recipe, until=until, sides=sides, identity=identity)
+    files = hash_program_files(recipe)
+    identity = digest(public_json(recipe), until, _trees_of(plan_a), _trees_of(plan_b), files)
+    experiment = Experiment(recipe=recipe, until=until, sides=sides, identity=identity, program_files=files)
     choose_environments(home, experiment, plans)
     return experiment
 

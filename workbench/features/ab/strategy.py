@@ -22,6 +22,7 @@ from workbench.features.ab.explaining import explain
 from workbench.features.ab.hardware import Hardware
 from workbench.features.ab.model import Experiment, ExperimentFolder, Purpose, SideName, Trial
 from workbench.features.ab.observing import observe, value_of
+from workbench.features.ab.program_files import refuse_after_an_edit
 from workbench.features.ab.progress import next_trial, shares_a_workspace
 from workbench.features.ab.sides import side_recipe, trial_recipe
 from workbench.features.jax_tests.options import JaxTestOptions
@@ -86,6 +87,7 @@ class ExperimentStrategy:
         return Wait() if obstacle else Start(trial)
 
     def plan(self, job: Trial) -> Plan:
+        refuse_after_an_edit(self._experiment)
         if job.purpose != Purpose.TIMED:
             return self._make_plan(job)
         if job.side not in self._timed_plans:

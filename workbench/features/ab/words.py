@@ -1,14 +1,17 @@
 """An experiment's answer, or how far it is, in a line."""
 
+import re
+
 from workbench.adapters.offline.compiled import NOTHING_RAN
 from workbench.base.measure.intervals import ERROR_RATE, Speed
-from workbench.base.text import counted, ratio_words, size
+from workbench.base.text import counted, ratio_range_words, ratio_words, size
 from workbench.base.vocabulary import Status
 from workbench.features.ab.model import Experiment, Measure, Purpose, Trial
 from workbench.features.trace.report import brief_time
 
 CONFIDENCE = f"{1 - ERROR_RATE:.0%}"
 _NAMED = 2
+_RATE = re.compile(r"(?i)/s(ec(ond)?)?\b|per.sec|throughput|flops|\bmfu")
 _DOING = {Purpose.BUILD: "building", Purpose.FIRST: "trying", Purpose.REPEAT: "repeating", Purpose.TIMED: "timing"}
 
 
@@ -70,12 +73,20 @@ def _estimate(experiment: Experiment) -> str:
 
 
 def interval_words(interval: tuple[float, float] | None) -> str:
-    return " to ".join(map(ratio_words, interval)) if interval else "too few pairs"
+    return ratio_range_words(*interval) if interval else "too few pairs"
 
 
 def _first_few(names: list[str]) -> str:
     others = len(names) - _NAMED
     return ", ".join(names[:_NAMED]) + (f" and {others:,} more" if others > 0 else "")
+
+
+def doubts_about_the_metric(experiment: Experiment) -> list[str]:
+    """Return a warning if the metric looks like a rate, and is judged as a time."""
+    options = experiment.options
+    if options.higher_is_better or not _RATE.search(options.metric):
+        return []
+    return ["The metric looks like a rate, but a lower one counts as faster. For a rate, give --higher-is-better."]
 
 
 def value_words(experiment: Experiment, value: float) -> str:

@@ -18,13 +18,15 @@ def find_dumps(home: Home, name: str) -> DumpSet:
         return _one_file(path)
     if path.is_dir() and not name.isdecimal():
         dumps = DumpSet(name, path, list_dumps(path))
+        fix = _WHAT_IS_TAKEN
     elif "/" in name or "." in name:
         raise BadInput(f"There is no file or folder '{name}'.", _WHAT_IS_TAKEN)
     else:
-        folder = find_run(home, name).dumps
-        dumps = DumpSet(f"Run {name}", folder, list_dumps(folder))
+        run = find_run(home, name)
+        dumps = DumpSet(f"Run {run.id}", run.dumps, list_dumps(run.dumps))
+        fix = "Run it with --dump-hlo."
     if not dumps.modules:
-        raise BadInput(f"{dumps.label} has no HLO dumps.", "Run it with --dump-hlo.")
+        raise BadInput(f"{dumps.label} has no HLO dumps.", fix)
     return dumps
 
 

@@ -13,6 +13,7 @@ from textual.containers import Vertical
 from workbench.base.reports.blocks import Fact, Facts, Line, Report
 from workbench.base.typed_files import expand_path
 from workbench.engine.records.folder import RunFolder, list_runs
+from workbench.engine.records.labels import work_label
 from workbench.engine.records.record import Record
 from workbench.features.trace import report
 from workbench.features.trace.matching import compare_profiles
@@ -20,7 +21,7 @@ from workbench.features.trace.model import Kernel, KernelChange, Profile, Profil
 from workbench.features.trace.service import names_a_run, profile_named
 from workbench.tui.dialogs import Choice, Picker, ReportDialog
 from workbench.tui.drawing import meter
-from workbench.tui.pages.page import make_page
+from workbench.tui.pages.page import Page, make_page
 from workbench.tui.pages.run import OneRunPage, RunPage
 from workbench.tui.reports import DrawnReport
 from workbench.tui.widgets.changing_text import ChangingText
@@ -58,8 +59,13 @@ class Against(NamedTuple):
 
 def show_kernels(page: RunPage) -> None:
     """Show the selected run's kernels. With a marked run, hold the later of the two against the earlier."""
+    show_kernels_of(page, {page.record.id, page.marked_run or page.record.id})
+
+
+def show_kernels_of(page: Page, runs: set[int]) -> None:
+    """Show the kernels of one run, or those of the later of two against the earlier's."""
     host = page.host
-    *earlier, later = sorted({page.record.id, page.marked_run or page.record.id})
+    *earlier, later = sorted(runs)
 
     def read() -> tuple[Record, Profile, Against | None]:
         profile = profile_named(host.home, str(later))
@@ -69,7 +75,7 @@ def show_kernels(page: RunPage) -> None:
     host.in_background(page, read, lambda found: host.show(make_page("kernels", *found)), holds_keys=True)
 
 
-def _against(page: RunPage, name: str, profile: Profile) -> Against:
+def _against(page: Page, name: str, profile: Profile) -> Against:
     page.host.show_progress("Reading the other profile")
     is_run = names_a_run(name)
     other = profile_named(page.host.home, name if is_run else expand_path(name, Path.cwd()))
@@ -161,11 +167,16 @@ class KernelsScreen(OneRunPage):
     def _other_profiled_runs(self) -> list[Choice]:
         records = islice(list_runs(self.host.home), _RUNS_OFFERED)
         others = [record for record in records if record.recipe.profile and record.id != self.folder.id]
-        return [Choice(str(record.id), f"Run {record.id}", record.sources_label()) for record in others]
+        with_profile = [record for record in others if RunFolder(self.host.home, record.id).trace.is_dir()]
+        return [Choice(str(record.id), f"Run {record.id}", _run_words(record)) for record in with_profile]
 
     def _pick_other(self, choices: list[Choice]) -> None:
         def read(name: str) -> None:
-            self.host.in_background(self, partial(_against, self, name, self._profile), self._show_against)
+            if name.isdecimal() and int(name) > self.folder.id:
+                # Of two runs, the earlier is A, as in an experiment.
+                show_kernels_of(self, {self.folder.id, int(name)})
+            else:
+                self.host.in_background(self, partial(_against, self, name, self._profile), self._show_against)
 
         hint = "Choose a run, or type the path of a profile"
         self.host.show(Picker("Compare with", choices, hint=hint, typed_note="a file or a folder"), read)
@@ -184,6 +195,11 @@ class KernelsScreen(OneRunPage):
 
         title = f"Profile of run {self.folder.id}"
         self.host.in_background(self, write, lambda blocks: self.host.show(ReportDialog(title, blocks)))
+
+
+def _run_words(record: Record) -> str:
+    parts = [work_label(record.recipe, record.until), record.sources_label(), record.study]
+    return ", ".join(filter(None, parts))
 
 
 def _searched_text(row: Kernel | KernelChange) -> str:
