@@ -54,7 +54,8 @@ def _answer(experiment: Experiment) -> str:
         Speed.SAME: f"B is as fast as A, within {experiment.options.same_within}%",
         Speed.UNKNOWN: "It is unknown which side is faster",
     }
-    return f"{verdicts[experiment.verdict]}: {_estimate(experiment)}."
+    proviso = ", if a lower metric is better" if doubts_about_the_metric(experiment) else ""
+    return f"{verdicts[experiment.verdict]}{proviso}: {_estimate(experiment)}."
 
 
 def _memory_words(memory: tuple[int, int] | None) -> str:
