@@ -50,6 +50,8 @@ def test_a_newcomer_completes_the_tour_leaving_it_once(terminal, downloads, quic
     does("=", until="newly failing")
     does("Escape", until="15/21")
     does("r", until="16/21")
+    # The tour may hear of the run's end a moment before its page does.
+    terminal.sees("Q Lab", 10)
     does("Q", until="Lab: triage")
     terminal.sees("17/21", 300)
     terminal.sees("algsimp", 10)
