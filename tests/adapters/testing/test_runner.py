@@ -202,7 +202,8 @@ def test_slow(n):
     run({"a_test.py": source})
     numbers, pids = zip(*map(str.split, (tmp_path / "ran").read_text().splitlines()), strict=True)
     assert Counter(map(int, numbers)) == Counter(range(60))
-    assert len(set(pids)) == 2
+    # A lane that has finished its half may come to help again.
+    assert len(set(pids)) >= 2
 
 
 @pytest.mark.parametrize(
