@@ -15,6 +15,7 @@ from workbench.base.process import capture
 
 # Debuginfod would stall every start on a machine without a network, and ask a question on one with.
 QUIET = ["-q", "-iex", "set debuginfod enabled off"]
+_ALL_STACKS = "thread apply all -ascending -c backtrace 40"
 _WRAPPERS = ("gdb", "rocgdb", "podman", "docker", "conmon", "catatonit", "docker-init", "podman-init", "env")
 
 
@@ -48,7 +49,11 @@ def native_stacks(debugger: str, process: psutil.Process) -> str:
             return f"{heading}\n{_ask_attached_debugger(process)}"
     except (psutil.Error, OSError):
         return f"--- process {process.pid} has ended ---"
-    commands = ["-ex", "set width 0", "-ex", "thread apply all -ascending -c backtrace 40"]
+    commands = ["-ex", "set width 0", "-ex", _ALL_STACKS]
+    if shutil.which("c++filt"):
+        # gdb would keep the process stopped for five seconds, to demangle all of jaxlib's names.
+        stacks = f"pipe {_ALL_STACKS} | c++filt --no-params"
+        commands = ["-iex", "set demangle-style none", "-ex", "set width 0", "-ex", stacks]
     done = capture([debugger, *QUIET, "-nx", "-batch", "-p", str(process.pid), *commands], timeout=600)
     output = done.stdout.decode(errors="replace")
     if "\n#0 " in output:
