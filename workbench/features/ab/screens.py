@@ -18,7 +18,7 @@ from workbench.features.ab.model import Experiment, ExperimentFolder, Explanatio
 from workbench.features.ab.report import experiment_markdown, experiment_report
 from workbench.features.ab.service import resume_experiment, start_experiment
 from workbench.features.ab.words import outcome, trial_words
-from workbench.features.trace.screens import show_kernels_of
+from workbench.features.trace.service import read_runs
 from workbench.tui.pages.page import Page, make_page
 from workbench.tui.pages.study import StudyForm, StudyPage
 from workbench.tui.widgets.columns import TwoColumns
@@ -127,11 +127,13 @@ class ExperimentScreen(StudyPage[_Reading]):
         self.show_run(trial.run if trial else None)
 
     def action_kernels(self) -> None:
+        host = self.host
         firsts = self._shown.experiment.latest(Purpose.FIRST) if self._shown else {}
         if len(firsts) < 2:
-            self.host.tell("The kernels come with the first run of each side.")
-        else:
-            show_kernels_of(self, {trial.run for trial in firsts.values()})
+            host.tell("The kernels come with the first run of each side.")
+            return
+        read = partial(read_runs, host.home, {trial.run for trial in firsts.values()})
+        host.in_background(self, read, lambda found: host.show(make_page("kernels", *found)), holds_keys=True)
 
     def action_copy(self) -> None:
         host, folder = self.host, self._folder

@@ -2,8 +2,6 @@
 
 from functools import partial
 from itertools import islice
-from pathlib import Path
-from typing import NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -11,17 +9,15 @@ from textual.binding import Binding
 from textual.containers import Vertical
 
 from workbench.base.reports.blocks import Fact, Facts, Line, Report
-from workbench.base.typed_files import expand_path
 from workbench.engine.records.folder import RunFolder, list_runs
 from workbench.engine.records.labels import work_label
 from workbench.engine.records.record import Record
 from workbench.features.trace import report
-from workbench.features.trace.matching import compare_profiles
-from workbench.features.trace.model import Kernel, KernelChange, Profile, ProfileComparison
-from workbench.features.trace.service import names_a_run, profile_named
+from workbench.features.trace.model import Kernel, KernelChange, Profile
+from workbench.features.trace.service import Against, read_against, read_runs
 from workbench.tui.dialogs import Choice, Picker, ReportDialog
 from workbench.tui.drawing import meter
-from workbench.tui.pages.page import Page, make_page
+from workbench.tui.pages.page import make_page
 from workbench.tui.pages.run import OneRunPage, RunPage
 from workbench.tui.reports import DrawnReport
 from workbench.tui.widgets.changing_text import ChangingText
@@ -49,37 +45,15 @@ _COMPARED = (
 )
 
 
-class Against(NamedTuple):
-    """The profile that the page's own is held against. That one is A, and the page's own is B."""
-
-    label: str
-    profile: Profile
-    comparison: ProfileComparison
-
-
 def show_kernels(page: RunPage) -> None:
     """Show the selected run's kernels. With a marked run, hold the later of the two against the earlier."""
-    show_kernels_of(page, {page.record.id, page.marked_run or page.record.id})
+    _show_kernels_of(page, {page.record.id, page.marked_run or page.record.id})
 
 
-def show_kernels_of(page: Page, runs: set[int]) -> None:
-    """Show the kernels of one run, or those of the later of two against the earlier's."""
+def _show_kernels_of(page: RunPage, runs: set[int]) -> None:
     host = page.host
-    *earlier, later = sorted(runs)
-
-    def read() -> tuple[Record, Profile, Against | None]:
-        profile = profile_named(host.home, str(later))
-        against = _against(page, str(earlier[0]), profile) if earlier else None
-        return RunFolder(host.home, later).record(), profile, against
-
+    read = partial(read_runs, host.home, runs)
     host.in_background(page, read, lambda found: host.show(make_page("kernels", *found)), holds_keys=True)
-
-
-def _against(page: Page, name: str, profile: Profile) -> Against:
-    page.host.show_progress("Reading the other profile")
-    is_run = names_a_run(name)
-    other = profile_named(page.host.home, name if is_run else expand_path(name, Path.cwd()))
-    return Against(f"run {name}" if is_run else Path(name).name, other, compare_profiles(other, profile))
 
 
 class KernelsScreen(OneRunPage):
@@ -174,12 +148,16 @@ class KernelsScreen(OneRunPage):
         def read(name: str) -> None:
             if name.isdecimal() and int(name) > self.folder.id:
                 # Of two runs, the earlier is A, as in an experiment.
-                show_kernels_of(self, {self.folder.id, int(name)})
+                _show_kernels_of(self, {self.folder.id, int(name)})
             else:
-                self.host.in_background(self, partial(_against, self, name, self._profile), self._show_against)
+                self.host.in_background(self, partial(self._read_other, name), self._show_against)
 
         hint = "Choose a run, or type the path of a profile"
         self.host.show(Picker("Compare with", choices, hint=hint, typed_note="a file or a folder"), read)
+
+    def _read_other(self, name: str) -> Against:
+        self.host.show_progress("Reading the other profile")
+        return read_against(self.host.home, name, self._profile)
 
     def _show_against(self, against: Against) -> None:
         self._against = against
