@@ -26,13 +26,22 @@ def as_plain_file(path: Path) -> Iterator[Path]:
     """Yield the log as a UTF-8 file in which one can seek. That is a copy, unless the log is such a file already."""
     if path.suffix in _OTHER_ARCHIVES or path.stem.endswith(".tar"):
         raise BadInput(f"{path} is an archive.", _UNPACK_IT)
-    with _OPENERS.get(path.suffix, open)(path, "rb") as source, tempfile.NamedTemporaryFile("w") as copy:
-        try:
+    with _OPENERS.get(path.suffix, open)(path, "rb") as source:
+        with _reading(path):
             encoding = json.detect_encoding(source.peek(4)[:4].lstrip(b"\0"))
-            is_plain = path.is_file() and path.suffix not in _OPENERS and encoding.startswith("utf-8")
-            if not is_plain:
+        if path.is_file() and path.suffix not in _OPENERS and encoding.startswith("utf-8"):
+            yield path
+            return
+        with tempfile.NamedTemporaryFile("w") as copy:
+            with _reading(path):
                 shutil.copyfileobj(io.TextIOWrapper(source, encoding, errors="replace", newline=""), copy)
                 copy.flush()
-        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
-            raise BadInput(f"Can't read all of {path}: {error}.", _UNPACK_IT) from None
-        yield path if is_plain else Path(copy.name)
+            yield Path(copy.name)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        raise BadInput(f"Can't read all of {path}: {error}.", _UNPACK_IT) from None

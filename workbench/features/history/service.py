@@ -29,8 +29,12 @@ def find_log(home: Home, name: str) -> Path:
     if _names_a_run(name):
         return find_run(home, name).log
     if not Path(name).is_file():
-        raise BadInput(f"There is no log file {name}.", "Give a file's path, a run's number, or 'last'.")
+        raise _no_such_log(name)
     return Path(name)
+
+
+def _no_such_log(name: str) -> BadInput:
+    return BadInput(f"There is no log file {name}.", "Give a file's path, a run's number, or 'last'.")
 
 
 class Causes(NamedTuple):
@@ -42,16 +46,23 @@ class Causes(NamedTuple):
 
 def find_causes(home: Home, name: str) -> Causes:
     """Return what went wrong in a run or a log file. A run that reached its end has recorded that."""
-    record = find_run(home, name).read() if _names_a_run(name) else None
+    if not _names_a_run(name):
+        return _causes_in_file(name)
+    run = find_run(home, name)
+    record = run.read()
     if record and record.status in (Status.PASSED, Status.FAILED):
         return Causes(record.findings, record)
-    if _names_a_run(name):
-        return Causes(diagnose(find_log(home, name)))
+    return Causes(diagnose(run.log))
+
+
+def _causes_in_file(name: str) -> Causes:
     # Listing runs needs no unpacking.
     from workbench.features.history.log_files import STANDARD_INPUT, as_plain_file
 
     path = STANDARD_INPUT if name == "-" else Path(name)
     if path.is_dir():
         raise BadInput(f"{name} is a folder.", f"Name a log in it, or join them: cat {path}/* | workbench explain -")
-    with as_plain_file(path if path.exists() else find_log(home, name)) as log:
+    if not path.exists():
+        raise _no_such_log(name)
+    with as_plain_file(path) as log:
         return Causes(diagnose(log), is_log_empty=log.stat().st_size == 0)
