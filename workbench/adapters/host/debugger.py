@@ -49,11 +49,12 @@ def native_stacks(debugger: str, process: psutil.Process) -> str:
             return f"{heading}\n{_ask_attached_debugger(process)}"
     except (psutil.Error, OSError):
         return f"--- process {process.pid} has ended ---"
-    commands = ["-ex", "set width 0", "-ex", _ALL_STACKS]
+    commands = ["-ex", "set width 0"]
     if shutil.which("c++filt"):
         # gdb would keep the process stopped for five seconds, to demangle all of jaxlib's names.
-        stacks = f"pipe {_ALL_STACKS} | c++filt --no-params"
-        commands = ["-iex", "set demangle-style none", "-ex", "set width 0", "-ex", stacks]
+        commands += ["-iex", "set demangle-style none", "-ex", f"pipe {_ALL_STACKS} | c++filt --no-params"]
+    else:
+        commands += ["-ex", _ALL_STACKS]
     done = capture([debugger, *QUIET, "-nx", "-batch", "-p", str(process.pid), *commands], timeout=600)
     output = done.stdout.decode(errors="replace")
     if "\n#0 " in output:

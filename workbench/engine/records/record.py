@@ -23,7 +23,7 @@ from workbench.engine.records.peaks import Peaks
 from workbench.engine.records.ranks import Rank
 
 LIVE = (Status.QUEUED, Status.RUNNING)
-_EXIT_CODES = {Status.FAILED: 1, Status.LOST: 1, Status.CANCELLED: 130}
+EXIT_CODES = {Status.FAILED: 1, Status.LOST: 1, Status.CANCELLED: 130}
 # What a run has shown by passing its last stage.
 _REACHED = {
     StageName.SOURCES: "sources fetched",
@@ -155,7 +155,7 @@ class Record(Stored, kw_only=True):
     def exit_code(self) -> int:
         if self.status == Status.FAILED and self.error:
             return self.error.exit_code
-        return _EXIT_CODES.get(self.status, 0)
+        return EXIT_CODES.get(self.status, 0)
 
     @property
     def current_stage(self) -> Stage | None:
@@ -241,4 +241,7 @@ class Record(Stored, kw_only=True):
             return self.command.summary()
         if self.module:
             return self.module.outcome(has_passed=self.status == Status.PASSED)
+        return self.fit_verdicts()
+
+    def fit_verdicts(self) -> str:
         return ", ".join(program.verdict() for program in self.sized_programs)

@@ -19,6 +19,7 @@ from workbench.cli.recipe_options import (
     until_option,
 )
 from workbench.cli.reports import print_report
+from workbench.cli.studies import cancelling_on_ctrl_c
 from workbench.engine.recipe.keys import keys_only_for
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.summary import progress_line
@@ -126,11 +127,8 @@ def _follow_until_done(folder: ExperimentFolder) -> None:
         say(f"{name.upper()}: {side.label}", err=True)
     for doubt in doubts_about_the_metric(study):
         say(f"warning: {doubt}", err=True)
-    try:
+    with cancelling_on_ctrl_c(folder):
         _print_trials_as_they_end(folder)
-    except KeyboardInterrupt:
-        say("\nCancelling…", err=True)
-        cancel_study(folder)
 
 
 def _print_trials_as_they_end(folder: ExperimentFolder) -> None:

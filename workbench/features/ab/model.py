@@ -10,12 +10,11 @@ from workbench.base.measure.intervals import Speed
 from workbench.base.storage import Stored, load, load_problem
 from workbench.base.vocabulary import Status
 from workbench.engine.records.plan import Resolved
+from workbench.engine.records.record import EXIT_CODES
 from workbench.engine.studies.folder import StudyFolder
 from workbench.engine.studies.model import Study
 from workbench.features.ab.options import AbOptions
 from workbench.features.compare.model import Change, Difference, Programs
-
-_EXIT_CODES = {Status.FAILED: 1, Status.LOST: 1, Status.CANCELLED: 130}
 
 
 class SideName(StrEnum):
@@ -131,7 +130,7 @@ class Experiment(Study, kw_only=True):
 
     @property
     def exit_code(self) -> int:
-        return self.error.exit_code if self.error else _EXIT_CODES.get(self.status, 0)
+        return self.error.exit_code if self.error else EXIT_CODES.get(self.status, 0)
 
     def done(self, *purposes: Purpose) -> list[Trial]:
         return [trial for trial in self.trials if trial.is_done and trial.purpose in purposes]

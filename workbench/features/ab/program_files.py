@@ -15,8 +15,8 @@ _SCRIPTS = (".py", ".sh")
 
 def hash_program_files(recipe: Recipe) -> dict[str, str]:
     """Return the hash of each script, module and config that either side names, by its path."""
-    paths = [path for side in SideName for path in _named_in(side_recipe(recipe, side))]
-    return {path: file_sha256(Path(path)) for path in paths if os.path.isfile(path)}
+    paths = {path for side in SideName for path in _named_in(side_recipe(recipe, side))}
+    return {path: file_sha256(Path(path)) for path in sorted(paths) if os.path.isfile(path)}
 
 
 def _named_in(recipe: Recipe) -> list[str]:

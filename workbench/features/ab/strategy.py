@@ -109,8 +109,7 @@ class ExperimentStrategy:
     def _with_changed_tests(self, recipe: Recipe, side: SideName) -> Recipe:
         if not (tests := tests_to_repeat(self._home, self._experiment, side)):
             return recipe
-        # The quick suite also limits the cases of each test, and so decides which ids exist.
-        return recipe.replace(test=tests, suite=[name for name in recipe[JaxTestOptions].suite if name == "quick"])
+        return recipe.replace(test=tests, suite=recipe[JaxTestOptions].suites_beside_named_tests)
 
     def on_started(self, job: Trial, run: RunFolder) -> None:
         job.run = run.id

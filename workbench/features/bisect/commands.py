@@ -18,6 +18,7 @@ from workbench.cli.recipe_options import (
     until_option,
 )
 from workbench.cli.reports import print_report
+from workbench.cli.studies import cancelling_on_ctrl_c
 from workbench.engine.recipe.keys import keys_only_for
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.summary import progress_line
@@ -124,11 +125,8 @@ def _follow_until_done(folder: BisectionFolder) -> None:
     say(f"Bisection {folder.id}. Ctrl+C cancels it. It goes on if this terminal closes.", err=True)
     if not folder.study().executed:
         say(f"Each step is {NOT_EXECUTED}.", err=True)
-    try:
+    with cancelling_on_ctrl_c(folder):
         _print_trials_as_they_end(folder)
-    except KeyboardInterrupt:
-        say("\nCancelling…", err=True)
-        cancel_study(folder)
 
 
 def _print_trials_as_they_end(folder: BisectionFolder) -> None:

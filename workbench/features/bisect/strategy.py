@@ -161,8 +161,7 @@ class BisectionStrategy:
         recipe = self._recipe_for(point)
         failing_tests = [name for name in failure_of(self._bisection) if name not in STAGE_NAMES]
         if failing_tests and not options.manual and not options.metric:
-            # The quick suite also limits the cases of each test, and so decides which ids exist.
-            suites = [suite for suite in recipe[JaxTestOptions].suite if suite == "quick"]
+            suites = recipe[JaxTestOptions].suites_beside_named_tests
             # A commit that lacks one of these files still has the recipe's own choice.
             with suppress(BadInput):
                 return plan_for_study(self._home, recipe.replace(test=failing_tests, suite=suites), until)

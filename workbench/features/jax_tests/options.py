@@ -105,3 +105,8 @@ class JaxTestOptions(Options):
 
     def saved_suites(self, settings: Settings) -> dict[str, list[str]]:
         return JaxTestOptions.suites.parse(settings.suites, Path()) | self.suites
+
+    @property
+    def suites_beside_named_tests(self) -> list[str]:
+        """The suites that stay when tests are named. "quick" limits each test's cases, and so decides their ids."""
+        return [suite for suite in self.suite if suite == "quick"]

@@ -305,8 +305,7 @@ class TestsScreen(Page):
 
     def _choose(self, names: list[str]) -> None:
         self._outline.set_chosen(names)
-        # "quick" also says how many generated cases run, so it stays.
-        self._use(names, [suite for suite in self.host.recipe[JaxTestOptions].suite if suite == "quick"])
+        self._use(names, self.host.recipe[JaxTestOptions].suites_beside_named_tests)
 
     def _use(self, tests: list[str], suites: list[str]) -> None:
         recipe = self.host.recipe.without(*(name for name, key in KEYS.items() if key.selects_workload))

@@ -18,6 +18,7 @@ from workbench.cli.recipe_options import (
     until_option,
 )
 from workbench.cli.reports import print_report
+from workbench.cli.studies import cancelling_on_ctrl_c
 from workbench.engine.recipe.keys import keys_only_for
 from workbench.engine.studies.control import cancel_study
 from workbench.features.matrix.grid import Grid
@@ -44,11 +45,8 @@ def matrix(until: StageName, detach: bool, github: bool, as_json: bool, **option
         with ProgressLine() as progress:
             folder = start_matrix(Home(), recipe_from(options), until, progress)
         say(f"Matrix {folder.id}. See it at any time with: workbench grid {folder.id}", err=True)
-        try:
+        with cancelling_on_ctrl_c(folder):
             _print_cells_as_they_end(folder, until_done=not detach)
-        except KeyboardInterrupt:
-            say("\nCancelling…", err=True)
-            cancel_study(folder)
         result = Grid(folder.home, folder.study())
         _show(result, "json" if as_json else None)
         if github:

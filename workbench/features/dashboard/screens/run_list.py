@@ -44,7 +44,7 @@ def _identity(row: Row) -> str | int:
 
 def _offline_result(record: Record) -> str:
     if record.sized_programs and not record.command:
-        return ", ".join(program.verdict() for program in record.sized_programs)
+        return record.fit_verdicts()
     return "compiled" if record.status == Status.PASSED else record.status
 
 
