@@ -27,11 +27,14 @@ def bazel_server(output_base: Path) -> psutil.Process | None:
     return None
 
 
-def interrupt_server(output_base: Path) -> None:
-    """Stop the command that the server is running, and leave the server warm."""
-    if server := bazel_server(output_base):
-        with suppress(psutil.Error):
-            server.send_signal(signal.SIGINT)
+def interrupt_server(output_base: Path) -> bool:
+    """Stop the command that the server is running, and leave the server warm. Return whether there is a server."""
+    server = bazel_server(output_base)
+    if server is None:
+        return False
+    with suppress(psutil.Error):
+        server.send_signal(signal.SIGINT)
+    return True
 
 
 def stop_server(output_base: Path) -> None:

@@ -32,8 +32,8 @@ class LogConsole:
         self.is_cancelled = is_cancelled
         self.bazel = BazelReader()
         self.status: list[str] = []
-        # A second way to stop the running command, for when a signal to its group was not enough.
-        self.escalate: Callable[[], None] = lambda: None
+        # A second way to stop the running command, beside a signal to its group. It returns whether there was one.
+        self.escalate: Callable[[], bool] = lambda: False
         self.read_lines: Callable[[list[str]], None] = lambda _lines: None
         self._log = log
         self._tick = tick
@@ -117,8 +117,10 @@ class LogConsole:
         signal_group(child.pid, signal.SIGINT)
         has_ended = ends_soon()
         # Needed either way, since build.py may have gone before the Bazel that it started.
-        self.escalate()
-        if not has_ended and not ends_soon():
+        was_asked_again = self.escalate()
+        if was_asked_again and not has_ended:
+            has_ended = ends_soon()
+        if not has_ended:
             signal_group(child.pid, signal.SIGKILL)
 
     def _write(self, lines: list[str]) -> None:

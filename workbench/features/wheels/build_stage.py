@@ -125,7 +125,7 @@ def run_build(context: RunContext, build: Build) -> int | None:
     try:
         exit_code = console.run(build.step)
     finally:
-        console.escalate = lambda: None
+        console.escalate = lambda: False
         console.bazel.progress = None
         slot.building.unlink(missing_ok=True)
         if _changed_unwatched_inputs(context.plan, build):

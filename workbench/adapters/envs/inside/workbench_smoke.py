@@ -115,6 +115,8 @@ def main() -> None:
         print(f"smoke step: {step.__name__}", flush=True)
         step()
     print("smoke test passed", flush=True)
+    # As it exits, Python would search all of JAX for garbage, which takes a tenth of this script's time.
+    gc.freeze()
 
 
 if __name__ == "__main__":
