@@ -1,8 +1,6 @@
 """The command's entry point, and the one place where a failure becomes words and an exit code."""
 
-import atexit
 import errno
-import gc
 import os
 import sys
 from typing import Any
@@ -67,8 +65,6 @@ def main() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    # As it exits, Python searches all that was imported for garbage. That is a tenth of a quick command's time.
-    atexit.register(gc.freeze)
     install_features()
     try:
         code = _dispatch()

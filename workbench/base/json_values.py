@@ -40,7 +40,7 @@ def convert(fields: object, kind: type[T]) -> T:
 
 def decode(content: bytes | str, kind: type[T]) -> T:
     """Return JSON text as a `kind`. Raise msgspec.DecodeError where it is damaged or does not fit."""
-    return convert(msgspec.json.decode(content), kind)
+    return msgspec.json.decode(content, type=kind, dec_hook=_from_json)
 
 
 def distinct_strings(content: bytes) -> list[str]:

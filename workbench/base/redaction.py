@@ -42,8 +42,9 @@ _TOKEN_STARTS = (
 _SECRET_WORD = (
     r"(?i:token|secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|secret|private)[_-]?key|authorization)"
 )
-# Text without any of these can't match _SECRET_WORD.
-_SECRET_STEMS = ("token", "secret", "passw", "passphrase", "credential", "key", "authorization")
+# Text can match _SECRET_WORD only with one of these, or with "key" and a kind of key.
+_SECRET_STEMS = ("token", "secret", "passw", "passphrase", "credential", "authorization")
+_KINDS_OF_KEY = ("api", "access", "private")
 # Models have settings like eos_token_id, so in a lower-case name the secret word must come last.
 # XLA has compiler passes, so PASS counts only after a word such as DB.
 _SECRET_NAME = re.compile(
@@ -181,12 +182,18 @@ def _replace(text: str, replacements: dict[str, str]) -> str:
 
 def _hide_in_text(text: str, replacements: dict[str, str]) -> str:
     text = _replace(text, replacements)
-    # Every line of a log passes through here, and looking for a word is much quicker than trying a pattern.
-    lowered = text.lower()
-    if any(stem in lowered for stem in _SECRET_STEMS):
+    if _may_name_secret(text):
         text = _HEADER.sub(rf"\1{HIDDEN}", text)
         text = _NAMED_IN_TEXT.sub(_hide_named_value, text)
     return _hide_token_formats(without_credentials(text))
+
+
+def _may_name_secret(text: str) -> bool:
+    """Every line of a log passes through here, and looking for a word is much quicker than trying a pattern."""
+    lowered = text.lower()
+    if any(stem in lowered for stem in _SECRET_STEMS):
+        return True
+    return "key" in lowered and any(kind in lowered for kind in _KINDS_OF_KEY)
 
 
 def _hide_named_value(found: re.Match[str]) -> str:

@@ -13,7 +13,7 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar
 import msgspec
 
 from workbench.base.errors import BadInput, NotReady, WorkbenchError
-from workbench.base.json_values import convert
+from workbench.base.json_values import decode
 from workbench.base.redaction import public_json
 
 # Changes the decoded JSON of one format, in place, into that of the next.
@@ -40,9 +40,9 @@ class Stored(msgspec.Struct, kw_only=True):
         return 1 + len(cls.MIGRATIONS)
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        """Return the record that has these fields, which are in the current format."""
-        return convert(fields, cls)
+    def decode(cls, content: bytes) -> Self:
+        """Return the record that this JSON holds, which is in the current format."""
+        return decode(content, cls)
 
 
 class NewerFormat(WorkbenchError):
@@ -119,7 +119,7 @@ def damaged(path: Path) -> BadInput:
 
 
 class _FormatOnly(msgspec.Struct):
-    format: int = 1
+    format: _FormatNumber = 1
 
 
 def refuse_newer_lines(path: Path, first_line: bytes, current_format: int) -> None:
@@ -132,17 +132,25 @@ def refuse_newer_lines(path: Path, first_line: bytes, current_format: int) -> No
 
 def _decode(path: Path, kind: type[T]) -> T:
     """Read a record, and migrate it from the format that it was written in to the current one."""
-    fields = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
-    written_in = msgspec.convert(fields.get("format", 1), _FormatNumber)
+    with open(path, "rb", buffering=0) as file:
+        content = file.read()
+    written_in = decode(content, _FormatOnly).format
     if written_in > kind.current_format():
         raise NewerFormat(path, written_in)
+    if migrations := kind.MIGRATIONS[written_in - 1 :]:
+        content = _migrated(content, migrations)
+    return kind.decode(content)
+
+
+def _migrated(content: bytes, migrations: Sequence[Migration]) -> bytes:
+    fields = msgspec.json.decode(content)
     try:
-        for migrate in kind.MIGRATIONS[written_in - 1 :]:
+        for migrate in migrations:
             migrate(fields)
     except (LookupError, AttributeError, TypeError, ValueError) as error:
         # A migration works on fields that nothing has checked yet.
-        raise msgspec.ValidationError(f"It is no record of format {written_in}.") from error
-    return kind.from_json(fields)
+        raise msgspec.ValidationError("It is no record of the format that it names.") from error
+    return msgspec.json.encode(fields)
 
 
 def digest(*parts: object) -> str:

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.command_line import PROGRAM
 from workbench.base.errors import BadInput
-from workbench.features.history.service import find_causes
+from workbench.features.history.causes import find_causes
 
 LOG = "0: starting\n1: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 9GiB.\n"
 

@@ -1,6 +1,5 @@
 """The user's own MaxText YAML, and the settings that go with it."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -113,6 +112,6 @@ def test_a_repeat_reads_the_kept_copy_and_no_token_is_stored(home, tmp_path):
     assert "opensesame" not in Path(step.argv[3]).read_text() + public_json(first).decode()
 
     file.write_text("base_config: base.yml\nsteps: 6\n")
-    stored = Plan.from_json(json.loads(encode(first)))
+    stored = Plan.decode(encode(first))
     assert make_plan(home, first.recipe, resolved=stored.resolved)[CommandPlan].command.argv == step.argv
     assert make_plan(home, first.recipe).selection != first.selection

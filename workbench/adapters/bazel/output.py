@@ -11,8 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
+from workbench.adapters.bazel.stats import BuildStats
 from workbench.base.text import plain
 
 _COUNT = r"\d[\d,]{0,10}"
@@ -76,25 +75,6 @@ def actions_at_once(status: Iterable[str]) -> int:
     """Return how many actions Bazel says are running. It names only the first few."""
     counts = [_parse_count(found[1]) for line in status if (found := _AT_ONCE.search(line))]
     return max(counts, default=0)
-
-
-class BuildStats(msgspec.Struct):
-    """The sums over all of a run's calls of Bazel."""
-
-    actions_run: int = 0
-    cache_hits: int = 0
-    remote_cache_hits: int = 0
-    bazel_calls: int = 0
-    bazel_seconds: float = 0.0
-    critical_path_seconds: float = 0.0
-    # The seconds that each action took, slowest first.
-    slowest_actions: dict[str, int] = {}
-    # What Bazel said of a remote cache that failed it. Its exit code says nothing of that.
-    remote_cache_problem: str = ""
-
-    @property
-    def hit_rate(self) -> float:
-        return self.cache_hits / max(self.cache_hits + self.actions_run, 1)
 
 
 class BazelReader:

@@ -94,7 +94,7 @@ class Store:
         if entry is None:
             return None
         try:
-            size = self.file(entry).stat().st_size
+            size = os.path.getsize(os.path.join(self.path, entry.key, entry.name))
         except OSError:
             return None
         return entry if size == entry.size else None
@@ -120,7 +120,7 @@ class Store:
 
     def last_used(self, entry: Entry) -> float:
         try:
-            return self._entry_file(entry.key).stat().st_mtime
+            return os.path.getmtime(os.path.join(self.path, entry.key, _ENTRY_FILE))
         except OSError:
             return entry.created
 

@@ -287,16 +287,22 @@ class NamesKey(ListKey):
 
 # Every key by its name: the engine's first, and then each feature's.
 KEYS: dict[str, Key[Any]] = {}
+# The defaults that a stored recipe spells out.
+ALWAYS_STORED: dict[str, Any] = {}
+# By each name, flag and position, the key that has it.
+_CLAIMS: dict[str | int, Key[Any]] = {}
 
 
 def register_keys(options: type[Options]) -> None:
     for key in options.declared_keys():
-        for other in KEYS.values():
-            if other is not key and (
-                other.name == key.name or other.flag == key.flag or other.position == key.position
-            ):
+        claims = (key.name, key.flag, key.position)
+        for other in (_CLAIMS.get(claim, key) for claim in claims):
+            if other is not key:
                 raise ValueError(f"The keys {other.name} and {key.name} claim the same name, flag or position.")
+        _CLAIMS.update(dict.fromkeys(claims, key))
         KEYS[key.name] = key
+        if key.is_always_stored:
+            ALWAYS_STORED[key.name] = key.default
 
 
 def keys_only_for(command: str) -> list[str]:

@@ -12,6 +12,7 @@ from workbench.base.settings import Settings
 from workbench.base.vocabulary import Backend
 from workbench.engine.recipe import readers
 from workbench.engine.recipe.keys import (
+    ALWAYS_STORED,
     KEYS,
     EnumKey,
     Group,
@@ -291,8 +292,7 @@ class Recipe(Options, JsonObject):
     )
 
     def __init__(self, **values: Any) -> None:
-        given = [KEYS[name] for name, value in values.items() if not _is_unset(KEYS[name], value)]
-        super().__init__({key.name: values[key.name] for key in given})
+        super().__init__({name: value for name, value in values.items() if not _is_unset(KEYS[name], value)})
 
     def __getitem__(self, options: type[GroupOfKeys]) -> GroupOfKeys:
         return options(self.values)
@@ -329,14 +329,12 @@ class Recipe(Options, JsonObject):
         return self.replace(**changes)
 
     def to_json(self) -> dict[str, Any]:
-        stored = [key for key in KEYS.values() if key.name in self.values or key.is_always_stored]
-        stored.sort(key=lambda key: key.position)
-        return {key.name: self.values.get(key.name, key.default) for key in stored}
+        stored = {**ALWAYS_STORED, **self.values}
+        return {name: stored[name] for name in sorted(stored, key=lambda name: KEYS[name].position)}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        known = {name: value for name, value in fields.items() if name in KEYS}
-        return cls(**{name: KEYS[name].from_json(value) for name, value in known.items()})
+        return cls(**{name: KEYS[name].from_json(value) for name, value in fields.items() if name in KEYS})
 
     def free_text_fields(self) -> Collection[str]:
         return [name for name in self.values if KEYS[name].is_free_text]

@@ -128,7 +128,8 @@ class Plan(Stored, kw_only=True):
         return fields | sections
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
+    def decode(cls, content: bytes) -> Self:
+        fields = msgspec.json.decode(content, type=dict[str, Any])
         sections = {name: value for name, value in fields.items() if name not in cls.__struct_fields__}
         return convert(fields | {"sections": sections}, cls)
 

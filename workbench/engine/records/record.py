@@ -4,8 +4,8 @@ import time
 
 import msgspec
 
-from workbench.adapters.bazel.output import BuildStats
-from workbench.adapters.logs.diagnosis import Finding
+from workbench.adapters.bazel.stats import BuildStats
+from workbench.adapters.logs.finding import Finding
 from workbench.adapters.offline.compiled import COMPILED_MARK, NOTHING_RAN, Compiled
 from workbench.adapters.sources.source import Source
 from workbench.adapters.testing.results import Counts

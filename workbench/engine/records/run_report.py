@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from workbench.adapters.logs.diagnosis import Finding
-from workbench.adapters.logs.finding import UNKNOWN, settings_to_try
+from workbench.adapters.logs.finding import UNKNOWN, Finding, settings_to_try
 from workbench.adapters.logs.situation import in_words
 from workbench.adapters.offline.compiled import NOTHING_RAN
 from workbench.adapters.sources.source import Source

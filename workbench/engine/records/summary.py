@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from workbench.adapters.bazel.output import BuildStats
+from workbench.adapters.bazel.stats import BuildStats
 from workbench.adapters.offline.compiled import MAY_BE_OFFLINE_ONLY
 from workbench.base.measure.training import CURVES, TrainingStep, curve
 from workbench.base.reports.charts import Curve, value_range

@@ -7,8 +7,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-
 from workbench.adapters.logs.diagnosis import Finding, diagnose
 from workbench.adapters.logs.finding import UNKNOWN
 from workbench.adapters.logs.situation import Situation
@@ -160,6 +158,6 @@ def _count_lines(path: Path) -> int:
 
 def run_detached(number: str, lock: str) -> None:
     """Carry out the run whose plan is on standard input."""
-    plan = Plan.from_json(msgspec.json.decode(detached.take_over(lock)))
+    plan = Plan.decode(detached.take_over(lock))
     note_secrets(plan.recipe.words())
     run_stages(RunContext(RunFolder(Home(), int(number)), plan), plan.until)

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from workbench.adapters.envs.guard import Guard
-from workbench.adapters.logs.diagnosis import Finding
+from workbench.adapters.logs.finding import Finding
 from workbench.base.errors import FailureKind, WorkbenchError
 from workbench.base.measure.training import TrainingStep, adds_to, summarise
 from workbench.base.process import Step, describe_exit

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from workbench.adapters.logs.diagnosis import Finding
+from workbench.adapters.logs.finding import Finding
 from workbench.adapters.testing.results import Result, by_cause, headline
 from workbench.base.reports.blocks import Code, Gap, Heading, Line, Report, Table, marked
 from workbench.base.text import ago, duration

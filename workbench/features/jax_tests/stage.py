@@ -7,7 +7,7 @@ from itertools import islice
 
 import msgspec
 
-from workbench.adapters.logs.diagnosis import Finding
+from workbench.adapters.logs.finding import Finding
 from workbench.adapters.testing.job import TestJob
 from workbench.adapters.testing.junit import junit_xml
 from workbench.adapters.testing.results import FAILURES, Result, Results, read_results

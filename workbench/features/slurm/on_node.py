@@ -4,8 +4,6 @@ import os
 import sys
 import time
 
-import msgspec
-
 from workbench.base import detached
 from workbench.base.errors import Cancelled, FailureKind, WorkbenchError, WorkerLost
 from workbench.base.json_values import decode
@@ -55,7 +53,7 @@ def _nodes_that_are_down() -> str | None:
 
 def run_in_allocation(number: str) -> None:
     """Carry out the whole run whose plan is on standard input. Its escort has the lock."""
-    plan = Plan.from_json(msgspec.json.decode(sys.stdin.buffer.read()))
+    plan = Plan.decode(sys.stdin.buffer.read())
     note_secrets(plan.recipe.words())
     job = UsersAllocation(SlurmJob(os.environ["SLURM_JOB_ID"], JobPart.TEST))
     run_stages(RunContext(RunFolder(Home(), int(number)), plan, job), plan.until)

@@ -12,8 +12,8 @@ from workbench.cli.reports import print_report
 from workbench.engine.records.bug_report import bug_report
 from workbench.engine.records.folder import find_run
 from workbench.engine.records.run_report import fix_command
+from workbench.features.history.causes import find_causes
 from workbench.features.history.report import failures_report, findings_report, results_report
-from workbench.features.history.service import find_causes
 
 
 @click.command()
