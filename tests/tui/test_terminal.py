@@ -1,6 +1,7 @@
 """The app in a real terminal."""
 
 import re
+import sys
 from pathlib import Path
 
 from tests.support.command_line import wait_until
@@ -9,7 +10,9 @@ from tests.support.repos import Repo
 from tests.support.stand_ins import program
 
 
-def test_from_first_start_to_a_green_run_closing_the_app_on_the_way(terminal, downloads, tmp_path, monkeypatch):
+def test_from_first_start_to_a_green_run_closing_the_app_on_the_way(
+    terminal, downloads, quick_bazel, tmp_path, monkeypatch
+):
     lend_downloads(downloads, terminal.cli.home)
     monkeypatch.setenv("EDITOR", str(program(tmp_path / "editor", f'echo "$@" > {tmp_path}/edited')))
     terminal.open()
@@ -63,6 +66,37 @@ def test_the_app_steps_aside_for_a_command_and_comes_back(terminal, monkeypatch)
     terminal.presses("runs", "Enter", until="Press Enter to go back")
     terminal.sees("There are no runs yet")
     terminal.presses("Enter", until="Raise the runtime")
+
+
+# The app, on a terminal that grows just after Textual has read its size on coming back from a command.
+RESIZED_AT_THE_WORST_MOMENT = """
+import os, time
+from textual.drivers.linux_driver import LinuxDriver
+from workbench.main import main
+
+read_size, sizes = LinuxDriver._get_terminal_size, []
+
+def read_size_and_grow(driver):
+    sizes.append(size := read_size(driver))
+    if len(sizes) == 2:
+        os.system("tmux resize-window -x 160 -y 48")
+        while len(sizes) == 2:
+            time.sleep(0.01)
+    return size
+
+LinuxDriver._get_terminal_size = read_size_and_grow
+main()
+"""
+
+
+def test_a_resize_is_not_lost_while_the_app_comes_back(terminal):
+    terminal.cli("practice", "p")
+    terminal.open("open", "p", program=[sys.executable, "-c", RESIZED_AT_THE_WORST_MOMENT])
+    terminal.sees("Next run")
+    terminal.presses(":", until="Any command")
+    terminal.presses("runs", "Enter", until="Press Enter to go back")
+    terminal.presses("Enter", until="Next run")
+    wait_until(lambda: max(map(len, terminal.tmux("capture-pane", "-p").splitlines())) == 160, 10)
 
 
 def test_a_failed_test_is_rerun_edited_and_bisected_from_where_it_shows(practice, terminal, tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ The planner is imported where it is first used, on a thread. At the top it would
 """
 
 import asyncio
+import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -300,6 +301,8 @@ class WorkbenchApp(BaseApp):
             try:
                 with self.suspend():
                     Terminal(self.home, self).lend(work, pause=pause)
+                # If the terminal is resized just as Textual takes it back, the old size can overtake the new one.
+                signal.raise_signal(signal.SIGWINCH)
             except SuspendNotSupported:
                 self.tell("This terminal can't hand over to another program.")
 
