@@ -9,7 +9,9 @@ from workbench.base.storage import remove_tree
 from workbench.engine.records.folder import list_runs
 
 # Java's optimising compiler takes half of a new server's CPU time, and builds this small never repay it.
-BAZELRC = "startup --host_jvm_args=-XX:TieredStopAtLevel=1 --host_jvm_args=-XX:+UseSerialGC\n"
+# With room for new objects from the start, they hardly need its garbage collector either.
+_JAVA_OPTIONS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmn256m")
+BAZELRC = "".join(f"startup --host_jvm_args={option}\n" for option in _JAVA_OPTIONS)
 
 
 def user_folder_with_bazelrc(folder):
