@@ -124,6 +124,13 @@ def test_the_quick_look_for_secrets_misses_none_that_going_through_the_fields_wo
     note_secrets(["GHTOKEN=open-sesame"])
     for value in ([first, second], {first: second}):
         assert public_json({field: value}) == encode(public({field: value}))
+        many = [{field: "plain"}, {field: value}, {field: value}]
+        assert public_json(many, indented=True) == encode(public(many), indented=True)
+
+
+@pytest.mark.parametrize("name", ["--api-key", "--ACCESS_KEY", "--privatekey", "--secret-key"])
+def test_each_kind_of_key_is_hidden_in_a_log(name):
+    assert without_secrets(f"+ train {name}=open-sesame --cache-key=abc") == f"+ train {name}=*** --cache-key=abc"
 
 
 def test_the_variables_of_a_record_lose_their_secrets():

@@ -1,5 +1,6 @@
 """JSON for our own types."""
 
+import io
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from typing import Any, Self, TypeVar
@@ -25,12 +26,13 @@ class JsonObject(ABC):
         return ()
 
 
-def encode(value: object) -> bytes:
+def encode(value: object, *, indented: bool = False) -> bytes:
     """Return `value` as JSON, secrets and all. Use `public_json` for anything that is stored or shown."""
     # msgspec never calls the hook for a Struct, so a plan's own `to_json` is called here.
     if hasattr(value, "to_json"):
         value = value.to_json()
-    return msgspec.json.encode(value, enc_hook=_to_json)
+    content = msgspec.json.encode(value, enc_hook=_to_json)
+    return msgspec.json.format(content) if indented else content
 
 
 def convert(fields: object, kind: type[T]) -> T:
@@ -45,8 +47,10 @@ def decode(content: bytes | str, kind: type[T]) -> T:
 
 def distinct_strings(content: bytes) -> list[str]:
     """Return each key and each text of this JSON once. It is many times quicker than going through decoded values."""
+    # No string spans two lines, and in a list of records most lines come many times.
+    lines = set(io.BytesIO(content))
     # With these two escapes spelt out, every quote that is left starts or ends a string.
-    spelt_out = content.replace(rb"\\", rb"\u005c").replace(rb"\"", rb"\u0022")
+    spelt_out = b"".join(lines).replace(rb"\\", rb"\u005c").replace(rb"\"", rb"\u0022")
     between_quotes = set(spelt_out.split(b'"')[1::2])
     return msgspec.json.decode(b'["%b"]' % b'","'.join(between_quotes), type=list[str])
 
@@ -58,4 +62,6 @@ def _to_json(value: JsonObject) -> dict[str, Any]:
 def _from_json(kind: type[JsonObject], fields: Any) -> JsonObject:
     if isinstance(fields, kind):
         return fields
-    return kind.from_json(msgspec.convert(fields, dict[str, Any]))
+    if not isinstance(fields, dict):
+        raise TypeError("Expected an object")
+    return kind.from_json(fields)

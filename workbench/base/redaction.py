@@ -216,14 +216,14 @@ def printable(text: str) -> str:
     return re.sub(r"[\ud800-\udfff]", lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", text)
 
 
-def public_json(value: object) -> bytes:
+def public_json(value: object, *, indented: bool = False) -> bytes:
     """Return a record as JSON, without its secrets."""
     # Going through every field is slow, and most records have no secret. JSON can't hold a name that is not UTF-8.
     with suppress(UnicodeEncodeError):
-        content = encode(value)
+        content = encode(value, indented=indented)
         if not _may_hold_secret(content):
             return content
-    return encode(public(value))
+    return encode(public(value), indented=indented)
 
 
 def _may_hold_secret(content: bytes) -> bool:

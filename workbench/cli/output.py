@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from typing import Self, TextIO
 
 import click
-import msgspec
 
 from workbench.base.errors import Cancelled, WorkbenchError
 from workbench.base.redaction import printable, public_json, without_secrets
@@ -38,7 +37,7 @@ def say(text: str = "", *, err: bool = False, status: str = "", mark: str = "", 
 
 
 def print_json(value: object) -> None:
-    click.echo(msgspec.json.format(public_json(value)))
+    click.echo(public_json(value, indented=True))
 
 
 def print_failure(error: WorkbenchError, *, as_json: bool) -> None:

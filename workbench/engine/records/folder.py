@@ -22,8 +22,11 @@ class RunFolder:
     def __init__(self, home: Home, number: int) -> None:
         self.home = home
         self.id = number
-        self.path = home.runs / str(number)
-        self.record_file = self.path / "run.json"
+        self.record_file = home.runs.joinpath(str(number), "run.json")
+
+    @property
+    def path(self) -> Path:
+        return self.record_file.parent
 
     @property
     def plan_file(self) -> Path:

@@ -6,14 +6,17 @@ from pathlib import Path
 
 from workbench.base.errors import BadInput
 from workbench.base.settings import Home
-from workbench.engine.records.folder import find_run, recorded_runs
+from workbench.engine.records.folder import RunFolder, find_run, run_numbers
 from workbench.features.history.model import ListedRun
 
 
 def newest_runs(home: Home, limit: int | None) -> list[ListedRun]:
     """Return up to `limit` runs, newest first. With 0 or None, return all."""
     count = min(limit, sys.maxsize) if limit else None
-    return [ListedRun(folder, folder.read()) for folder in islice(recorded_runs(home), count)]
+    folders = (RunFolder(home, number) for number in run_numbers(home))
+    runs = (ListedRun(folder, folder.read()) for folder in folders)
+    # A run that is just starting has neither a record nor a problem.
+    return list(islice((run for run in runs if run.record or run.folder.problem()), count))
 
 
 def names_a_run(name: str) -> bool:
