@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from workbench.base.reports.markdown import render_markdown
 from workbench.features.trace.matching import compare_profiles
 from workbench.features.trace.model import Kernel, Profile
+from workbench.features.trace.report import profile_report
 
 
 def profile(*rows, steps=1, devices=1, module="jit_f", once=()):
@@ -18,7 +20,7 @@ def profile(*rows, steps=1, devices=1, module="jit_f", once=()):
         for op, scope, time, *name in rows
     ]
     kernels += [Kernel(op, op, "jit_init", "", 1, 9, 9 / shares, is_in_steps=False) for op in once]
-    return Profile("GPU", module, devices, steps, kernels, [], [])
+    return Profile("GPU", module, devices, steps, kernels, ["host.xplane.pb"], [])
 
 
 def changes(a, b):
@@ -32,6 +34,13 @@ def test_steps_and_devices_are_divided_out():
     assert (dot.calls, dot.other_calls, dot.seconds, dot.other_seconds, dot.change) == (5, 16, 15, 20, 1)
     assert "leaves out 1 kernel" in comparison.warnings[0]
     assert len(compare_profiles(a, a, steps_only=False).kernels) == 2
+
+
+@pytest.mark.parametrize(("steps_only", "words"), [(True, "Left out"), (False, "not in the first line's total")])
+def test_a_report_says_what_its_total_leaves_out(steps_only, words):
+    report = render_markdown(profile_report(profile(("dot", "dot", 3), once=["iota"]), None, steps_only=steps_only))
+    assert "Kernels take 3.00 s" in report
+    assert f"{words}: 1 kernel outside the steps, 9.00 s in all" in report
 
 
 def test_a_scope_wins_over_a_number_that_moved():

@@ -42,8 +42,7 @@ def profile_report(profile: Profile, top: int | None, *, steps_only: bool = True
     if rest := kernels[len(rows) :]:
         time = brief_time(sum(kernel.step_seconds for kernel in rest))
         report.append(Line(f"{counted(len(rest), 'more kernel')}: {time}.", Tone.MUTED))
-    if steps_only:
-        report += set_up_lines(profile)
+    report += set_up_lines(profile, are_shown=not steps_only)
     return [*report, Heading("To see its timeline"), Facts(viewers(profile), indent=1)]
 
 
@@ -87,12 +86,13 @@ def _end_of(scope: str) -> str:
     return scope if len(scope) <= _LONGEST_NAME else f"…{scope[1 - _LONGEST_NAME :]}"
 
 
-def set_up_lines(profile: Profile) -> list[Line]:
+def set_up_lines(profile: Profile, *, are_shown: bool = False) -> list[Line]:
     outside = [kernel for kernel in profile.kernels if not kernel.is_in_steps]
     if not outside:
         return []
     time = brief_time(sum(kernel.seconds for kernel in outside))
-    return [Line(f"Left out: {counted(len(outside), 'kernel')} outside the steps, {time} in all.", Tone.MUTED)]
+    how = "In the table, but not in the first line's total" if are_shown else "Left out"
+    return [Line(f"{how}: {counted(len(outside), 'kernel')} outside the steps, {time} in all.", Tone.MUTED)]
 
 
 def warning_lines(warnings: list[str]) -> list[Line]:
