@@ -23,6 +23,8 @@ class WorkbenchError(Exception):
     """
 
     exit_code = 1
+    # Whether the message is the whole story, so that no cause should be looked for in the log.
+    says_all = False
 
     def __init__(
         self, message: str, fix: str = "", *, kind: FailureKind = FailureKind.INFRASTRUCTURE, step: str = ""

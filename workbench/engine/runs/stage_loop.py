@@ -12,7 +12,7 @@ from workbench.adapters.logs.finding import UNKNOWN
 from workbench.adapters.logs.situation import Situation
 from workbench.base import detached
 from workbench.base.debug_log import explained
-from workbench.base.errors import BadInput, Cancelled, WorkbenchError, WorkerLost
+from workbench.base.errors import Cancelled, WorkbenchError, WorkerLost
 from workbench.base.redaction import note_secrets
 from workbench.base.settings import Home
 from workbench.base.text import duration
@@ -20,7 +20,7 @@ from workbench.base.vocabulary import StageName, Status
 from workbench.engine.records.failure_kinds import kind_given_log
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.plan import Plan
-from workbench.engine.records.record import Failure, Record, Stage
+from workbench.engine.records.record import Failure, Stage
 from workbench.engine.runs.context import RunContext
 from workbench.engine.runs.peaks import noting_peaks
 from workbench.engine.runs.situation import situation_of, with_nan_check
@@ -107,7 +107,7 @@ def _explain(context: RunContext, stage: Stage, failure: WorkbenchError) -> None
     record = context.record
     record.error = Failure(failure.message, failure.fix, failure.exit_code, failure.kind, failure.step)
     with suppress(OSError):
-        findings = [] if _says_all(record, stage, failure) else _findings_in_log(context, stage)
+        findings = [] if failure.says_all else _findings_in_log(context, stage)
         record.error.kind = kind_given_log(failure.kind, findings, record)
         if stage.name == StageName.SMOKE:
             # The failure quotes the same error, and adds the step and the fix.
@@ -120,14 +120,6 @@ def _explain(context: RunContext, stage: Stage, failure: WorkbenchError) -> None
         kinds = {finding.id for finding in findings}
         record.findings = findings + [finding for finding in record.findings if finding.id not in kinds]
         context.console.say(f"\x1b[31mERROR:\x1b[0m {failure}")
-
-
-def _says_all(record: Record, stage: Stage, failure: WorkbenchError) -> bool:
-    """Return whether an offline program is only too large, or was refused for its settings. The log adds nothing."""
-    if record.executed or record.command or record.module:
-        return False
-    is_refused = isinstance(failure, BadInput) and stage.name == StageName.TEST
-    return is_refused or any(not program.fits for program in record.sized_programs)
 
 
 def _findings_in_log(context: RunContext, stage: Stage) -> list[Finding]:

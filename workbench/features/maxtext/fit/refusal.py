@@ -11,20 +11,24 @@ _MISSING_SETTING = re.compile(r"KeyError: '(?P<key>\w+)'$")
 _ABOUT_THE_MESH = re.compile(r"(?i)parallelism|devices|mesh|slices")
 
 
-def refusal_error(exception: str, topology: str) -> BadInput:
+class Refusal(BadInput):
+    says_all = True
+
+
+def refusal_error(exception: str, topology: str) -> Refusal:
     """`exception` is the type and the message of what MaxText raised."""
     reason = " ".join(exception.split())
     if found := _UNKNOWN_SETTING.match(reason):
         fix = _nearest(found, "Its base.yml lists them.")
-        return BadInput(f"MaxText refuses these settings. It has none named '{found['typed']}'.", fix)
+        return Refusal(f"MaxText refuses these settings. It has none named '{found['typed']}'.", fix)
     if found := _UNKNOWN_VALUE.search(reason):
         fix = _nearest(found, "The run's log lists the choices.")
-        return BadInput(f"MaxText refuses these settings. {found['key']} can't be '{found['typed']}'.", fix)
+        return Refusal(f"MaxText refuses these settings. {found['key']} can't be '{found['typed']}'.", fix)
     if found := _MISSING_SETTING.match(reason):
         fix = "A config gets MaxText's defaults from the line: base_config: base.yml"
-        return BadInput(f"MaxText refuses these settings. They lack '{found['key']}'.", fix)
+        return Refusal(f"MaxText refuses these settings. They lack '{found['key']}'.", fix)
     fix = f"Correct them, or --topology, which is {topology}." if _ABOUT_THE_MESH.search(reason) else "Correct them."
-    return BadInput(f"MaxText refuses these settings. {reason[:_LONGEST_REASON]}", fix)
+    return Refusal(f"MaxText refuses these settings. {reason[:_LONGEST_REASON]}", fix)
 
 
 def _nearest(found: re.Match[str], otherwise: str) -> str:

@@ -25,6 +25,10 @@ from workbench.features.maxtext.model import MaxTextPlan
 _PROGRAM = "train_step"
 
 
+class _TooLarge(WorkbenchError):
+    says_all = True
+
+
 class FitRunner(WorkloadRunner):
     def install(self) -> None:
         install_maxtext(self.context)
@@ -34,7 +38,7 @@ class FitRunner(WorkloadRunner):
         findings = [_too_large(fit, each) for each in fit.cards if not each.best.program.fits]
         if findings:
             self.context.record.findings.append(findings[0])
-            raise WorkbenchError(findings[0].cause, findings[0].fix, kind=FailureKind.TEST)
+            raise _TooLarge(findings[0].cause, findings[0].fix, kind=FailureKind.TEST)
 
 
 def _too_large(fit: Fit, found: CardFit) -> Finding:
