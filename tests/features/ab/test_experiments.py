@@ -123,6 +123,7 @@ def test_a_module_is_timed_warm_and_its_kernels_and_first_pass_are_named(cli, tm
     sides = ["--b", "xla_flag=--xla_disable_hlo_passes=fusion"]
     answer = cli.json("ab", *PUBLISHED, "--hlo=step.hlo", "--reference=none", *sides, "--pairs=1")
     assert (answer["verdict"], answer["pairs"], answer["interval"]) == ("unknown", 1, None)
+    assert "! unknown" in cli("experiment").stdout
     assert answer["hlo"]["parting"]["pass_a"] == "fusion"
     assert answer["hlo"]["a"][0]["memory"]["arguments"] == 512 * 512 * 4
     assert any("tanh" in kernel["other_op"] and kernel["other_calls"] == 1 for kernel in answer["kernels"])

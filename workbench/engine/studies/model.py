@@ -2,13 +2,26 @@
 
 from typing import ClassVar, NamedTuple
 
+from workbench.adapters.offline.compiled import COMPILED_MARK
 from workbench.base.reports.blocks import Report
 from workbench.base.storage import Stored
-from workbench.base.vocabulary import StageName, Status
+from workbench.base.text import MARKS
+from workbench.base.vocabulary import Level, StageName, Status
 from workbench.engine.recipe.model import Recipe
 from workbench.engine.records.record import Failure
 
 NOT_EXECUTED = "compiled offline, nothing ran on a GPU"
+
+
+class Standing(NamedTuple):
+    """A study's status as lists show it. `state` gives the colour."""
+
+    mark: str
+    word: str
+    state: Status | Level
+
+    def __str__(self) -> str:
+        return f"{self.mark} {self.word}"
 
 
 class Study(Stored, kw_only=True):
@@ -37,6 +50,12 @@ class Study(Stored, kw_only=True):
     @property
     def is_live(self) -> bool:
         return self.status == Status.RUNNING
+
+    @property
+    def standing(self) -> Standing:
+        # An offline pass has a mark of its own, since it proves less.
+        is_only_compiled = self.status == Status.PASSED and not self.executed
+        return Standing(COMPILED_MARK if is_only_compiled else MARKS[self.status], self.status, self.status)
 
     def used_runs(self) -> list[int]:
         """Return the numbers of the runs that its answer rests on, finished or not."""

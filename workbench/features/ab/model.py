@@ -8,11 +8,12 @@ import msgspec
 from workbench.adapters.sources.kept import ChangedFile
 from workbench.base.measure.intervals import Speed
 from workbench.base.storage import Stored, load, load_problem
-from workbench.base.vocabulary import Status
+from workbench.base.text import MARKS
+from workbench.base.vocabulary import Level, Status
 from workbench.engine.records.plan import Resolved
 from workbench.engine.records.record import EXIT_CODES
 from workbench.engine.studies.folder import StudyFolder
-from workbench.engine.studies.model import Study
+from workbench.engine.studies.model import Standing, Study
 from workbench.features.ab.options import AbOptions
 from workbench.features.compare.model import Change, Difference, Programs
 
@@ -117,8 +118,20 @@ class Experiment(Study, kw_only=True):
         return [trial.run for trial in self.trials]
 
     def runs_with_needed_wheels(self) -> list[int]:
-        has_answer = self.status in (Status.PASSED, Status.FAILED) and not self.error
-        return [] if has_answer else [trial.run for trial in self.trials if trial.purpose != Purpose.TIMED]
+        return [] if self.has_answer else [trial.run for trial in self.trials if trial.purpose != Purpose.TIMED]
+
+    @property
+    def has_answer(self) -> bool:
+        return self.status in (Status.PASSED, Status.FAILED) and not self.error
+
+    @property
+    def standing(self) -> Standing:
+        usual = super().standing
+        if not self.has_answer or self.verdict is None:
+            return usual
+        if self.status == Status.PASSED and self.verdict == Speed.UNKNOWN:
+            return Standing(MARKS[Level.WARNING], self.verdict, Level.WARNING)
+        return usual._replace(word=self.verdict)
 
     @property
     def options(self) -> AbOptions:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from workbench.adapters.offline.compiled import COMPILED_MARK
 from workbench.base.measure.intervals import Speed
 from workbench.base.reports.blocks import Code, Fact, Facts, Gap, Heading, Line, Report, Table, Title, Tone, marked
 from workbench.base.reports.markdown import render_markdown
@@ -60,21 +59,10 @@ _AMOUNTS = {Speed.FASTER: "less", Speed.SLOWER: "more"}
 
 def experiment_list(home: Home) -> Report:
     """Return a table of all experiments, newest first, with those that can't be read."""
-    rows = {each.id: [f"{mark_of(each)} {_status_words(each)}", outcome(each)] for each in ExperimentFolder.all(home)}
+    rows = {each.id: [str(each.standing), outcome(each)] for each in ExperimentFolder.all(home)}
     for number, problem in ExperimentFolder.unreadable(home).items():
         rows[number] = [f"{MARKS[Level.WARNING]} unreadable", problem.message]
     return [Table(("N", "STATUS", "RESULT"), [[number, *rows[number]] for number in sorted(rows, reverse=True)])]
-
-
-def _status_words(experiment: Experiment) -> str:
-    has_answer = experiment.status in (Status.PASSED, Status.FAILED) and not experiment.error
-    return experiment.verdict if has_answer and experiment.verdict else experiment.status
-
-
-def mark_of(experiment: Experiment) -> str:
-    if experiment.status == Status.PASSED and experiment.verdict == Speed.UNKNOWN:
-        return MARKS[Level.WARNING]
-    return COMPILED_MARK if experiment.status == Status.PASSED and not experiment.executed else MARKS[experiment.status]
 
 
 def summary(_home: Home, experiment: Experiment) -> StudySummary:
@@ -84,7 +72,7 @@ def summary(_home: Home, experiment: Experiment) -> StudySummary:
 def overview(experiment: Experiment) -> Report:
     """Return all that the experiment's record says by itself."""
     return [
-        Title(f"Experiment {experiment.id}. {outcome(experiment)}", experiment.status, mark_of(experiment)),
+        Title(f"Experiment {experiment.id}. {outcome(experiment)}", experiment.status, experiment.standing.mark),
         *(Line(warning, Level.WARNING) for warning in experiment.warnings),
         *(marked(doubt, Level.WARNING) for doubt in doubts_about_the_metric(experiment)),
         Facts(_facts(experiment)),

@@ -31,7 +31,7 @@ def bisection_list(home: Home) -> Report:
     """Return a table of all bisections, newest first, with those that can't be read."""
     rows = {}
     for bisection in BisectionFolder.all(home):
-        rows[bisection.id] = [f"{MARKS[bisection.status]} {bisection.status}", bisection.outcome()]
+        rows[bisection.id] = [str(bisection.standing), bisection.outcome()]
     for number, problem in BisectionFolder.unreadable(home).items():
         rows[number] = [f"{MARKS[Level.WARNING]} unreadable", problem.message]
     return [Table(("N", "STATUS", "RESULT"), [[number, *rows[number]] for number in sorted(rows, reverse=True)])]
@@ -39,7 +39,7 @@ def bisection_list(home: Home) -> Report:
 
 def overview(bisection: Bisection) -> Report:
     """Return the bisection's status, its answer or how far off that is, and its warnings. It reads no file."""
-    title = Title(f"Bisection {bisection.id} {bisection.status}", bisection.status, MARKS[bisection.status])
+    title = Title(f"Bisection {bisection.id} {bisection.status}", bisection.status, bisection.standing.mark)
     return [title, *_outcome(bisection)]
 
 

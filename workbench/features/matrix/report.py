@@ -10,7 +10,6 @@ from workbench.adapters.testing.results import Result, Results, read_results
 from workbench.base.reports.blocks import Line, Report, Table, Title
 from workbench.base.reports.markdown import render_markdown
 from workbench.base.settings import Home
-from workbench.base.text import MARKS
 from workbench.base.vocabulary import Level, Outcome
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.studies.model import StudySummary
@@ -24,7 +23,7 @@ _JUNIT_OUTCOMES = {CellState.PASSED: Outcome.PASSED, CellState.FAILED: Outcome.F
 def overview(grid: Grid) -> Report:
     """Return all but the cells, for a front end that draws those itself."""
     matrix = grid.matrix
-    title = Title(f"{grid.title()}  {grid.summary()}", matrix.status, MARKS[matrix.status])
+    title = Title(f"{grid.title()}  {grid.summary()}", matrix.status, matrix.standing.mark)
     return [title, *_notes(grid), *_warnings(grid)]
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding
 
-from workbench.base.text import MARKS, ago
+from workbench.base.text import ago
 from workbench.engine.recipe.keys import keys_only_for
 from workbench.engine.records.folder import RunFolder
 from workbench.engine.records.record import Record
@@ -27,6 +27,7 @@ T = TypeVar("T")
 _LISTED_STUDIES = 100
 _LIST_SECONDS = 2
 _PAGE_SECONDS = 0.5
+_THE_REST = "The rest is the recipe on tab 2"
 
 
 _COLUMNS = [
@@ -57,7 +58,7 @@ class StudyForm(Form, Generic[S]):
             _COLUMNS, self._cells, id="studies", classes="box", empty=self.NONE_YET
         )
         super().__init__(self._studies)
-        self._list = Poller(self, self._read_studies, self._studies.show)
+        self._list = Poller(self, self._read_studies, self._show_studies)
 
     def begin(self) -> StudyFolder[S]:
         """Start a study from the form. Called in the background."""
@@ -76,7 +77,7 @@ class StudyForm(Form, Generic[S]):
         ]
 
     def on_mount(self) -> None:
-        self.fields.border_subtitle = "The rest is the recipe on tab 2"
+        self.fields.border_subtitle = _THE_REST
         self.fields.border_title = self.COMMAND.capitalize()
         self._studies.border_title = "Started so far"
         self._list.repeat(_LIST_SECONDS, only_while=lambda: self.is_active)
@@ -110,10 +111,15 @@ class StudyForm(Form, Generic[S]):
         studies = islice(self.FOLDER.all(self.host.home), _LISTED_STUDIES)
         return [_StudyRow(study, self.summarise(study)) for study in studies]
 
+    def _show_studies(self, rows: list[_StudyRow]) -> None:
+        self._studies.show(rows)
+        # A narrow terminal hides the list until it has the focus.
+        self.fields.border_subtitle = f"{_THE_REST} · → {len(rows)} started so far" if rows else _THE_REST
+
     def _cells(self, row: _StudyRow) -> list[Text]:
         paint = self.host.paint
         study = row.study
-        status = paint((f"{MARKS[study.status]} {study.status}", study.status))
+        status = paint((str(study.standing), study.standing.state))
         return [paint(str(study.id)), status, paint(row.summary), paint((ago(time.time() - study.created), "muted"))]
 
     def action_enter(self) -> None:

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from workbench.adapters.sources.source import Source
 from workbench.base.errors import WorkbenchError
-from workbench.base.text import MARKS, ago, counted, duration
+from workbench.base.text import ago, counted, duration
 from workbench.base.vocabulary import Backend, Status
 from workbench.engine.records.record import Record
 from workbench.engine.records.summary import progress_line
@@ -132,12 +132,12 @@ class RunList(TableRows[Row]):
 
     def _study_cells(self, row: StudyRow) -> dict[str, Text]:
         paint = self.host.paint
-        status = row.study.status
+        standing = row.study.standing
         name = row.name.capitalize()
         runs = counted(len(row.study.used_runs()), "run")
         return {
             "Run": paint(("▾" if row.name in self._unfolded else "▸", "muted")),
-            "Brief": paint((f"{MARKS[status]} ", status), (name, "accent"), (f", {runs}", "muted")),
+            "Brief": paint((f"{standing.mark} ", standing.state), (name, "accent"), (f", {runs}", "muted")),
             "Commit": paint(row.summary.line),
             "When": self._age(row.study.created),
         }
