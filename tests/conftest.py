@@ -5,7 +5,7 @@ import sys
 import pytest
 from hypothesis import settings
 
-from tests.support.bazel import empty_home, user_folder_with_bazelrc
+from tests.support.bazel import empty_home, kill_servers, user_folder_with_bazelrc
 from tests.support.command_line import CommandLine, need
 from tests.support.downloads import (
     JAX_VERSION,
@@ -19,7 +19,6 @@ from tests.support.practice import Practice, lend_downloads
 from tests.support.stand_ins import STAND_IN_JAX, StandInMachine, make_wheel
 from tests.support.terminal import Terminal
 from tests.support.tiers import USUAL_TIERS, sort_slowest_first, tier_of
-from workbench.adapters.bazel.server import stop_servers_under
 from workbench.adapters.host.tools import base_python, uv_program
 from workbench.base.settings import Home
 from workbench.registry import install_features
@@ -132,7 +131,7 @@ def quick_bazel(user_folder):
 def shared_home(downloads, tmp_path_factory):
     root = lend_downloads(downloads, tmp_path_factory.mktemp("warm"))
     yield root
-    stop_servers_under(root / "cache/build")
+    kill_servers(root)
 
 
 @pytest.fixture(scope="module")
@@ -175,4 +174,4 @@ def terminal(tmp_path_factory):
     terminal = Terminal(folder / "s", CommandLine(folder / "home", folder))
     yield terminal
     terminal.close()
-    stop_servers_under(folder / "home/cache/build")
+    kill_servers(folder / "home")

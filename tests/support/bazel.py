@@ -1,9 +1,11 @@
 """One warm Bazel server for each test process, and settings that make it start sooner."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from workbench.adapters.bazel.server import bazel_server
 from workbench.base.settings import Home
 from workbench.base.storage import remove_tree
 from workbench.engine.records.folder import list_runs
@@ -21,6 +23,15 @@ def user_folder_with_bazelrc(folder):
             (folder / entry.name).symlink_to(entry)
     (folder / ".bazelrc").write_text(BAZELRC)
     return folder
+
+
+def kill_servers(root):
+    """End the Bazel servers of a home that is not used again. Asking one to stop takes it two seconds."""
+    for output_base in root.glob("cache/build/slots/*/bazel-*"):
+        if server := bazel_server(output_base):
+            for process in (*server.children(recursive=True), server):
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
 
 
 def empty_home(root, downloads):

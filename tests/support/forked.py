@@ -1,7 +1,8 @@
 """Runs a command in a process of its own, without the half second that Python takes to import the workbench.
 
 Each process is forked from a server that has only imported the commands. It shares no state with the tests or with
-earlier commands.
+earlier commands. The worker of its run is forked likewise. The tests of the manual, the package and the app in a real
+terminal start new Pythons for both, as users do.
 """
 
 import contextlib

@@ -3,6 +3,8 @@
 import psutil
 
 from tests.support.command_line import wait_until
+from workbench.base.settings import Home
+from workbench.features.bisect.model import BisectionFolder
 
 
 def test_it_finds_the_xla_commit_from_two_jax_commits_around_a_broken_one_and_across_a_kill(practice):
@@ -11,9 +13,10 @@ def test_it_finds_the_xla_commit_from_two_jax_commits_around_a_broken_one_and_ac
 
     def half_way():
         """Return the bisection and its run's pid, once the cross-check is running."""
-        study = practice.json("bisection", 1)
-        if not study["steps"]:
+        # Its file is much cheaper to ask so often than the command.
+        if all(trial.purpose != "cross-check" for trial in BisectionFolder(Home(practice.home), 1).study().trials):
             return None
+        study = practice.json("bisection", 1)
         last = study["steps"][-1]
         if last["why"] != "cross-check" or last["is_done"]:
             return None

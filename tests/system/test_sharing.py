@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.support.bazel import kill_servers
 from tests.support.practice import ADD, Practice, lend_downloads
 from tests.support.repos import Repo, git
 from tests.support.servers import nginx
-from workbench.adapters.bazel.server import stop_servers_under
 from workbench.base.storage import file_sha256
 
 HERE = f"3.{sys.version_info.minor}"
@@ -50,7 +50,7 @@ def colleagues(downloads, quick_bazel, tmp_path):
     folders = [tmp_path / "ours", tmp_path / "theirs"]
     yield [Practice(lend_downloads(downloads, folder / "home"), folder) for folder in folders]
     for folder in folders:
-        stop_servers_under(folder / "home/cache/build")
+        kill_servers(folder / "home")
 
 
 def test_a_second_home_builds_from_the_cache_and_pip_installs_from_an_export(colleagues, tmp_path, monkeypatch):

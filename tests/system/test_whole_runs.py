@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from tests.support.command_line import PROGRAM, wait_until
+from tests.support.downloads import UV_CACHE
 from tests.support.practice import ADD, REDUCE, TOTAL, Practice, is_gone
 from tests.support.repos import Repo
 from workbench.adapters.bazel.server import bazel_server
@@ -195,7 +196,12 @@ def test_what_a_lost_run_left_building_is_stopped_by_the_next(practice):
     assert is_gone(action)
 
 
-def test_the_script_does_the_same_without_the_workbench(practice, tmp_path):
+def test_the_script_does_the_same_without_the_workbench(practice, downloads, tmp_path):
+    # The script still installs everything, but its packages are not downloaded again.
+    work = tmp_path / "workbench-script"
+    (work / "conda").mkdir(parents=True)
+    (work / "conda/packages").symlink_to(downloads / "cache/build/tools/packages")
+    (work / "uv-cache").symlink_to(UV_CACHE)
     practice.xla.replace(ADD, "x.data[i] + y.data[i]", "x.data[i] - y.data[i]")
     script = practice("plan", "p", "--xla", practice.xla, "--script").stdout
     assert str(Path(practice.home)) not in script
@@ -203,7 +209,7 @@ def test_the_script_does_the_same_without_the_workbench(practice, tmp_path):
     try:
         done = subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True, text=True)
     finally:
-        for base in tmp_path.glob("workbench-script/slot/bazel-*"):
+        for base in work.glob("slot/bazel-*"):
             if server := bazel_server(base):
                 server.kill()
     assert done.returncode == 1, done.stderr[-2000:]
