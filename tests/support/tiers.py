@@ -30,6 +30,8 @@ _PATHS = {
         "engine/test_pins.py",
     ),
 }
+# Each of these takes about a minute or more, and would otherwise come near the end and leave a core idle.
+_LONG_FILES = ("system/test_tour.py", "tui/test_snapshots.py", "tui/test_terminal.py")
 
 
 def tier_of(test):
@@ -53,4 +55,6 @@ def sort_slowest_first(tests):
     for test in tests:
         rank = TIERS.index(tier_of(test))
         ranks[test.path] = min(rank, ranks.get(test.path, rank))
+    for file in _LONG_FILES:
+        ranks[TESTS / file] = TIERS.index("system") - 0.5
     tests.sort(key=lambda test: ranks[test.path])
