@@ -16,6 +16,8 @@ from workbench.tui.widgets.log_view import LogView
 from workbench.tui.widgets.search_box import SearchBox
 
 _HINTS = (Hint("slash", "Search"), Hint("ampersand", "Filter"), Hint("w", "Wrap"), Hint("e", "Error"))
+# Saying that a search is going redraws the log, which would only delay a quicker one.
+_SLOW_SECONDS = 0.25
 
 
 class LogPanel(Hosted, Widget):
@@ -42,6 +44,7 @@ class LogPanel(Hosted, Widget):
         self._note = ""
         self._known_error_line = known_error_line
         self._must_filter = False
+        self._running_search: object = None
 
     def compose(self) -> ComposeResult:
         yield self.view
@@ -119,18 +122,22 @@ class LogPanel(Hosted, Widget):
                 return log.search(text, start, backwards=backwards, keep_going=lambda: self.view.highlight == text)
 
         def show(found: int | None) -> None:
+            self._running_search = None
             # Counting comes second, so that it does not slow the search.
-            self.view.count_matches()
-            if self._must_filter and found is not None:
-                self._must_filter = False
-                self.view.show_only_matches()
             if found is None:
+                self.view.count_matches()
                 self._show_note(f"No line holds '{text}'.")
             else:
+                self.view.show_match(found, only_matches=self._must_filter)
+                self._must_filter = False
                 self._show_note("n next, N previous")
-                self.view.go_to(found)
 
-        self._show_note("Searching…")
+        def tell_if_slow() -> None:
+            if self._running_search is search and self.view.highlight == text:
+                self._show_note("Searching…")
+
+        self._running_search = search
+        self.set_timer(_SLOW_SECONDS, tell_if_slow)
         self.host.in_background(self, search, show, only_latest="search")
 
     def action_first_error(self) -> None:

@@ -141,8 +141,10 @@ class LogView(Hosted, Widget, can_focus=True):
         self.lay_out()
         self._move(partial(self._window.count_matches, self.highlight))
 
-    def show_only_matches(self) -> None:
-        self._move(self._window.show_only_matches)
+    def show_match(self, start: int, *, only_matches: bool) -> None:
+        """Count the lines that hold `highlight`, and show the one at this offset."""
+        self._first_column = 0
+        self._move(partial(self._window.show_match, self.highlight, start, only_matches))
 
     def lay_out(self) -> None:
         """Turn the frame's lines into the rows that fit, with the cursor's line among them."""

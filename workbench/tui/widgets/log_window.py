@@ -170,9 +170,11 @@ class LogWindow:
             self._matches = Matches(self._file, text)
         self._scan_for_matches()
 
-    def show_only_matches(self) -> None:
-        self._is_filtered = self._matches is not None
-        self._top = self._top_for_last_line(self._cursor)
+    def show_match(self, text: str, start: int, only_matches: bool) -> None:
+        self.count_matches(text)
+        if only_matches:
+            self._is_filtered = self._matches is not None
+        self.go_to(start)
 
     def go_to(self, start: int) -> None:
         """Show the line that starts at this offset, a little below the top."""
