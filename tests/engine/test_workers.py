@@ -139,10 +139,8 @@ def test_gc_goes_by_last_use_and_spares_what_a_live_run_needs(cli, jax, tmp_path
         entry = store.add(key, "jax", make_wheel(tmp_path, "jax", "1"), {}, run=1)
         os.utime(store.path / key / "entry.json", (1000 - age,) * 2)
     assert len(cli.json("gc", "--limit", entry.size, "--dry-run")["remove"]) == 2
-    assert (cli.json("gc", "--limit", 2 * entry.size)["freed"], [e.key for e in store.entries()]) == (
-        entry.size,
-        ["new", "middle"],
-    )
+    assert cli.json("gc", "--limit", 2 * entry.size)["freed"] == entry.size
+    assert [wheel["key"] for wheel in cli.json("wheels")] == ["new", "middle"]
 
     Repo(home.build).write(
         {"disk-cache/ac/00/entry": "x", "slots/rocm/bazel-jax-old/out": "x", "slots/cpu/bazel-jax-old/out": "x"}

@@ -2,7 +2,6 @@
 
 import os
 import time
-import traceback
 
 from workbench.base.errors import WorkbenchError, from_os_error
 from workbench.base.redaction import without_secrets
@@ -28,6 +27,9 @@ def explained(error: BaseException) -> WorkbenchError:
 
 def _write_traceback(error: BaseException) -> str:
     """Append the traceback to the debug log, and return that file's path."""
+    # Every command imports this file, and hardly any has such an error.
+    import traceback
+
     path = Home().debug_log
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if path.exists() and path.stat().st_size > _LARGEST_BYTES:

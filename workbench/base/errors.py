@@ -1,6 +1,5 @@
 """Failures that users are told about in words, each with its exit code."""
 
-import difflib
 from collections.abc import Iterable
 from enum import StrEnum
 
@@ -73,6 +72,9 @@ def from_os_error(error: OSError) -> WorkbenchError:
 
 def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     """Return a sentence that names the choice nearest to `word`, or that lists the choices when they are few."""
+    # Every command imports this file, and few are mistyped.
+    import difflib
+
     known = list(choices)
     if close := difflib.get_close_matches(word, known, n=1, cutoff=0.55):
         return f"Did you mean {close[0]}?"

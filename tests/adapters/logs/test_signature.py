@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workbench.adapters.logs.signature import Signature, Symptom, crash_signature, exception_signature, output_signature
+from workbench.adapters.logs.signature import Signature, Symptom
+from workbench.adapters.logs.signature_reading import crash_signature, exception_signature, output_signature
 from workbench.adapters.testing.results import Result
 from workbench.adapters.testing.signatures import signature_of
 

@@ -105,9 +105,8 @@ class Store:
         return entry if entry and self.is_whole(entry) else None
 
     def entries(self) -> list[Entry]:
-        """Return every entry, the most recently used first."""
-        entries = filter(None, map(self.find, self.stored_keys()))
-        return sorted(entries, key=self.last_used, reverse=True)
+        """Return every entry, in no order."""
+        return list(filter(None, map(self.find, self.stored_keys())))
 
     def stored_keys(self) -> list[str]:
         """Return every key that has a folder, whether or not its entry can be read."""

@@ -1,6 +1,7 @@
 """The signature of a test that did not pass."""
 
-from workbench.adapters.logs.signature import Signature, Symptom, crash_signature, exception_signature
+from workbench.adapters.logs.signature import Signature, Symptom
+from workbench.adapters.logs.signature_reading import crash_signature, exception_signature
 from workbench.adapters.testing.results import FAILURES, Result
 from workbench.base.vocabulary import Outcome
 

@@ -1,6 +1,7 @@
 """What a trial's run showed."""
 
-from workbench.adapters.logs.signature import Signature, Symptom, crash_signature, output_signature
+from workbench.adapters.logs.signature import Signature, Symptom
+from workbench.adapters.logs.signature_reading import crash_signature, output_signature
 from workbench.adapters.offline.compiled import Compiled
 from workbench.adapters.testing.results import Result, read_results
 from workbench.adapters.testing.signatures import signature_of

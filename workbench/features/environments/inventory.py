@@ -19,12 +19,14 @@ def wheel_users(home: Home, *, with_previous: bool = False) -> dict[str, list[st
 
 
 def stored_wheels(home: Home) -> list[StoredWheel]:
+    """Return every wheel, the most recently used first."""
     store = Store(home)
     users = wheel_users(home)
-    return [
+    wheels = [
         StoredWheel(entry, store.file(entry), store.last_used(entry), users.get(entry.key, []))
         for entry in store.entries()
     ]
+    return sorted(wheels, key=lambda wheel: wheel.last_used, reverse=True)
 
 
 def unreadable_wheels(home: Home, readable: list[StoredWheel]) -> list[WorkbenchError]:

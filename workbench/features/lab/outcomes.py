@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.adapters.host import resources
-from workbench.adapters.logs.signature import Signature, Symptom, crash_signature, exception_signature, output_signature
+from workbench.adapters.logs.signature import Signature, Symptom
+from workbench.adapters.logs.signature_reading import crash_signature, exception_signature, output_signature
 from workbench.adapters.offline.compiled import Figures
 from workbench.base.process import describe_exit
 from workbench.base.text import one_line, size
