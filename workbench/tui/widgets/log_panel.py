@@ -16,7 +16,7 @@ from workbench.tui.widgets.log_view import LogView
 from workbench.tui.widgets.search_box import SearchBox
 
 _HINTS = (Hint("slash", "Search"), Hint("ampersand", "Filter"), Hint("w", "Wrap"), Hint("e", "Error"))
-# Saying that a search is going redraws the log, which would only delay a quicker one.
+# Only after this long does the panel show that a search is going. Redrawing it would delay a quicker one.
 _SLOW_SECONDS = 0.25
 
 
@@ -94,7 +94,6 @@ class LogPanel(Hosted, Widget):
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.view.highlight = event.value
-        self._search.display = False
         frame = self.view.frame
         if not event.value:
             return
@@ -122,7 +121,7 @@ class LogPanel(Hosted, Widget):
                 return log.search(text, start, backwards=backwards, keep_going=lambda: self.view.highlight == text)
 
         def show(found: int | None) -> None:
-            self._running_search = None
+            self._end_search()
             # Counting comes second, so that it does not slow the search.
             if found is None:
                 self.view.count_matches()
@@ -134,13 +133,23 @@ class LogPanel(Hosted, Widget):
 
         def tell_if_slow() -> None:
             if self._running_search is search and self.view.highlight == text:
+                self._put_search_box_away()
                 self._show_note("Searching…")
 
         self._running_search = search
         self.set_timer(_SLOW_SECONDS, tell_if_slow)
         self.host.in_background(self, search, show, only_latest="search")
 
+    def _put_search_box_away(self) -> None:
+        # The user may be typing the next search already.
+        self._search.display = self._search.has_focus
+
+    def _end_search(self) -> None:
+        self._running_search = None
+        self._put_search_box_away()
+
     def action_first_error(self) -> None:
+        self._end_search()
         if line := self._known_error_line():
             self.view.go_to_line(line)
             return
