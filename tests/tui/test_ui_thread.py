@@ -1,5 +1,6 @@
 """The UI thread reads no file and starts no program, so a slow disk, git or Slurm never holds up a key."""
 
+import gc
 import os
 import sys
 import threading
@@ -11,6 +12,7 @@ import pytest
 import workbench
 from tests.support.user import using
 from tests.tui.staged_home import SCREENS, staged_home
+from workbench.base.preview import Previews, current_preview
 from workbench.base.storage import load
 from workbench.tui.app import WorkbenchApp
 from workbench.tui.state import AppState
@@ -95,6 +97,12 @@ def test_a_read_on_the_ui_thread_is_noticed(home):
         load(home.data / "app.json", AppState)
         home.create()
     assert {call.split()[0] for call in calls} >= {"open", "os.mkdir", "stat"}
+
+
+def test_the_garbage_collector_does_not_remove_a_closed_forms_scratch_folder():
+    scratch = Previews().run(lambda: current_preview().scratch)
+    gc.collect()
+    assert scratch.is_dir()
 
 
 @pytest.mark.process

@@ -4,6 +4,8 @@ Inside a preview nothing is fetched and nothing is kept in the home. One that a 
 `Cancelled` in place of its next command.
 """
 
+import atexit
+import shutil
 import tempfile
 import threading
 from collections.abc import Callable
@@ -33,7 +35,7 @@ class Previews:
     """A series of previews, each of which supersedes the one before. They share a scratch folder until the exit."""
 
     def __init__(self) -> None:
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._scratch: Path | None = None
         self._latest: Preview | None = None
         self._turn = threading.Lock()
 
@@ -42,8 +44,10 @@ class Previews:
         with self._turn:
             self.cancel()
             if self._scratch is None:
-                self._scratch = tempfile.TemporaryDirectory(prefix="workbench-preview-", ignore_cleanup_errors=True)
-            preview = Preview(Path(self._scratch.name))
+                # A TemporaryDirectory would be removed by the garbage collector, which may run on the UI thread.
+                self._scratch = Path(tempfile.mkdtemp(prefix="workbench-preview-"))
+                atexit.register(shutil.rmtree, self._scratch, ignore_errors=True)
+            preview = Preview(self._scratch)
             self._latest = preview
         token = _current.set(preview)
         try:
