@@ -36,6 +36,11 @@ _REACHED = {
 _TELLING_SHARE = 0.05
 
 
+def status_mark(status: Status, *, executed: bool) -> str:
+    """Return the status of a run or a study as one sign. An offline pass has its own, since it proves less."""
+    return COMPILED_MARK if status == Status.PASSED and not executed else MARKS[status]
+
+
 class Progress(msgspec.Struct):
     """What is going on right now. `done` of `total` counts Bazel's actions, or tests."""
 
@@ -217,8 +222,7 @@ class Record(Stored, kw_only=True):
 
     @property
     def mark(self) -> str:
-        """The status as one sign. An offline pass has its own, since it proves less."""
-        return COMPILED_MARK if self.status == Status.PASSED and not self.executed else MARKS[self.status]
+        return status_mark(self.status, executed=self.executed)
 
     def _what_happened(self) -> str:
         stage = self.current_stage

@@ -2,13 +2,11 @@
 
 from typing import ClassVar, NamedTuple
 
-from workbench.adapters.offline.compiled import COMPILED_MARK
 from workbench.base.reports.blocks import Report
 from workbench.base.storage import Stored
-from workbench.base.text import MARKS
 from workbench.base.vocabulary import Level, StageName, Status
 from workbench.engine.recipe.model import Recipe
-from workbench.engine.records.record import Failure
+from workbench.engine.records.record import Failure, status_mark
 
 NOT_EXECUTED = "compiled offline, nothing ran on a GPU"
 
@@ -53,9 +51,7 @@ class Study(Stored, kw_only=True):
 
     @property
     def standing(self) -> Standing:
-        # An offline pass has a mark of its own, since it proves less.
-        is_only_compiled = self.status == Status.PASSED and not self.executed
-        return Standing(COMPILED_MARK if is_only_compiled else MARKS[self.status], self.status, self.status)
+        return Standing(status_mark(self.status, executed=self.executed), self.status, self.status)
 
     def used_runs(self) -> list[int]:
         """Return the numbers of the runs that its answer rests on, finished or not."""

@@ -4,8 +4,6 @@ import os
 import shutil
 from pathlib import Path
 
-import msgspec
-
 from workbench.adapters.sources.vault import Vault
 from workbench.adapters.store.wheels import Store
 from workbench.adapters.wheels.audit import audit
@@ -72,7 +70,7 @@ def _write_export(root: Path, folder: RunFolder, record: Record) -> Export:
     export.warnings += recipe.warnings
     for wheel in record.wheels:
         _add_wheel(export, wheel)
-    (root / "versions.json").write_bytes(msgspec.json.format(public_json(export)) + b"\n")
+    (root / "versions.json").write_bytes(public_json(export, indented=True) + b"\n")
     return export
 
 
